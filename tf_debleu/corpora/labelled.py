@@ -1,0 +1,249 @@
+"""Sentences labelled with a style, for style transfer."""
+
+import dataclasses
+import re
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from tf_debleu.corpora import demo_reviews, downloads
+from tf_debleu.corpora.files import Notify, Reader, align, clean
+from tf_debleu.corpora.folders import Folder, safe_name
+from tf_debleu.corpora.splits import SPLITS, choose_held_out, content_hash
+from tf_debleu.corpora.tables import Table
+from tf_debleu.errors import InputError
+
+MAX_STYLES = 256
+# Two styles and a few more characters must fit in one file name of 255 bytes.
+MAX_STYLE_BYTES = 100
+_TEXT_COLUMNS = ("text", "sentence", "review", "content", "comment", "tweet", "utterance")
+_LABEL_COLUMNS = ("label", "labels", "style", "sentiment", "class", "category", "polarity")
+
+ByStyle = dict[str, list[str]]
+References = dict[str, list[list[str]]]
+
+
+@dataclasses.dataclass(frozen=True)
+class LabelledCorpus:
+    """Each split maps every style to its sentences. Only `test` may hold blank ones.
+
+    Attributes:
+        references: style -> rewrites of its test lines, one list per reference file. Every
+            style has equally many, or the dict is empty.
+        aliases: another name for a style -> that style.
+        hashes: split -> SHA-256 of its cleaned content.
+    """
+
+    styles: tuple[str, ...]
+    train: ByStyle
+    dev: ByStyle
+    test: ByStyle
+    references: References
+    aliases: dict[str, str]
+    hashes: dict[str, str]
+
+
+def load_labelled(
+    data: str | None,
+    *,
+    encoding: str | None = None,
+    text_column: str | None = None,
+    label_column: str | None = None,
+    notify: Notify = print,
+) -> LabelledCorpus:
+    """Loads `--data`: None for the demo, the name of a data set, a folder or a table."""
+    reader = Reader(encoding, notify)
+    references: References = {}
+    if data is None:
+        notify("No --data was given, so this is a demo on generated restaurant reviews.")
+        splits, references = demo_reviews.generate()
+    elif not (path := downloads.locate(data, downloads.LABELLED, notify)).is_dir():
+        splits = _read_tables({None: path}, reader, text_column, label_column)
+    elif tables := (folder := Folder(path)).tables():
+        splits = _read_tables(tables, reader, text_column, label_column)
+    else:
+        splits = _read_folder(folder, reader)
+        references = _read_references(folder, splits, reader)
+
+    name = data or "The demo"
+    _drop_blank_lines(splits, notify)
+    styles = _check_styles(splits, name)
+    _cut_missing_splits(splits, name, notify)
+    train, dev, test = ({style: splits[split][style] for style in styles} for split in SPLITS)
+    hashes = {
+        split: content_hash([styles, *(splits[split][style] for style in styles)])
+        for split in SPLITS
+    }
+    aliases = {"negative": "0", "positive": "1"} if data == "yelp" and styles == ("0", "1") else {}
+    return LabelledCorpus(styles, train, dev, test, references, aliases, hashes)
+
+
+def _read_folder(folder: Folder, reader: Reader) -> dict[str, ByStyle]:
+    names = folder.names()
+    if not names:
+        raise InputError(
+            f"{folder.path} has no training files. Name them train.<style>, such as "
+            "train.formal and train.informal, or train.text with train.labels."
+        )
+    splits = {}
+    if {"text", "labels"} & set(names):
+        if not {"text", "labels"} <= set(names):
+            raise InputError(
+                f"{folder.path} has only one of train.text and train.labels. Add the other."
+            )
+        for split, paths in folder.splits(["text", "labels"]).items():
+            columns = {path: reader.sentences(path) for path in paths}
+            align(columns)
+            splits[split] = _group(*columns.values(), paths[1], split, reader.notify)
+        return splits
+    _check_style_count(len(names), folder.path)
+    for split, paths in folder.splits(names).items():
+        splits[split] = {}
+        for style, path in zip(names, paths, strict=True):
+            sentences = splits[split][style] = reader.sentences(path)
+            align({path: sentences})
+            if not sentences:
+                raise InputError(f"{path} is empty. Put one sentence on each line.")
+    return splits
+
+
+def _read_references(folder: Folder, splits: dict[str, ByStyle], reader: Reader) -> References:
+    files = {style: folder.references(style) for style in splits["train"]}
+    count = min(map(len, files.values()), default=0) if "test" in splits else 0
+    if unused := [path.name for paths in files.values() for path in paths[count:]]:
+        reader.notify(
+            f"Left out {', '.join(unused)}: references need a test split and a file per style."
+        )
+    if not count:
+        return {}
+    return {
+        style: [_read_rewrites(path, splits["test"][style], reader) for path in paths[:count]]
+        for style, paths in files.items()
+        if style in splits["test"]
+    }
+
+
+def _read_rewrites(path: Path, sentences: list[str], reader: Reader) -> list[str]:
+    lines = list(reader.lines(path))
+    # Li et al. (2018) put each test sentence and a tab before its rewrite.
+    if all(line.strip().count("\t") == 1 for line in lines if line.strip()):
+        lines = [line.strip().partition("\t")[2] for line in lines]
+    rewrites = [clean(line) for line in lines]
+    align({path: rewrites, path.with_name("its test file"): sentences})
+    return rewrites
+
+
+def _read_tables(
+    paths: Mapping[str | None, Path] | Mapping[str, Path],
+    reader: Reader,
+    text_column: str | None,
+    label_column: str | None,
+) -> dict[str, ByStyle]:
+    texts = [safe_name(text_column)] if text_column else list(_TEXT_COLUMNS)
+    labels = [safe_name(label_column)] if label_column else list(_LABEL_COLUMNS)
+    splits = {}
+    for file_split, path in paths.items():
+        table = Table(path, reader, expected=texts + labels)
+        text = _choose_column(table, "text", texts, labels, given=text_column)
+        label = _choose_column(table, "label", labels, [text], given=label_column)
+        for split, columns in table.read([text, label], file_split).items():
+            splits[split] = _group(columns[0], columns[1], path, split, reader.notify)
+    return splits
+
+
+def _choose_column(
+    table: Table, role: str, names: list[str], other_names: list[str], given: str | None
+) -> str:
+    free = [name for name in table.columns if name not in other_names or len(other_names) > 1]
+    found = {name for name in free if name in names}
+    if not found and not given and len(table.columns) == 2:
+        found = set(table.columns) - set(other_names)
+    if len(found) != 1:
+        cause = (
+            f"has no column {given!r} for the {role}" if given else f"has no clear {role} column"
+        )
+        listed = ", ".join(name[:40] for name in table.columns[:30])
+        raise InputError(
+            f"{table.path} {cause}; its header has: {listed}. Choose one with --{role}_column."
+        )
+    return found.pop()
+
+
+def _group(texts: list[str], labels: list[str], path: Path, split: str, notify: Notify) -> ByStyle:
+    styles: dict[str, str] = {}
+    groups: ByStyle = {}
+    for text, label in zip(texts, labels, strict=True):
+        if label not in styles:
+            # A data frame with a gap in a column of whole numbers writes 1 as 1.0.
+            styles[label] = re.sub(r"^(-?\d+)\.0+$", r"\1", safe_name(label))
+            _check_style_count(len(groups.keys() - {""} | {styles[label]} - {""}), path)
+        groups.setdefault(styles[label], []).append(text)
+    if unlabelled := groups.pop("", []):
+        if split == "test" and any(unlabelled):
+            raise InputError(
+                f"{path} has no label for the test sentence {max(unlabelled)[:40]!r}. Add one."
+            )
+        notify(f"Dropped {len(unlabelled):,} {split} lines that have no label.")
+    return groups
+
+
+def _check_style_count(count: int, path: Path) -> None:
+    if count > MAX_STYLES:
+        raise InputError(
+            f"{path} has more than {MAX_STYLES} different labels, the limit for styles. "
+            "Merge rare ones, or name the right column with --label_column."
+        )
+
+
+def _drop_blank_lines(splits: dict[str, ByStyle], notify: Notify) -> None:
+    for split in ("train", "dev"):
+        groups = splits.get(split, {})
+        if blank := sum(sentences.count("") for sentences in groups.values()):
+            notify(f"Dropped {blank:,} blank {split} lines.")
+            _remove(groups, [""])
+
+
+def _check_styles(splits: dict[str, ByStyle], name: str) -> tuple[str, ...]:
+    styles = tuple(sorted(splits.get("train", {})))
+    if len(styles) < 2:
+        found = f"only the style {styles[0][:40]!r}" if styles else "no labelled training sentences"
+        raise InputError(f"{name} has {found}. Give sentences in at least two styles.")
+    if len((longest := max(styles, key=lambda s: len(s.encode()))).encode()) > MAX_STYLE_BYTES:
+        raise InputError(
+            f"{name} has a label longer than {MAX_STYLE_BYTES} bytes: {longest[:40]!r}. "
+            "Shorten it, or name the right column with --label_column."
+        )
+    for split, groups in splits.items():
+        for style in sorted({*styles, *groups}):
+            if style not in styles or not any(groups.get(style, [])):
+                raise InputError(
+                    f"{name} has no {split if style in styles else 'train'} sentences in the "
+                    f"style {style[:40]!r}. Add some, or remove that style from every split."
+                )
+    return styles
+
+
+def _cut_missing_splits(splits: dict[str, ByStyle], name: str, notify: Notify) -> None:
+    missing = [split for split in SPLITS if split not in splits]
+    if not missing:
+        return
+    train = splits["train"]
+    given = [groups for split, groups in splits.items() if split != "train"]
+    taken = {sentence for groups in given for group in groups.values() for sentence in group}
+    held_out: set[str] = set()
+    for style, sentences in sorted(train.items()):
+        subject = f"The style {style!r} of {name}"
+        for split, positions in choose_held_out(sentences, missing, taken, subject).items():
+            chosen = splits.setdefault(split, {})[style] = [sentences[i] for i in positions]
+            taken.update(chosen)
+            held_out.update(chosen)
+    _remove(train, held_out)
+    _check_styles(splits, name)
+    for split in missing:
+        count = sum(map(len, splits[split].values()))
+        notify(f"{name} has no {split} split, so {count:,} sentences were cut from train for it.")
+
+
+def _remove(groups: ByStyle, sentences: Iterable[str]) -> None:
+    unwanted = set(sentences)
+    for group in groups.values():
+        group[:] = [sentence for sentence in group if sentence not in unwanted]

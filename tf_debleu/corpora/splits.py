@@ -1,0 +1,40 @@
+"""What both kinds of corpus do with splits: name them, cut missing ones, and hash them."""
+
+import hashlib
+import random
+from collections.abc import Container, Iterable, Sequence
+
+from tf_debleu.errors import InputError
+
+SPLITS = ("train", "dev", "test")
+SPLIT_NAMES = {split: split for split in SPLITS} | dict.fromkeys(
+    ("val", "valid", "validation"), "dev"
+)
+
+_MAX_HELD_OUT = 1000
+_HELD_OUT_ONE_IN = 20
+_CANDIDATES = 100_000
+
+
+def choose_held_out(
+    sentences: Sequence[str], splits: Sequence[str], taken: Container[str], subject: str
+) -> dict[str, list[int]]:
+    """Split -> positions of distinct sentences, none in `taken`. The run's seed plays no part."""
+    drawn = random.Random(0).sample(range(len(sentences)), min(len(sentences), _CANDIDATES))
+    pool = list({sentences[i]: i for i in drawn if sentences[i] not in taken}.values())
+    if len(pool) <= len(splits):
+        raise InputError(
+            f"{subject} has too few different sentences ({len(pool)}) to cut "
+            f"{' and '.join(splits)} from. Add more text."
+        )
+    size = min(_MAX_HELD_OUT, max(1, len(pool) // _HELD_OUT_ONE_IN))
+    return {split: sorted(pool[n * size : (n + 1) * size]) for n, split in enumerate(splits)}
+
+
+def content_hash(columns: Iterable[Sequence[str]]) -> str:
+    digest = hashlib.sha256()
+    for column in columns:
+        digest.update(f"{len(column)}\n".encode())
+        for start in range(0, len(column), 10_000):
+            digest.update("\n".join([*column[start : start + 10_000], ""]).encode())
+    return digest.hexdigest()
