@@ -1,0 +1,87 @@
+"""Small run folders, written as the trainers write them."""
+
+import random
+
+import sacrebleu
+
+from tf_debleu.run_folder import FORMAT_VERSION, Metric, RunFolder, write_json, write_lines
+
+SIGNATURE = "nrefs:1|case:mixed|eff:no|tok:none|smooth:exp|version:2.6.0"
+_WORDS = random.Random(0)
+REFERENCES = [" ".join(f"w{_WORDS.randrange(50)}" for _ in range(10)) for _ in range(40)]
+
+
+def outputs(error_rate, seed):
+    rng = random.Random(seed)
+    return [
+        " ".join("wrong" if rng.random() < error_rate else word for word in line.split())
+        for line in REFERENCES
+    ]
+
+
+def make_run(path, task="translation", *, errors=0.3, seconds=10.0, test=True, **settings):
+    """A finished run of two phases, whose outputs get the share `errors` of their words wrong."""
+    run = RunFolder(path)
+    is_style = task == "style_transfer"
+    defaults = {"seed": 1, "data": "data", "init_from": "pretrained", "preset": "small"}
+    if is_style:
+        defaults |= {"lambda_d": 0.1, "lambda_c": 0.1}
+    else:
+        defaults |= {"source": "de", "target": "en", "model": "lstm", "objective": "debleu"}
+    settings = defaults | settings
+    config = {
+        "format_version": FORMAT_VERSION,
+        "task": task,
+        "settings": settings,
+        "phases": [],
+        "versions": {"sacrebleu": "2.6.0"},
+        "data_hashes": {"train": "aaaaaaaa", "dev": "bbbbbbbb", "test": "cccccccc"},
+        "bleu_tokenize": "none",
+    }
+    write_json(run.config_file, config | ({"styles": ["sad", "glad"]} if is_style else {}))
+
+    lines = outputs(errors, settings["seed"])
+    bleu = sacrebleu.corpus_bleu(lines, [REFERENCES], tokenize="none").score
+    if is_style:
+        scores = {"self_bleu": bleu, "accuracy": 80.0 + settings["seed"], "copies": 2.0}
+        files = {"test.sad": slice(25), "test.glad": slice(25, None)}
+    else:
+        scores = {"bleu": bleu, "greedy_bleu": bleu - 1, "chrf": 55.0, "length_ratio": 0.987}
+        files = {"test.en": slice(None)}
+    dev = {name: value / 2 for name, value in scores.items()}
+    main = next(iter(scores))
+    phase = {"steps": 20, "epochs": 2.0, "seconds": seconds / 2, "tokens_per_second": 5300.0}
+    results = {
+        "dev": dev,
+        "signatures": {main: SIGNATURE},
+        "best": {"phase": "mask_1_0", "step": 40},
+        "phases": [{"name": name, **phase, "dev": dev} for name in ("mask_2_2", "mask_1_0")],
+    }
+    write_json(run.results_file, results | ({"test": scores} if test else {}))
+    for name, part in files.items() if test else ():
+        write_lines(run.output_file(name), lines[part])
+        write_lines(run.reference_file(name), REFERENCES[part])
+
+    for step in range(0, 41, 10):
+        logged = {
+            f"dev/{name}": dev[name] * (60 + step) / 100 for name in list(dev)[: 1 + is_style]
+        }
+        if step:
+            logged |= {"train/loss": 10 / step, "train/seconds": seconds * step / 40}
+        name = "mask_2_2" if step <= 20 else "mask_1_0"
+        run.append_metrics(Metric(step, name, *item) for item in logged.items())
+    return run
+
+
+def edit_config(run, **changes):
+    write_json(run.config_file, run.config() | changes)
+
+
+def cells(markdown):
+    """A Markdown table as {first cell: {column: cell}}."""
+    header, _, *rows = [
+        [cell.strip() for cell in line[2:-2].split(" | ")]
+        for line in markdown.splitlines()
+        if line.startswith("| ")
+    ]
+    return {row[0]: dict(zip(header, row, strict=True)) for row in rows}

@@ -1,0 +1,94 @@
+"""One run's scores for the terminal, and its `report.html`."""
+
+import itertools
+from typing import Any
+
+from tf_debleu.reports import plots
+from tf_debleu.reports.pages import write_page
+from tf_debleu.reports.tables import Table, figure, score_names, score_text, score_title
+from tf_debleu.run_folder import Metric, RunFolder, read_json
+
+_DEV_ONLY = "These are dev scores: the run did not score its test set."
+
+
+def score_table(run: RunFolder) -> str:
+    """The scores of the kept weights, and the sacrebleu signatures that say how they were made."""
+    results = run.results()
+    notes = [] if "test" in results else [_DEV_ONLY]
+    notes += [
+        f"{score_title(name)}: {text}" for name, text in results.get("signatures", {}).items()
+    ]
+    return "\n".join([_scores(results).markdown(), "", *notes]).rstrip()
+
+
+def write_report(run: RunFolder) -> None:
+    """Writes `report.html`, a page that needs no other file and no network."""
+    config, results = run.config(), run.results()
+    samples = read_json(run.samples_file) if run.samples_file.exists() else {}
+    split = "test" if "test" in results else "dev"
+    write_page(
+        run.report_file,
+        "report.html",
+        name=run.path.resolve().name,
+        config=config,
+        results=results,
+        split=split,
+        score_names=score_names([results[split]]),
+        note="" if split == "test" else _DEV_ONLY,
+        phases=_phases(results["phases"]),
+        charts=_curves(run.metrics(), results.get("best")),
+        samples=samples.get("samples", []),
+        attention=samples.get("attention"),
+    )
+
+
+def _scores(results: dict[str, Any]) -> Table:
+    splits = {split: results[split] for split in ("test", "dev") if split in results}
+    names = score_names(splits.values())
+    rows = [
+        [split, *(score_text(name, scores.get(name)) for name in names)]
+        for split, scores in splits.items()
+    ]
+    return Table(["split", *map(score_title, names)], rows)
+
+
+def _phases(phases: list[dict[str, Any]]) -> Table:
+    dev_scores = [phase.get("dev") or {} for phase in phases]
+    names = score_names(dev_scores)
+    header = ["phase", "steps", "epochs", "seconds", "tokens a second"]
+    rows = [
+        [
+            f"{number}. {phase['name']}",
+            figure(phase["steps"]),
+            figure(phase.get("epochs"), decimals=2),
+            figure(phase["seconds"], decimals=1),
+            figure(phase.get("tokens_per_second")),
+            *(score_text(name, dev.get(name)) for name in names),
+        ]
+        for number, (phase, dev) in enumerate(zip(phases, dev_scores, strict=True), start=1)
+    ]
+    return Table([*header, *(f"dev {score_title(name)}" for name in names)], rows)
+
+
+def _curves(metrics: list[Metric], best: dict[str, Any] | None) -> list[plots.Chart]:
+    """A chart for each logged name, dev scores first."""
+    last_steps = {metric.phase: metric.step for metric in metrics}
+    starts = [0, *last_steps.values()]
+    phases = list(zip(last_steps, starts, last_steps.values(), strict=False))
+    names = dict.fromkeys(metric.name for metric in metrics if metric.name != "train/seconds")
+    charts = []
+    for name in sorted(names, key=lambda name: not name.startswith("dev/")):
+        logged = [metric for metric in metrics if metric.name == name]
+        if name.startswith("dev/"):
+            points = [(metric.step, metric.value) for metric in logged]
+            kept = [(m.step, m.value) for m in logged if best and m.step == best["step"]]
+            series = [plots.Series(points), plots.Series(kept[:1], plots.COLOURS[1], plots.RING)]
+        else:
+            # A loss changes its meaning with the phase, so no line joins two phases.
+            series = [
+                plots.Series([(metric.step, metric.value) for metric in phase], plots.COLOURS[2])
+                for _, phase in itertools.groupby(logged, key=lambda metric: metric.phase)
+            ]
+        title = " ".join(map(score_title, name.split("/")))
+        charts.append(plots.chart(title, series, "step", phases=phases))
+    return charts
