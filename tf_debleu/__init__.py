@@ -1,10 +1,20 @@
 """Train text generators on BLEU. The names in `__all__` are the public library."""
 
 import importlib
+from types import ModuleType
 from typing import Any
 
+import wrapt
+
 # Imported on first use, so that commands check flags and files before TensorFlow loads.
-_HOMES: dict[str, str] = {}
+_HOMES: dict[str, str] = {
+    "DEBLEULoss": "tf_debleu.losses",
+    "BLEULowerBoundLoss": "tf_debleu.losses",
+    "SoftBLEULoss": "tf_debleu.losses",
+    "LCSLoss": "tf_debleu.losses",
+    "EISLLoss": "tf_debleu.losses",
+    "BagOfNgramsLoss": "tf_debleu.losses",
+}
 __all__ = list(_HOMES)
 
 
@@ -12,3 +22,25 @@ def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*globals(), *_HOMES]
+
+
+class _StandIn:
+    """Holds a class's place in Keras's registry until the class is imported and takes it."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def from_config(self, config: dict[str, Any]) -> Any:
+        return __getattr__(self.name).from_config(config)
+
+
+# After `import tf_debleu`, `load_model` has to find our classes, whenever Keras is imported.
+# Importing them here would be circular: they, or TensorFlow, may be what is importing Keras.
+@wrapt.when_imported("keras")
+def _register_stand_ins(keras: ModuleType) -> None:
+    for name in _HOMES:
+        keras.saving.get_custom_objects().setdefault(f"tf_debleu>{name}", _StandIn(name))

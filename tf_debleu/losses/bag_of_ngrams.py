@@ -1,0 +1,54 @@
+"""The bag-of-n-grams loss of Shao et al."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tf_debleu.losses import ngrams
+from tf_debleu.losses.base import SequenceLoss
+from tf_debleu.losses.pooling import Pooling
+from tf_debleu.losses.targets import lengths
+
+# Keeps the gradient finite when both bags are all but empty.
+_SMALLEST_SIZE = 1e-9
+
+
+@keras.saving.register_keras_serializable("tf_debleu")
+class BagOfNgramsLoss(SequenceLoss):
+    """The overlap of the expected bag of n-grams with the reference's, from -1 to 0.
+
+        M_n  = sum_g min(sum_t q_t(g), C(g))
+        loss = -sum_n weights[n] * 2 M_n / (hypothesis n-grams + reference n-grams)
+
+    Each term is the bags' L1 distance over their joint size, less 1. Arguments are those of
+    `DEBLEULoss`, but the defaults are the authors': sentence pooling, and `weights=None` puts
+    all weight on `max_order`, which is 2.
+
+    Reference: Shao et al., as released in ictnlp/BoN-NAT.
+    """
+
+    def __init__(
+        self,
+        max_order: int = 2,
+        weights: Sequence[float] | None = None,
+        *,
+        pooling: str = "sentence",
+        **options: Any,
+    ) -> None:
+        super().__init__(max_order, weights, pooling=pooling, **options)
+        if weights is None:
+            self.weights = (0.0,) * (max_order - 1) + (1.0,)
+
+    def score(self, comparison: ngrams.Comparison, pooling: Pooling) -> tf.Tensor:
+        closest = ngrams.closest_reference(comparison)
+        matches, sizes = [], []
+        for order in ngrams.ngrams(comparison, self.max_order):
+            matches.append(tf.exp(ngrams.log_clipped_counts(order)))
+            sizes.append(
+                tf.exp(order.log_total) + ngrams.of_reference(lengths(order.mask), closest)
+            )
+        overlaps = 2 * pooling.sum(tf.stack(matches, 1))  # [G, N]
+        overlaps /= tf.maximum(pooling.sum(tf.stack(sizes, 1)), _SMALLEST_SIZE)
+        return -tf.reduce_sum(overlaps * self.weights, 1)

@@ -1,0 +1,153 @@
+"""The Keras side of every sequence loss: arguments, input checks, replicas and saving."""
+
+import math
+from collections.abc import Sequence
+from numbers import Integral
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tf_debleu.errors import InputError
+from tf_debleu.losses import gather, ngrams
+from tf_debleu.losses.checks import require, require_probabilities
+from tf_debleu.losses.log_domain import LOG_ZERO, safe_log
+from tf_debleu.losses.pooling import Pooling, global_ratio, replica_share
+from tf_debleu.losses.targets import Targets, lengths, read_targets
+
+# As in Keras's cross-entropy, a probability of zero costs a bounded amount.
+_LOG_PROB_OF_ZERO = math.log(1e-30)
+
+
+class SequenceLoss(keras.losses.Loss):
+    """A loss on whole sentences. Subclasses give `score`; `DEBLEULoss` explains the arguments."""
+
+    def __init__(
+        self,
+        max_order: int = 4,
+        weights: Sequence[float] | None = None,
+        from_logits: bool = False,
+        pad_id: int | None = 0,
+        epsilon: float = 1e-9,
+        pooling: str = "corpus",
+        eos_id: int | None = None,
+        *,
+        cross_entropy_weight: float = 0.0,
+        name: str | None = None,
+    ) -> None:
+        super().__init__(name=name, dtype="float32")
+        if not isinstance(max_order, Integral) or max_order < 1:
+            raise InputError(f"max_order is {max_order!r}. Give a whole number of 1 or more.")
+        weights = [1 / max_order] * max_order if weights is None else [float(w) for w in weights]
+        if len(weights) != max_order:
+            raise InputError(
+                f"weights has {len(weights)} entries but max_order is {max_order}. "
+                "Give one weight for each order."
+            )
+        if not all(0 <= weight < math.inf for weight in weights) or not any(weights):
+            raise InputError(f"weights is {weights}. Give weights of 0 or more, not all 0.")
+        if not 0 <= epsilon < 1:
+            raise InputError(f"epsilon is {epsilon}. Give a number from 0 to below 1.")
+        if pooling not in ("corpus", "sentence"):
+            raise InputError(f"pooling is {pooling!r}. Give 'corpus' or 'sentence'.")
+        if not 0 <= cross_entropy_weight < math.inf:
+            raise InputError(f"cross_entropy_weight is {cross_entropy_weight}. Give 0 or more.")
+        self.max_order = int(max_order)
+        self.weights = tuple(weights)
+        self.from_logits = from_logits
+        self.pad_id = None if pad_id is None else int(pad_id)
+        self.epsilon = float(epsilon)
+        self.pooling = pooling
+        self.eos_id = None if eos_id is None else int(eos_id)
+        self.cross_entropy_weight = float(cross_entropy_weight)
+
+    def score(self, comparison: ngrams.Comparison, pooling: Pooling) -> tf.Tensor:
+        """Returns the loss of each of `pooling`'s groups, `[G]`."""
+        raise NotImplementedError
+
+    @tf.autograph.experimental.do_not_convert  # No Python branch here depends on a tensor.
+    def __call__(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> tf.Tensor:
+        # Keras's own `__call__` would cast the ids to floats, and weight a loss already pooled.
+        with tf.name_scope("sequence_loss"):
+            return self.call(y_true, y_pred, sample_weight)
+
+    def call(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> tf.Tensor:
+        y_pred = tf.convert_to_tensor(y_pred)
+        if y_pred.shape.rank != 3 or not y_pred.dtype.is_floating:
+            raise InputError(
+                f"y_pred is {y_pred.dtype.name} of shape {y_pred.shape}, not float [B, T, V]. "
+                "If the arguments are swapped, pass token ids first and predictions second."
+            )
+        targets = read_targets(
+            y_true,
+            y_pred,
+            sample_weight,
+            pad_id=self.pad_id,
+            eos_id=self.eos_id,
+            own_length=self.eos_id is not None,
+        )
+        log_probs, end_log_probs, valid = self._look_up(targets, y_pred)
+        pooling = Pooling(targets.weights, by_sentence=self.pooling == "sentence")
+        loss = pooling.mean(self.score(ngrams.compare(targets, log_probs, end_log_probs), pooling))
+        if self.cross_entropy_weight:
+            loss += self.cross_entropy_weight * _cross_entropy(targets, log_probs)
+        return tf.where(targets.valid & valid, replica_share(loss), math.nan)
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            "name": self.name,
+            "max_order": self.max_order,
+            "weights": list(self.weights),
+            "from_logits": self.from_logits,
+            "pad_id": self.pad_id,
+            "epsilon": self.epsilon,
+            "pooling": self.pooling,
+            "eos_id": self.eos_id,
+            "cross_entropy_weight": self.cross_entropy_weight,
+        }
+
+    def _look_up(
+        self, targets: Targets, y_pred: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor | None, tf.Tensor]:
+        """Returns log-probabilities of the references and of the end, and whether checks held."""
+        size, references, positions = tf.unstack(tf.shape(targets.ids))
+        ids = tf.reshape(targets.ids, [size, references * positions])
+        if self.eos_id is not None:
+            ids = tf.pad(ids, [[0, 0], [0, 1]], constant_values=self.eos_id)
+        known = (ids >= 0) & (ids < tf.shape(y_pred)[2])
+        valid = require(
+            known,
+            f"y_true or eos_id has an id outside the vocabulary of y_pred (last axis: "
+            f"{y_pred.shape[2]}). Widen the model's output, or set pad_id if that id is padding.",
+        )
+        ids = tf.where(known, ids, 0)
+
+        if self.from_logits:
+            log_probs = gather.log_softmax_at(y_pred, ids)
+        elif y_pred.dtype.size < 4 and hasattr(y_pred, "_keras_logits"):
+            # A half-precision softmax has lost its small probabilities, but Keras kept its input.
+            log_probs = gather.log_softmax_at(y_pred._keras_logits, ids)
+        else:
+            probs = gather.probs_at(y_pred, ids)
+            valid &= require_probabilities(y_pred, probs, targets.step_mask)
+            log_probs = safe_log(probs)
+
+        end_log_probs = None
+        if self.eos_id is not None:
+            log_probs, end_log_probs = log_probs[..., :-1], log_probs[..., -1]
+        shape = [size, tf.shape(y_pred)[1], references, positions]
+        return tf.reshape(log_probs, shape), end_log_probs, valid
+
+
+def _cross_entropy(targets: Targets, log_probs: tf.Tensor) -> tf.Tensor:
+    """The mean over the first reference's tokens, read off the diagonal of `log_probs`."""
+    aligned = tf.minimum(tf.shape(log_probs)[1], tf.shape(log_probs)[3])
+    mask = targets.token_mask[:, 0, :aligned] & targets.step_mask[:, :aligned]
+    diagonal = tf.reduce_sum(
+        tf.where(tf.eye(aligned, dtype=tf.bool), log_probs[:, :aligned, 0, :aligned], 0.0), 2
+    )
+    diagonal = tf.where(diagonal <= LOG_ZERO, _LOG_PROB_OF_ZERO, diagonal)
+    costs = -tf.reduce_sum(tf.where(mask, diagonal, 0.0), 1)
+    return global_ratio(
+        tf.reduce_sum(targets.weights * costs), tf.reduce_sum(targets.weights * lengths(mask))
+    )

@@ -1,0 +1,68 @@
+"""The edit-invariant sequence loss of Liu et al."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tf_debleu.losses import ngrams
+from tf_debleu.losses.base import SequenceLoss
+from tf_debleu.losses.log_domain import LOG_ZERO, log_sum
+from tf_debleu.losses.pooling import Pooling
+from tf_debleu.losses.targets import lengths
+
+_LOWEST_LOG_PROB = -20.0  # The authors' floor.
+
+
+@keras.saving.register_keras_serializable("tf_debleu")
+class EISLLoss(SequenceLoss):
+    """The cross-entropy of each reference n-gram, at the steps where it fits best.
+
+        a[t, j] = mean_{k<n} max(log p[t + k, reference[j + k]], -20)
+        loss    = -sum_n weights[n] * mean_j sum_t softmax_t(a[t, j]) * a[t, j]
+
+    The authors add Gumbel noise inside the softmax. We leave it out, so that the loss depends on
+    neither padding nor replicas. Nothing is clipped, and nothing penalises extra words. Of
+    several references the best counts. Arguments are those of `DEBLEULoss`, but the defaults are
+    the authors': orders 1 and 2, and sentence pooling.
+
+    Reference: Liu et al., as released in guangyliu/EISL.
+    """
+
+    def __init__(
+        self,
+        max_order: int = 2,
+        weights: Sequence[float] | None = None,
+        *,
+        pooling: str = "sentence",
+        **options: Any,
+    ) -> None:
+        super().__init__(max_order, weights, pooling=pooling, **options)
+
+    def score(self, comparison: ngrams.Comparison, pooling: Pooling) -> tf.Tensor:
+        costs, counts = _ngram_costs(comparison, self.max_order)  # [B, N, R]
+        order_weights = tf.constant(self.weights)
+        per_reference = tf.math.divide_no_nan(costs, counts) * order_weights[:, None]
+        best = ngrams.best_reference(comparison.targets, tf.reduce_sum(per_reference, 1))
+        means = tf.math.divide_no_nan(
+            pooling.sum(ngrams.of_reference(costs, best)),
+            pooling.sum(ngrams.of_reference(counts, best)),
+        )
+        return tf.reduce_sum(means * order_weights, 1)
+
+
+def _ngram_costs(comparison: ngrams.Comparison, max_order: int) -> tuple[tf.Tensor, tf.Tensor]:
+    """Returns the summed cost of each reference's n-grams, and their number: `[B, N, R]` each."""
+    floored = comparison._replace(log_probs=tf.maximum(comparison.log_probs, _LOWEST_LOG_PROB))
+    if comparison.log_reached is not None:
+        floored = floored._replace(log_reached=tf.maximum(comparison.log_reached, _LOWEST_LOG_PROB))
+    costs, counts = [], []
+    for n, order in enumerate(ngrams.ngrams(floored, max_order), 1):
+        fits = order.log_probs / n
+        scores = tf.where(order.step_mask[:, :, None, None], fits, LOG_ZERO)
+        attention = tf.exp(scores - log_sum(scores, 1)[:, None])
+        mask = order.mask & tf.reduce_any(order.step_mask, 1)[:, None, None]
+        costs.append(-tf.reduce_sum(tf.where(mask, tf.reduce_sum(attention * fits, 1), 0.0), 2))
+        counts.append(lengths(mask))
+    return tf.stack(costs, 1), tf.stack(counts, 1)

@@ -1,0 +1,78 @@
+"""A soft longest common subsequence."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tf_debleu.losses import ngrams
+from tf_debleu.losses.base import SequenceLoss
+from tf_debleu.losses.pooling import Pooling
+from tf_debleu.losses.targets import lengths
+
+
+@keras.saving.register_keras_serializable("tf_debleu")
+class LCSLoss(SequenceLoss):
+    """The negative log of a soft ROUGE-L F1. With `p` the chance that step t is word j:
+
+        L[t, j] = p * (L[t-1, j-1] + 1) + (1 - p) * max(L[t-1, j], L[t, j-1])
+        loss    = -log(2 L / (hypothesis length + reference length) + epsilon)
+
+    Of several references the best counts. Arguments are the keywords of `DEBLEULoss` without
+    `max_order` and `weights`; pooling is by sentence unless set.
+
+    The idea is that of CaLcs (Yavuz et al., 2018). The formula is ours, not theirs.
+    """
+
+    def __init__(self, *, pooling: str = "sentence", **options: Any) -> None:
+        super().__init__(1, None, pooling=pooling, **options)
+
+    def score(self, comparison: ngrams.Comparison, pooling: Pooling) -> tf.Tensor:
+        targets = comparison.targets
+        probs = tf.exp(ngrams.started_log_probs(comparison))
+        common = _soft_lcs(probs, targets.step_mask, targets.word_mask)  # [B, R]
+        sizes = lengths(targets.word_mask) + ngrams.hypothesis_lengths(comparison)[:, None]
+        best = ngrams.best_reference(targets, -tf.math.divide_no_nan(common, sizes))
+        pooled = pooling.sum(ngrams.of_reference(tf.stack([common, sizes], 1), best))  # [G, 2]
+        f1 = 2 * pooled[:, 0] / tf.maximum(pooled[:, 1], 1e-9)
+        return -tf.math.log(f1 + max(self.epsilon, 1e-20))
+
+    def get_config(self) -> dict[str, Any]:
+        config = super().get_config()
+        del config["max_order"], config["weights"]
+        return config
+
+
+def _soft_lcs(probs: tf.Tensor, step_mask: tf.Tensor, word_mask: tf.Tensor) -> tf.Tensor:
+    """Returns the table's last cell, `[B, R]`, for `probs` `[B, T, R, J]`.
+
+    The cells of an antidiagonal need only the two before it, so `T + J` turns fill the table.
+    """
+    size, steps, references, positions = tf.unstack(tf.shape(probs))
+    # Padding each row by T + 1 and reading rows one shorter moves cell (t, j) to (t, t + j).
+    turns = positions + steps + 1
+    rows = tf.pad(tf.transpose(probs, [0, 2, 1, 3]), [[0, 0], [0, 0], [0, 0], [0, steps + 2]])
+    flat = tf.reshape(rows, [size, references, steps * (turns + 1)])[..., : steps * turns]
+    diagonals = tf.transpose(tf.reshape(flat, [size, references, steps, turns]), [3, 0, 1, 2])
+
+    def one_step_earlier(cells: tf.Tensor) -> tf.Tensor:
+        return tf.pad(cells, [[0, 0], [0, 0], [1, 0]])[..., :-1]
+
+    def fill(last: tuple[tf.Tensor, tf.Tensor], match: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        left, corner = last  # [B, R, T]
+        above = one_step_earlier(left)
+        skip = tf.maximum(above, left)
+        cells = skip + match * (corner + 1 - skip)
+        return tf.ensure_shape(cells, left.shape), tf.ensure_shape(above, corner.shape)
+
+    empty = tf.zeros_like(diagonals[0])
+    table, _ = tf.scan(fill, diagonals, (empty, empty))  # [turns, B, R, T]
+
+    # Read at the last real cell: beyond it ties could send the gradient another way.
+    last_step, last_word = _last_true(step_mask)[:, None], _last_true(word_mask)
+    on_diagonal = tf.one_hot(last_step + last_word, turns, axis=0)[..., None]
+    return tf.reduce_sum(table * on_diagonal * tf.one_hot(last_step, steps), [0, 3])
+
+
+def _last_true(mask: tf.Tensor) -> tf.Tensor:
+    return tf.maximum(tf.reduce_max(tf.where(mask, tf.range(tf.shape(mask)[-1]), 0), -1), 0)

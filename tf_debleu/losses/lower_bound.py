@@ -1,0 +1,25 @@
+"""The lower bound on expected BLEU of Zhukov, Golikov and Kretov."""
+
+import keras
+import tensorflow as tf
+
+from tf_debleu.losses.base import SequenceLoss
+from tf_debleu.losses.bleu import log_bleu
+from tf_debleu.losses.ngrams import Comparison, log_expected_matches
+from tf_debleu.losses.pooling import Pooling
+
+
+@keras.saving.register_keras_serializable("tf_debleu")
+class BLEULowerBoundLoss(SequenceLoss):
+    """`-BP * prod_n P_n^weights[n]`, from -1 to 0, with the counts and arguments of `DEBLEULoss`.
+
+    Without the log, the gradient is DEBLEU's times the score, so it needs a pretrained model.
+    The authors' brevity penalty is a constant; here, with `eos_id`, it has a gradient.
+
+    Reference: Zhukov et al. (2017), as released in deepmipt/expected_bleu.
+    """
+
+    def score(self, comparison: Comparison, pooling: Pooling) -> tf.Tensor:
+        return -tf.exp(
+            log_bleu(comparison, pooling, log_expected_matches, self.weights, self.epsilon)
+        )
