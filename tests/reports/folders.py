@@ -1,5 +1,6 @@
 """Small run folders, written as the trainers write them."""
 
+import html.parser
 import random
 
 import sacrebleu
@@ -85,3 +86,22 @@ def cells(markdown):
         if line.startswith("| ")
     ]
     return {row[0]: dict(zip(header, row, strict=True)) for row in rows}
+
+
+class Page(html.parser.HTMLParser):
+    """The tags of a page, and each piece of text with the tag that came before it."""
+
+    def __init__(self, markup):
+        super().__init__()
+        self.tags, self.texts = [], []
+        self.feed(markup)
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append((tag, dict(attrs)))
+
+    def handle_data(self, data):
+        if self.tags and data.strip():
+            self.texts.append((self.tags[-1][0], data))
+
+    def text_of(self, tag):
+        return [text for name, text in self.texts if name == tag]

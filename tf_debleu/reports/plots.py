@@ -65,6 +65,8 @@ def chart(
         axes = figure.add_axes((0.13, 0.15, 0.84, 0.77))
         axes.set(xlabel=x_label, ylabel=y_label)
         axes.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
+        # No shared exponent above the axis, where the phases are named.
+        axes.yaxis.set_major_formatter(lambda value, _: f"{round(value, 12) + 0:g}")
         for points, colour, look in series:
             if points:
                 lone: dict[str, Any] = {"marker": "o", "ms": 4} if len(points) == 1 else {}

@@ -36,7 +36,7 @@ def write_report(run: RunFolder) -> None:
         score_names=score_names([results[split]]),
         note="" if split == "test" else _DEV_ONLY,
         phases=_phases(results["phases"]),
-        charts=_curves(run.metrics(), results.get("best")),
+        charts=_curves(run.metrics(), results),
         samples=samples.get("samples", []),
         attention=samples.get("attention"),
     )
@@ -70,11 +70,14 @@ def _phases(phases: list[dict[str, Any]]) -> Table:
     return Table([*header, *(f"dev {score_title(name)}" for name in names)], rows)
 
 
-def _curves(metrics: list[Metric], best: dict[str, Any] | None) -> list[plots.Chart]:
+def _curves(metrics: list[Metric], results: dict[str, Any]) -> list[plots.Chart]:
     """A chart for each logged name, dev scores first."""
-    last_steps = {metric.phase: metric.step for metric in metrics}
-    starts = [0, *last_steps.values()]
-    phases = list(zip(last_steps, starts, last_steps.values(), strict=False))
+    best = results.get("best")
+    ends = itertools.accumulate(phase["steps"] for phase in results["phases"])
+    phases = [
+        (phase["name"], end - phase["steps"], end)
+        for phase, end in zip(results["phases"], ends, strict=True)
+    ]
     names = dict.fromkeys(metric.name for metric in metrics if metric.name != "train/seconds")
     charts = []
     for name in sorted(names, key=lambda name: not name.startswith("dev/")):

@@ -1,0 +1,119 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+COMMAND = '''"""Say what happened."""
+import os, signal, sys
+from absl import flags
+from tf_debleu.errors import InputError
+from trainers import _command
+
+flags.DEFINE_integer("seed", 7, "A shared flag.", module_name="trainers._flags")
+flags.DEFINE_integer("foreign", 0, "A library's flag.", module_name="library")
+DO = flags.DEFINE_string("do", None, "What to do.", required=True)
+
+def main(arguments):
+    if DO.value == "refuse":
+        raise InputError("a\\nb.txt is empty. Fill it.")
+    if DO.value == "open":
+        open("missing.txt")
+    if DO.value == "interrupt":
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        signal.raise_signal(signal.SIGINT)
+    if DO.value == "crash":
+        raise ValueError("a bug")
+    if DO.value == "import":
+        _command.import_tensorflow()
+        os.write(2, b"after")
+    print(arguments)
+
+_command.run(main, positional="POSITIONAL" in os.environ)
+'''
+# Logs as TensorFlow's C++ does, straight to the descriptor.
+NOISY_TENSORFLOW = """import os, types
+os.write(2, b"import noise\\n")
+config = types.SimpleNamespace(list_physical_devices=lambda: os.write(2, b"device noise\\n"))
+"""
+
+
+@pytest.fixture
+def command(tmp_path):
+    (tmp_path / "command.py").write_text(COMMAND)
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("TF_")}
+
+    def call(*arguments, stdout=subprocess.PIPE, **environment):
+        return subprocess.run(
+            [sys.executable, "-m", "command", *arguments],
+            cwd=tmp_path,
+            env=inherited | {"PYTHONPATH": str(ROOT)} | environment,
+            stdout=stdout,
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        (["--do=refuse"], 1, "b.txt is empty. Fill it."),
+        (["--do=open"], 1, "missing.txt"),
+        (["--do=interrupt"], 130, "Interrupted"),
+        (["--do=x", "--seeed=1"], 2, "Did you mean: seed"),
+        (["--do=x", "--seed=one"], 2, "--seed=one"),
+        (["--do=x", "stray"], 2, "Unexpected argument 'stray'"),
+        ([], 2, "--do"),
+    ],
+)
+def test_a_failure_is_one_line(command, arguments, status, message):
+    result = command(*arguments)
+    (line,) = result.stderr.splitlines()
+    assert (result.returncode, result.stdout) == (status, "")
+    assert message in line
+
+
+def test_a_bug_keeps_its_traceback(command):
+    result = command("--do=crash")
+    assert result.returncode == 1
+    assert "Traceback" in result.stderr
+
+
+def test_arguments_may_stand_on_both_sides_of_flags(command):
+    result = command("a", "--do=x", "b", POSITIONAL="1")
+    assert (result.returncode, result.stdout) == (0, "['a', 'b']\n")
+
+
+def test_help_shows_the_docstring_and_only_our_flags(command):
+    result = command("--help")
+    assert (result.returncode, result.stderr) == (0, "")
+    assert result.stdout.startswith("Say what happened.")
+    assert "What to do." in result.stdout
+    assert "A shared flag. (default: '7')" in result.stdout
+    assert "foreign" not in result.stdout
+
+
+def test_a_closed_pipe_ends_the_command_quietly(command):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer) as pipe:
+        result = command("--do=x", stdout=pipe)
+    assert (result.returncode, result.stderr) == (141, "")
+
+
+def test_start_up_noise_is_hidden_unless_asked_for(command, tmp_path):
+    (tmp_path / "tensorflow.py").write_text(NOISY_TENSORFLOW)
+    assert command("--do=import").stderr == "after"
+    assert "device noise" in command("--do=import", TF_CPP_MIN_LOG_LEVEL="0").stderr
+
+
+def test_a_failed_import_shows_its_log_and_its_error(command, tmp_path):
+    (tmp_path / "tensorflow.py").write_text(NOISY_TENSORFLOW + "raise ImportError('no library')")
+    result = command("--do=import")
+    assert result.returncode == 1
+    assert "import noise" in result.stderr
+    assert "ImportError: no library" in result.stderr

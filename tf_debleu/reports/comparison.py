@@ -1,0 +1,186 @@
+"""Sets runs side by side: means over seeds, gains over a baseline, and training time."""
+
+import statistics
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from tf_debleu.errors import InputError
+from tf_debleu.reports import tables
+from tf_debleu.reports.bootstrap import Pair, paired_bootstrap
+from tf_debleu.reports.comparison_plots import colours, comparison_charts
+from tf_debleu.reports.groups import Group, Run, differing, group_runs
+from tf_debleu.reports.pages import write_page
+from tf_debleu.reports.tables import MISSING, Table, figure, score_title
+from tf_debleu.run_folder import RunFolder
+
+# Stands at the top of compare.html, and tells our pages from files that must not be replaced.
+_PAGE_MARK = b'<meta name="generator" content="tf-debleu compare">'
+# The scores whose gains are shown. The bootstrap tests the last.
+_MAIN_SCORES = {"translation": ["bleu"], "style_transfer": ["accuracy", "self_bleu"]}
+
+
+def compare(folders: Sequence[RunFolder], page: Path, baseline: RunFolder | None = None) -> str:
+    """Writes `page` and returns the table as Markdown. `baseline` need not be among `folders`."""
+    _check_replaceable(page)
+    distinct = {folder.path.resolve(): folder for folder in [*folders, baseline] if folder}
+    runs = {path: Run(f, f.config(), f.results()) for path, f in distinct.items()}
+    unscored = [run for run in runs.values() if "test" not in run.results]
+    split = "dev" if unscored else "test"
+    _check_comparable(list(runs.values()), split)
+
+    groups = group_runs(list(runs.values()))
+    chosen = runs[baseline.path.resolve()] if baseline else _control(list(runs.values()))
+    base = next(group for group in groups if chosen in group.runs)
+    main_scores = _MAIN_SCORES[chosen.config["task"]]
+    tested = [group for group in groups if group is not base and not unscored]
+    pairs = {group.label: paired_bootstrap(group, base) for group in tested}
+
+    table = _summary(groups, base, pairs, split, main_scores)
+    notes = [
+        f"{split.capitalize()} scores: mean ± standard deviation over seeds. "
+        "Seconds are means too, and leave out tracing and evaluation."
+    ]
+    signatures = dict(chosen.results.get("signatures", {}))
+    if unscored:
+        notes.append(
+            f"There is no bootstrap, because {len(unscored)} of {len(runs)} runs "
+            "did not score the test set."
+        )
+    if pairs:
+        notes.append(
+            f"p: sacrebleu's paired bootstrap on {score_title(main_scores[-1])}. Each run is "
+            "tested against the baseline run of its seed (failing that, the baseline's runs in "
+            "turn), and the largest p is shown. Seeds are not pooled."
+        )
+        signatures["bootstrap"] = pairs[tested[0].label][0].signature
+    write_page(
+        page,
+        "compare.html",
+        run_count=len(runs),
+        table=table,
+        notes=notes,
+        signatures=signatures,
+        colours=colours(groups),
+        charts=comparison_charts(groups, main_scores),
+        runs=_each_run(groups, pairs, split, main_scores),
+        settings=_differing_settings(groups),
+    )
+    notes += [f"{score_title(name)}: `{text}`" for name, text in signatures.items()]
+    return "\n".join([table.markdown(), "", *(f"- {note}" for note in notes)])
+
+
+def _check_replaceable(page: Path) -> None:
+    if page.is_file():
+        with page.open("rb") as file:
+            if _PAGE_MARK in file.read(256):
+                return
+    if page.exists() or page.is_symlink():
+        raise InputError(f"{page} exists and is not a compare page. Choose another --output.")
+
+
+def _check_comparable(runs: list[Run], split: str) -> None:
+    def facts(run: Run) -> dict[str, str]:
+        config, settings = run.config, run.config["settings"]
+        return {
+            "tasks": config["task"],
+            "languages": f"{settings.get('source')}-{settings.get('target')}",
+            f"{split} sets": f"hash {config['data_hashes'][split]}",
+            "BLEU tokenizers": config["bleu_tokenize"],
+        }
+
+    first = runs[0]
+    for run in runs[1:]:
+        for what, value in facts(run).items():
+            if value != facts(first)[what]:
+                raise InputError(
+                    f"{first.folder.path} and {run.folder.path} have different {what} "
+                    f"({facts(first)[what]} and {value}). Compare them separately."
+                )
+
+
+def _control(runs: list[Run]) -> Run:
+    for run in runs:
+        settings = run.config["settings"]
+        more_cross_entropy = settings.get("objective") == "ce" and run.is_fine_tuned
+        if more_cross_entropy or settings.get("lambda_d") == 0:
+            return run
+    return runs[0]
+
+
+def _summary(
+    groups: list[Group], base: Group, pairs: dict[str, list[Pair]], split: str, gains: list[str]
+) -> Table:
+    def values(group: Group, name: str) -> list[float | None]:
+        return [run.results[split].get(name) for run in group.runs]
+
+    def mean(group: Group, name: str) -> float:
+        return statistics.fmean(run.results[split][name] for run in group.runs)
+
+    names = tables.score_names(run.results[split] for group in groups for run in group.runs)
+    rows = []
+    for group in groups:
+        row = {"run": group.label, "seeds": str(len(group.runs))}
+        row |= {score_title(name): _spread(name, values(group, name)) for name in names}
+        for name in gains if len(groups) > 1 else ():
+            gain = f"{mean(group, name) - mean(base, name):+.2f}"
+            row[f"{score_title(name)} gain"] = "baseline" if group is base else gain
+        if pairs:
+            row["p"] = _largest_p(pairs.get(group.label, []))
+        seconds = sum(_total(run, "seconds") for run in group.runs)
+        epochs = sum(_total(run, "epochs") for run in group.runs)
+        row["seconds"] = figure(seconds / len(group.runs), decimals=1)
+        row["s/epoch"] = figure(seconds / epochs if epochs else None, decimals=1)
+        rows.append(row)
+    return Table(list(rows[0]), [list(row.values()) for row in rows])
+
+
+def _each_run(
+    groups: list[Group], pairs: dict[str, list[Pair]], split: str, scores: list[str]
+) -> Table:
+    rows = []
+    for label, runs in groups:
+        for index, run in enumerate(runs):
+            row = [str(run.folder.path), label, str(run.seed)]
+            row += [tables.score_text(name, run.results[split][name]) for name in scores]
+            row.append(figure(_total(run, "seconds"), decimals=1))
+            if label in pairs:
+                pair = pairs[label][index]
+                row += [f"seed {pair.baseline.seed}", f"{pair.gain:+.2f}", f"{pair.p_value:.3f}"]
+            elif pairs:
+                row += [MISSING] * 3
+            rows.append(row)
+    header = ["folder", "run", "seed", *map(score_title, scores), "seconds"]
+    tests = ["baseline", f"{score_title(scores[-1])} gain", "p"] if pairs else []
+    return Table(header + tests, rows)
+
+
+def _differing_settings(groups: list[Group]) -> Table:
+    experiments = [group.runs[0].experiment for group in groups]
+    rows = [
+        [name, *(tables.setting_text(experiment.get(name)) for experiment in experiments)]
+        for name in differing(experiments)
+    ]
+    return Table(["setting", *(group.label for group in groups)], rows)
+
+
+def _total(run: Run, key: str) -> float:
+    return sum(phase[key] for phase in run.results["phases"])
+
+
+def _spread(name: str, values: list[float | None]) -> str:
+    if None in values:
+        return MISSING
+    numbers = np.array(values)
+    parts = [numbers.mean(), numbers.std(ddof=1)] if len(values) > 1 else values
+    return " ± ".join(tables.score_text(name, part) for part in parts)
+
+
+def _largest_p(pairs: list[Pair]) -> str:
+    if not pairs:
+        return MISSING
+    # The test is two-sided, so a clear win and a clear loss would both give a small p.
+    if min(pair.gain for pair in pairs) < 0 < max(pair.gain for pair in pairs):
+        return "seeds disagree"
+    return f"{max(pair.p_value for pair in pairs):.3f}"

@@ -1,0 +1,82 @@
+"""Gathers the seeds of each experiment, and names experiments by what sets them apart."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from tf_debleu.reports.tables import setting_text
+from tf_debleu.run_folder import RunFolder
+
+# Paths say where things lie. What they hold counts through `start` and `training_data`.
+_IGNORED = {"seed", "data", "init_from", "run_dir"}
+# Named in every label if they differ at all. Other settings are named only to break a tie.
+_HEADLINE = ("model", "objective", "lambda_d", "lambda_c", "start")
+_NAMED_BY_VALUE = {"model", "objective", "start"}
+
+
+class Run(NamedTuple):
+    folder: RunFolder
+    config: dict[str, Any]
+    results: dict[str, Any]
+
+    @property
+    def seed(self) -> int:
+        return self.config["settings"]["seed"]
+
+    @property
+    def is_fine_tuned(self) -> bool:
+        return bool(self.config["settings"].get("init_from"))
+
+    @property
+    def experiment(self) -> dict[str, Any]:
+        """The settings that the seeds of one experiment share."""
+        settings = self.config["settings"]
+        return {name: value for name, value in settings.items() if name not in _IGNORED} | {
+            "start": "fine-tuned" if self.is_fine_tuned else "from scratch",
+            "training_data": self.config["data_hashes"]["train"][:8],
+        }
+
+
+class Group(NamedTuple):
+    label: str
+    runs: list[Run]
+
+
+def group_runs(runs: Sequence[Run]) -> list[Group]:
+    """The groups in the order given, each with its runs in the order of their seeds."""
+    experiments: list[dict[str, Any]] = []
+    for run in runs:
+        if not any(_same(run.experiment, other) for other in experiments):
+            experiments.append(run.experiment)
+    by_seed = sorted(runs, key=lambda run: run.seed)
+    return [
+        Group(_label(one, experiments), [run for run in by_seed if _same(run.experiment, one)])
+        for one in experiments
+    ]
+
+
+def differing(experiments: Sequence[dict[str, Any]]) -> list[str]:
+    """The names of the settings that are not the same in all of `experiments`."""
+    names = dict.fromkeys(name for experiment in experiments for name in experiment)
+    first = experiments[0]
+    return [name for name in names if any(e.get(name) != first.get(name) for e in experiments)]
+
+
+def _same(one: dict[str, Any], other: dict[str, Any]) -> bool:
+    return not differing([one, other])
+
+
+def _label(experiment: dict[str, Any], experiments: list[dict[str, Any]]) -> str:
+    def ties() -> list[dict[str, Any]]:
+        return [e for e in experiments if all(e.get(n) == experiment.get(n) for n in names)]
+
+    names = [name for name in _HEADLINE if name in differing(experiments)]
+    while tie_breakers := differing(ties()):
+        # A preset explains many other differences at once.
+        names.append("preset" if "preset" in tie_breakers else tie_breakers[0])
+    if "start" in names and len(names) > 1 and experiment["start"] == "fine-tuned":
+        names.remove("start")  # Only the exception, the pretraining run, says how it started.
+    names = names or [name for name in ("objective", "lambda_d") if name in experiment]
+    return ", ".join(
+        ("" if name in _NAMED_BY_VALUE else f"{name}=") + setting_text(experiment.get(name))
+        for name in names
+    )
