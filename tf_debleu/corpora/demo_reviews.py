@@ -60,17 +60,17 @@ _SYLLABLES = [consonant + vowel for consonant in "bdfgklmnprstvz" for vowel in "
 def generate() -> tuple[dict[str, dict[str, list[str]]], dict[str, list[list[str]]]]:
     """Returns split -> style -> sentences, and style -> one list of rewrites of its test lines."""
     rng = random.Random(0)
-    seen: set[tuple[str, ...]] = set()
+    # No review is used twice, so no sentence has its own rewrite in the training set.
+    distinct: set[tuple[str, ...]] = set()
+    while len(distinct) < len(STYLES) * sum(_SIZES.values()):
+        distinct.add(_review(rng))
+    # Frames with few fillings run out early; shuffling shares them between styles and splits.
+    unused = rng.sample(sorted(distinct), len(distinct))
     splits: dict[str, dict[str, list[str]]] = {split: {} for split in _SIZES}
     references = {}
     for split, size in _SIZES.items():
         for side, style in enumerate(STYLES):
-            # No review is used twice, so no sentence has its own rewrite in the training set.
-            reviews: list[tuple[str, ...]] = []
-            while len(reviews) < size:
-                if (review := _review(rng)) not in seen:
-                    seen.add(review)
-                    reviews.append(review)
+            reviews, unused = unused[:size], unused[size:]
             splits[split][style] = [review[side] for review in reviews]
             if split == "test":
                 references[style] = [[review[1 - side] for review in reviews]]

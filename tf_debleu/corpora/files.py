@@ -19,14 +19,16 @@ Notify = Callable[[str], None]
 
 MAX_LINE_LENGTH = 100_000
 # Among all the code pages, a few accented letters fit many, and the guess is often wrong.
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+# The library's 0.2 refuses a short line with curly quotes as too messy to be text.
+_MAX_MESS = 1.0
 _SAMPLE_BYTES = 16 << 20
 
 
 def read_lines(path: Path | None, encoding: str | None = None) -> list[str]:
-    """One string per line of `path` (None: standard input), blank lines and spacing included."""
-    lines = Reader(encoding, notify=lambda _: None).lines(path)
-    return [unicodedata.normalize("NFC", line.rstrip("\r\n").replace("\r", " ")) for line in lines]
+    """One string per line of `path` (None: standard input), with blank lines and inner spacing."""
+    lines = Reader(encoding, notify=lambda message: print(message, file=sys.stderr)).lines(path)
+    return [unicodedata.normalize("NFC", line.rstrip().replace("\r", " ")) for line in lines]
 
 
 def clean(text: str) -> str:
@@ -71,7 +73,7 @@ class Reader:
         text = io.TextIOWrapper(file, encoding, newline="\n" if b"\n" in sample else "\r")
         for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_LENGTH + 3), ""), 1):
             if "\0" in line:
-                raise _not_text(name)
+                raise _not_text(f"{name}, with a NUL on line {number},")
             if len(line) > MAX_LINE_LENGTH and len(line.strip("\ufeff\r\n")) > MAX_LINE_LENGTH:
                 raise InputError(
                     f"{name}, line {number}, is longer than {MAX_LINE_LENGTH:,} characters. "
@@ -83,7 +85,7 @@ class Reader:
 
     def _guess_encoding(self, sample: bytes, name: str) -> str:
         match = charset_normalizer.from_bytes(
-            sample, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+            sample, threshold=_MAX_MESS, cp_isolation=_ENCODINGS, preemptive_behaviour=False
         ).best()
         if match is None:
             raise _not_text(name)
@@ -131,6 +133,6 @@ def _sample(file: Any) -> bytes:
 
 def _not_text(name: str) -> InputError:
     return InputError(
-        f"{name} is not text in UTF-8, UTF-16 or Windows-1252. Save it as plain text in UTF-8, "
-        "or name its encoding, as in --encoding=gb18030."
+        f"{name} is binary, or text in an encoding that it does not show. Save it as plain text "
+        "in UTF-8, or name its encoding, as in --encoding=gb18030 or --encoding=utf-16-le."
     )

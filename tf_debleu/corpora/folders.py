@@ -1,6 +1,7 @@
 """Finds the splits in a folder by their file names."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from pathlib import Path
 from urllib.parse import quote
@@ -15,7 +16,7 @@ _OTHER_SUFFIXES = {"bak", "bin", "idx", "ipynb", "log", "md", "orig", "py", "sh"
 
 def safe_name(label: str) -> str:
     """A style or language as it is spelled from here on: lower case, and fit for a file name."""
-    name = clean(label).lower().replace(" ", "_")
+    name = clean(unicodedata.normalize("NFKC", label)).lower().replace(" ", "_")
     # Escaping keeps labels such as <3 and >3 apart, where one stand-in character would not.
     return re.sub(r'[\x00-\x1f/\\:*?"<>|]', lambda unsafe: quote(unsafe[0], safe=""), name)
 
@@ -35,6 +36,8 @@ class Folder:
             *parts, name = safe_name(file.name).removesuffix(".gz").removesuffix(".txt").split(".")
             if file.name[0] == "." or name[-1:] in "~" or name in _OTHER_SUFFIXES or file.is_dir():
                 continue
+            # Multi30k gives the year of its usual test set in the name.
+            parts = [part.removesuffix("_2016_flickr") for part in parts]
             if splits := [SPLIT_NAMES[part] for part in parts if part in SPLIT_NAMES]:
                 self._files[splits[-1], name].append(file)
             elif parts and re.fullmatch(r"reference\d*", parts[-1]):
@@ -46,7 +49,7 @@ class Folder:
     def references(self, name: str) -> list[Path]:
         return self._references[name]
 
-    def tables(self) -> dict[str, Path]:
+    def tables(self) -> dict[str | None, Path]:
         """Split -> table, in a folder of files such as `train.csv` and `test.csv`."""
         names = self.names()
         if len(names) != 1 or names[0] not in _TABLE_SUFFIXES:

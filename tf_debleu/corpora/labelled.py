@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from tf_debleu.corpora import demo_reviews, downloads
+from tf_debleu.corpora import catalogue, demo_reviews, downloads
 from tf_debleu.corpora.files import Notify, Reader, align, clean
 from tf_debleu.corpora.folders import Folder, safe_name
 from tf_debleu.corpora.splits import SPLITS, choose_held_out, content_hash
@@ -15,8 +15,8 @@ from tf_debleu.errors import InputError
 MAX_STYLES = 256
 # Two styles and a few more characters must fit in one file name of 255 bytes.
 MAX_STYLE_BYTES = 100
-_TEXT_COLUMNS = ("text", "sentence", "review", "content", "comment", "tweet", "utterance")
-_LABEL_COLUMNS = ("label", "labels", "style", "sentiment", "class", "category", "polarity")
+_TEXT_COLUMNS = {"text", "sentence", "review", "content", "comment", "tweet", "utterance"}
+_LABEL_COLUMNS = {"label", "labels", "style", "sentiment", "class", "category", "polarity"}
 
 ByStyle = dict[str, list[str]]
 References = dict[str, list[list[str]]]
@@ -56,7 +56,7 @@ def load_labelled(
     if data is None:
         notify("No --data was given, so this is a demo on generated restaurant reviews.")
         splits, references = demo_reviews.generate()
-    elif not (path := downloads.locate(data, downloads.LABELLED, notify)).is_dir():
+    elif not (path := downloads.locate(data, catalogue.LABELLED, notify)).is_dir():
         splits = _read_tables({None: path}, reader, text_column, label_column)
     elif tables := (folder := Folder(path)).tables():
         splits = _read_tables(tables, reader, text_column, label_column)
@@ -93,7 +93,8 @@ def _read_folder(folder: Folder, reader: Reader) -> dict[str, ByStyle]:
         for split, paths in folder.splits(["text", "labels"]).items():
             columns = {path: reader.sentences(path) for path in paths}
             align(columns)
-            splits[split] = _group(*columns.values(), paths[1], split, reader.notify)
+            texts, labels = columns.values()
+            splits[split] = _group(texts, labels, paths[1], split, reader.notify)
         return splits
     _check_style_count(len(names), folder.path)
     for split, paths in folder.splits(names).items():
@@ -133,39 +134,47 @@ def _read_rewrites(path: Path, sentences: list[str], reader: Reader) -> list[str
 
 
 def _read_tables(
-    paths: Mapping[str | None, Path] | Mapping[str, Path],
+    paths: Mapping[str | None, Path],
     reader: Reader,
     text_column: str | None,
     label_column: str | None,
 ) -> dict[str, ByStyle]:
-    texts = [safe_name(text_column)] if text_column else list(_TEXT_COLUMNS)
-    labels = [safe_name(label_column)] if label_column else list(_LABEL_COLUMNS)
+    given = {safe_name(name) for name in (text_column, label_column) if name}
+    texts = {safe_name(text_column)} if text_column else _TEXT_COLUMNS - given
+    labels = {safe_name(label_column)} if label_column else _LABEL_COLUMNS - given
+    if texts == labels:
+        raise InputError("--text_column and --label_column are the same. Name two columns.")
     splits = {}
     for file_split, path in paths.items():
-        table = Table(path, reader, expected=texts + labels)
-        text = _choose_column(table, "text", texts, labels, given=text_column)
-        label = _choose_column(table, "label", labels, [text], given=label_column)
+        table = Table(path, reader, expected=texts | labels)
+        text = _choose_column(table, "text", texts, text_column)
+        # Beside the text, a lone column is the label. The reverse could take ids for text.
+        others = set(table.columns) - {text}
+        names = others if len(others) == 1 and not label_column else labels
+        label = _choose_column(table, "label", names, label_column)
+        _check_style_count(len(set(map(_style_name, table.first_values(label)))), path)
         for split, columns in table.read([text, label], file_split).items():
             splits[split] = _group(columns[0], columns[1], path, split, reader.notify)
     return splits
 
 
-def _choose_column(
-    table: Table, role: str, names: list[str], other_names: list[str], given: str | None
-) -> str:
-    free = [name for name in table.columns if name not in other_names or len(other_names) > 1]
-    found = {name for name in free if name in names}
-    if not found and not given and len(table.columns) == 2:
-        found = set(table.columns) - set(other_names)
+def _choose_column(table: Table, role: str, names: set[str], given: str | None) -> str:
+    found = names.intersection(table.columns)
     if len(found) != 1:
-        cause = (
-            f"has no column {given!r} for the {role}" if given else f"has no clear {role} column"
-        )
+        cause = f"no column {given!r}" if given else f"no clear {role} column"
         listed = ", ".join(name[:40] for name in table.columns[:30])
         raise InputError(
-            f"{table.path} {cause}; its header has: {listed}. Choose one with --{role}_column."
+            f"{table.path} has {cause}; its header has: {listed}. Choose one with --{role}_column."
         )
     return found.pop()
+
+
+def _style_name(label: str) -> str:
+    name = safe_name(label)
+    # Data frames and spreadsheets write the label 1 as 1.0 or 1e+00.
+    if re.fullmatch(r"-?\d+(\.0+|(\.0+)?e\+00)", name):
+        return re.split(r"[.e]", name)[0]
+    return name
 
 
 def _group(texts: list[str], labels: list[str], path: Path, split: str, notify: Notify) -> ByStyle:
@@ -173,8 +182,7 @@ def _group(texts: list[str], labels: list[str], path: Path, split: str, notify: 
     groups: ByStyle = {}
     for text, label in zip(texts, labels, strict=True):
         if label not in styles:
-            # A data frame with a gap in a column of whole numbers writes 1 as 1.0.
-            styles[label] = re.sub(r"^(-?\d+)\.0+$", r"\1", safe_name(label))
+            styles[label] = _style_name(label)
             _check_style_count(len(groups.keys() - {""} | {styles[label]} - {""}), path)
         groups.setdefault(styles[label], []).append(text)
     if unlabelled := groups.pop("", []):
@@ -207,10 +215,15 @@ def _check_styles(splits: dict[str, ByStyle], name: str) -> tuple[str, ...]:
     if len(styles) < 2:
         found = f"only the style {styles[0][:40]!r}" if styles else "no labelled training sentences"
         raise InputError(f"{name} has {found}. Give sentences in at least two styles.")
-    if len((longest := max(styles, key=lambda s: len(s.encode()))).encode()) > MAX_STYLE_BYTES:
+    if too_long := [style for style in styles if len(style.encode()) > MAX_STYLE_BYTES]:
         raise InputError(
-            f"{name} has a label longer than {MAX_STYLE_BYTES} bytes: {longest[:40]!r}. "
+            f"{name} has a label longer than {MAX_STYLE_BYTES} bytes: {too_long[0][:40]!r}. "
             "Shorten it, or name the right column with --label_column."
+        )
+    if all(len(sentences) == 1 for sentences in splits["train"].values()):
+        raise InputError(
+            f"{name} has one sentence for each label. "
+            "Add more text, or name the right column with --label_column."
         )
     for split, groups in splits.items():
         for style in sorted({*styles, *groups}):
@@ -230,14 +243,16 @@ def _cut_missing_splits(splits: dict[str, ByStyle], name: str, notify: Notify) -
     given = [groups for split, groups in splits.items() if split != "train"]
     taken = {sentence for groups in given for group in groups.values() for sentence in group}
     held_out: set[str] = set()
+    fix = "Add more text, or correct the label if it is a slip."
     for style, sentences in sorted(train.items()):
         subject = f"The style {style!r} of {name}"
-        for split, positions in choose_held_out(sentences, missing, taken, subject).items():
+        for split, positions in choose_held_out(sentences, missing, taken, subject, fix).items():
             chosen = splits.setdefault(split, {})[style] = [sentences[i] for i in positions]
             taken.update(chosen)
             held_out.update(chosen)
     _remove(train, held_out)
-    _check_styles(splits, name)
+    if emptied := [style for style, sentences in train.items() if not sentences]:
+        raise InputError(f"The style {emptied[0]!r} of {name} has too few sentences. {fix}")
     for split in missing:
         count = sum(map(len, splits[split].values()))
         notify(f"{name} has no {split} split, so {count:,} sentences were cut from train for it.")

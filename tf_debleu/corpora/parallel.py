@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from tf_debleu.corpora import demo_translation, downloads
+from tf_debleu.corpora import catalogue, demo_translation, downloads
 from tf_debleu.corpora.files import Notify, Reader, align
 from tf_debleu.corpora.folders import Folder, safe_name
 from tf_debleu.corpora.splits import SPLITS, choose_held_out, content_hash
@@ -47,7 +47,7 @@ def load_parallel(
     source, target = safe_name(source or ""), safe_name(target or "")
     if data is None:
         source, target = _with_defaults(source, target, "en", "de")
-    elif data in downloads.PARALLEL:
+    elif data in catalogue.PARALLEL:
         source, target = _with_defaults(source, target, "de", "en")
 
     if data is None:
@@ -57,7 +57,7 @@ def load_parallel(
             split: Pairs(sides[source], sides[target])
             for split, sides in demo_translation.generate().items()
         }
-    elif not (path := downloads.locate(data, downloads.PARALLEL, notify)).is_dir():
+    elif not (path := downloads.locate(data, catalogue.PARALLEL, notify)).is_dir():
         splits = _read_tables({None: path}, source, target, reader)
     elif tables := (folder := Folder(path)).tables():
         splits = _read_tables(tables, source, target, reader)
@@ -106,7 +106,7 @@ def _read_folder(folder: Folder, source: str, target: str, reader: Reader) -> di
 
 
 def _read_tables(
-    paths: Mapping[str | None, Path] | Mapping[str, Path], source: str, target: str, reader: Reader
+    paths: Mapping[str | None, Path], source: str, target: str, reader: Reader
 ) -> dict[str, Pairs]:
     splits = {}
     for file_split, path in paths.items():
@@ -136,7 +136,8 @@ def _cut_missing_splits(splits: dict[str, Pairs], name: str, notify: Notify) -> 
         return
     train = splits["train"]
     taken = {text for split, pairs in splits.items() if split != "train" for text in pairs.sources}
-    for split, positions in choose_held_out(train.sources, missing, taken, name).items():
+    held_out = choose_held_out(train.sources, missing, taken, name, fix="Add more text.")
+    for split, positions in held_out.items():
         splits[split] = Pairs(*([side[i] for i in positions] for side in train))
         notify(f"{name} has no {split} split, so {len(positions):,} pairs were cut from train.")
     sources = {text for split in missing for text in splits[split].sources}

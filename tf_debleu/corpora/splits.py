@@ -17,7 +17,7 @@ _CANDIDATES = 100_000
 
 
 def choose_held_out(
-    sentences: Sequence[str], splits: Sequence[str], taken: Container[str], subject: str
+    sentences: Sequence[str], splits: Sequence[str], taken: Container[str], subject: str, fix: str
 ) -> dict[str, list[int]]:
     """Split -> positions of distinct sentences, none in `taken`. The run's seed plays no part."""
     drawn = random.Random(0).sample(range(len(sentences)), min(len(sentences), _CANDIDATES))
@@ -25,7 +25,7 @@ def choose_held_out(
     if len(pool) <= len(splits):
         raise InputError(
             f"{subject} has too few different sentences ({len(pool)}) to cut "
-            f"{' and '.join(splits)} from. Add more text."
+            f"{' and '.join(splits)} from. {fix}"
         )
     size = min(_MAX_HELD_OUT, max(1, len(pool) // _HELD_OUT_ONE_IN))
     return {split: sorted(pool[n * size : (n + 1) * size]) for n, split in enumerate(splits)}

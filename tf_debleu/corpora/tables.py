@@ -1,9 +1,11 @@
 """Named columns out of CSV, TSV and JSON Lines files."""
 
+import contextlib
 import csv
+import dataclasses
 import itertools
 import json
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +16,7 @@ from tf_debleu.errors import InputError
 
 _DELIMITERS = "\t,;|"
 _HEAD_LINES = 100
+_PREVIEW_ROWS = 2000
 
 
 class Table:
@@ -21,7 +24,8 @@ class Table:
 
     def __init__(self, path: Path, reader: Reader, expected: Collection[str]) -> None:
         self.path = path
-        self._reader = reader
+        # The file is opened several times; a note on its encoding is wanted once.
+        self._reader = dataclasses.replace(reader, notify=lambda _: None)
         head = list(itertools.islice(reader.lines(path), _HEAD_LINES))
         first = next((line.strip() for line in head if line.strip()), None)
         if first is None:
@@ -50,6 +54,19 @@ class Table:
         # Spreadsheets quote the cells of a TSV file; scripts mostly leave quotes as they are.
         return self._collect(self._rows(quoted=False), names, split)
 
+    def first_values(self, name: str) -> set[str]:
+        """The values of one column near the top, to judge it before a long read."""
+        rows = (
+            self._records(self._reader.lines(self.path))
+            if self._is_json
+            else self._rows(quoted=True)
+        )
+        values = set()
+        with contextlib.suppress(csv.Error):  # `read` deals with quotes.
+            for row in itertools.islice(rows, _PREVIEW_ROWS):
+                values.add(self._text(row.get(name), name))
+        return values - {""}
+
     def _collect(
         self, rows: Iterator[dict[str, Any]], names: Sequence[str], split: str | None
     ) -> dict[str, list[list[str]]]:
@@ -74,7 +91,7 @@ class Table:
     def _text(self, cell: Any, name: str) -> str:
         if isinstance(cell, list):
             raise InputError(f"{self.path} has a list under {name}. Give one value per line.")
-        return "" if cell is None else clean(str(cell))
+        return "" if cell is None else clean(str(cell).replace("\0", ""))
 
     def _find_header(
         self, head: list[str], expected: Collection[str]
@@ -120,7 +137,7 @@ class Table:
         except csv.Error as error:
             raise csv.Error(f"line {number}") from error
 
-    def _records(self, lines: Any) -> Iterator[dict[str, Any]]:
+    def _records(self, lines: Iterable[str]) -> Iterator[dict[str, Any]]:
         for number, line in enumerate(lines, 1):
             if not line.strip():
                 continue

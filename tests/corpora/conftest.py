@@ -1,0 +1,30 @@
+import pytest
+
+from tf_debleu.errors import InputError
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes {name: bytes, text or lines} into one folder and returns that folder's path."""
+
+    def write_files(files):
+        for name, content in files.items():
+            if isinstance(content, list):
+                content = "".join(f"{line}\n" for line in content)
+            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return str(tmp_path)
+
+    return write_files
+
+
+@pytest.fixture
+def refusal():
+    """Calls a function that must refuse its input in one line, and returns that line."""
+
+    def call(function, *args, **kwargs):
+        with pytest.raises(InputError) as caught:
+            function(*args, **kwargs)
+        assert len(str(caught.value).splitlines()) == 1
+        return str(caught.value)
+
+    return call

@@ -1,0 +1,86 @@
+import http.server
+import threading
+import types
+
+import pytest
+
+from tf_debleu.corpora import catalogue, downloads, load_labelled, load_parallel
+
+CONTENT = b"hello\nworld\n"
+BLOB_ID = "94954abda49de8615a048f8d2e64b5de848e27a1"  # From `git hash-object`.
+
+
+@pytest.fixture
+def server(monkeypatch, tmp_path):
+    """Serves the catalogue's paths on loopback; `broken` maps a file name to other content."""
+    state = types.SimpleNamespace(asked=[], broken={}, cache=tmp_path / "cache")
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            state.asked.append(self.path)
+            self.send_response(200)
+            self.send_header("Content-Length", len(CONTENT))
+            self.end_headers()
+            self.wfile.write(state.broken.get(self.path.rpartition("/")[2], CONTENT))
+
+    for known in (catalogue.LABELLED, catalogue.PARALLEL):
+        for name, data_set in known.items():
+            sources = [s._replace(files=dict.fromkeys(s.files, BLOB_ID)) for s in data_set.sources]
+            monkeypatch.setitem(known, name, data_set._replace(sources=sources))
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as state.http:
+        threading.Thread(target=state.http.serve_forever, args=[0.01]).start()
+        monkeypatch.setattr(downloads, "_SERVER", f"http://127.0.0.1:{state.http.server_port}")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setenv("TF_DEBLEU_CACHE", str(state.cache))
+        yield state
+        state.http.shutdown()
+
+
+def test_yelp_downloads_once_with_a_bar_and_four_references(server, capsys):
+    corpus = load_labelled("yelp")
+    assert corpus.aliases == {"negative": "0", "positive": "1"}
+    assert corpus.references["1"] == [["hello", "world"]] * 4
+    assert "100%" in capsys.readouterr().err
+    assert load_labelled("yelp") == corpus
+    assert len(server.asked) == 14
+    assert server.asked[0] == (
+        "/lijuncen/Sentiment-and-Style-Transfer/14a48fa3f49a5d0020083830901037a4640deab4"
+        "/data/yelp/sentiment.train.0"
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "given", "languages"),
+    [
+        ("iwslt14", (None, None), ("de", "en")),
+        ("iwslt14", ("en", None), ("en", "de")),
+        ("multi30k", ("en", "fr"), ("en", "fr")),
+    ],
+)
+def test_parallel_data_sets_have_all_their_splits(name, given, languages, server):
+    corpus = load_parallel(name, *given)
+    assert (corpus.source, corpus.target) == languages
+    assert corpus.train == corpus.dev == corpus.test == (["hello", "world"], ["hello", "world"])
+
+
+@pytest.mark.parametrize("content", [CONTENT[:5], CONTENT.upper()])
+def test_a_broken_download_leaves_nothing_and_the_next_carries_on(content, server, refusal):
+    server.broken["sentiment.train.1"] = content
+    assert "wrong checksum" in refusal(load_labelled, "yelp")
+    assert [path.name for path in (server.cache / "yelp").iterdir()] == ["sentiment.train.0"]
+    server.broken.clear()
+    load_labelled("yelp")
+    assert len(server.asked) == 15
+
+
+def test_offline_says_which_files_to_put_where(server, refusal, monkeypatch, tmp_path):
+    server.http.shutdown()
+    server.http.server_close()
+    monkeypatch.delenv("TF_DEBLEU_CACHE")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    folder = tmp_path / "tf-debleu" / "multi30k"
+    message = refusal(load_parallel, "multi30k", None, None)
+    assert f"in {folder} " in message and "/multi30k/dataset/a3d2e0d" in message
+    for name in message.rpartition("): ")[2].partition(" from ")[0].split(", "):
+        (folder / name).write_text("by hand\n")
+    assert load_parallel("multi30k", None, None).test.sources == ["by hand"]

@@ -1,0 +1,63 @@
+import pytest
+
+from tf_debleu.corpora import load_parallel
+
+FILES = {
+    "train.de": ["eins", "", "drei", "vier", "fünf"],
+    "train.en": ["one", "two", "three", " ", "five"],
+    "train.fr": ["not", "aligned"],
+    "valid.de-en.de": ["sechs"],
+    "valid.de-en.en": ["six"],
+    "test.de": ["sieben", "", "neun"],
+    "test.en": ["seven", "eight", ""],
+}
+
+
+def test_blank_sides_drop_training_pairs_and_never_test_lines(write, capsys):
+    corpus = load_parallel(write(FILES), "DE", "en")
+    assert (corpus.source, corpus.target) == ("de", "en")
+    assert corpus.train == (["eins", "drei", "fünf"], ["one", "three", "five"])
+    assert corpus.dev == (["sechs"], ["six"])
+    assert corpus.test == (FILES["test.de"], FILES["test.en"])
+    assert "Dropped 2 train pairs" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("ending", [[], ["", "", ""]])
+def test_unequal_files_stop_with_both_names_and_counts(ending, write, refusal):
+    folder = write({"train.de": [*range(10), *ending], "train.en": list(range(11))})
+    message = refusal(load_parallel, folder, "de", "en")
+    assert "train.de has 10 lines" in message and "train.en has 11" in message
+
+
+def test_cut_pairs_stay_aligned_and_leak_on_neither_side(write, capsys):
+    pairs = [(f"s{n % 300}", f"t{n % 200}") for n in range(600)]
+    sources, targets = map(list, zip(*pairs, strict=True))
+    corpus = load_parallel(write({"train.de": sources, "train.en": targets}), "de", "en")
+    for held_out in (corpus.dev, corpus.test):
+        assert len(held_out.sources) == 15
+        assert not set(held_out.sources) & set(corpus.train.sources)
+        assert not set(held_out.targets) & set(corpus.train.targets)
+    for split in (corpus.train, corpus.dev, corpus.test):
+        assert set(zip(*split, strict=True)) <= set(pairs)
+    assert not set(corpus.dev.sources) & set(corpus.test.sources)
+    assert capsys.readouterr().out.count("15 pairs were cut from train") == 2
+
+
+@pytest.mark.parametrize(
+    ("source", "target"), [(None, None), ("de", None), ("de", "de"), ("x", "en")]
+)
+def test_missing_or_wrong_languages_list_those_found(source, target, write, refusal):
+    assert "two of: de, en, fr." in refusal(load_parallel, write(FILES), source, target)
+
+
+@pytest.mark.parametrize(
+    ("files", "cause"),
+    [
+        ({"train.de": "a"}, "two languages"),
+        ({"train.de": "", "train.en": ""}, "no train pair"),
+        ({"train.de": "a", "train.en": "b"}, "too few"),
+        (FILES | {"test.de": "", "test.en": ""}, "no test pair"),
+    ],
+)
+def test_bad_folders_are_refused(files, cause, write, refusal):
+    assert cause in refusal(load_parallel, write(files), "de", "en")

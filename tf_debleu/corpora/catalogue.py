@@ -1,0 +1,95 @@
+"""The data sets that `--data` knows by name, each pinned to a commit on GitHub."""
+
+from typing import NamedTuple
+
+
+class Source(NamedTuple):
+    """One folder of a repository. `files` maps a name to its blob id, as in `git ls-tree`."""
+
+    repository: str
+    commit: str
+    folder: str
+    files: dict[str, str]
+
+
+class DataSet(NamedTuple):
+    credit: str
+    sources: list[Source]
+
+
+LABELLED = {
+    "yelp": DataSet(
+        "Li et al. 2018, with rewrites from Luo et al. 2019",
+        [
+            Source(
+                "lijuncen/Sentiment-and-Style-Transfer",
+                "14a48fa3f49a5d0020083830901037a4640deab4",
+                "data/yelp",
+                {
+                    "sentiment.train.0": "e99b47df0b0ff84de07ea931769a2b5bb3325ac1",
+                    "sentiment.train.1": "3e8e85b9d6b0b50f26541674d280fbd7c88ee2f8",
+                    "sentiment.dev.0": "6a3b1edc58b7af4ccf8f1ebb524ae11c4d683ce5",
+                    "sentiment.dev.1": "42b3eb75504547c985b3dcfecace0729ab272ace",
+                    "sentiment.test.0": "2644815d5cff0683587f8890337761642ae8ca2b",
+                    "sentiment.test.1": "248f90c61f8c20cb680bc507f587ad75b479c590",
+                },
+            ),
+            Source(
+                "luofuli/DualRL",
+                "f412d903de683cf00ca471a1e413f916911a811c",
+                "references/yelp",
+                {
+                    "reference0.0": "5b302defbbb23f796b405c71580e69afa92e10d1",
+                    "reference0.1": "7405c42567426f8d7f48c736ea094034ff708a94",
+                    "reference1.0": "c77deefbeec2686f71c795a116cd943c96410ca4",
+                    "reference1.1": "af50fb44d440311dbb6fdd282eee5accca9ea805",
+                    "reference2.0": "07b87afa334f9517f68efbb05ee1170e15208f08",
+                    "reference2.1": "dd31317e54abab3d651562e77d93fe7bf6dd3e3a",
+                    "reference3.0": "d83986c72f77d40e3f30c97682bd62268ab5584f",
+                    "reference3.1": "6e8743c1c111c8e586757fc74cd853b80a99ee0e",
+                },
+            ),
+        ],
+    ),
+}
+PARALLEL = {
+    "multi30k": DataSet(
+        "Elliott et al. 2016 and 2017, for non-commercial research",
+        [
+            Source(
+                "multi30k/dataset",
+                "a3d2e0d26b56f3846f66a952536ffed4e401d05a",
+                "data/task1/tok",
+                {
+                    "train.lc.norm.tok.de": "11b78d683a4b828112b7669db5cadad3fb4e85db",
+                    "train.lc.norm.tok.en": "c32171861a73baa8e03addf4ce68a171e5accb8e",
+                    "train.lc.norm.tok.fr": "30daf88ff290be782913d9fe6a5b483082f9f509",
+                    "val.lc.norm.tok.de": "c6857bc2d0677816724f2b1824716561680a04b2",
+                    "val.lc.norm.tok.en": "92e57fca89d138f53e63344e060b1537447ee0c2",
+                    "val.lc.norm.tok.fr": "728e7389ed4a42aa5a3eba3730b2344a9997bc07",
+                    "test_2016_flickr.lc.norm.tok.de": "d21afb3363f4d61e9fc5ef3044c903b44935d241",
+                    "test_2016_flickr.lc.norm.tok.en": "3cfeb6d491272cda612d6c22ff4ca428ba2bdd40",
+                    "test_2016_flickr.lc.norm.tok.fr": "bda7341eb67e6378ac27c6edf7718dd9d17e5575",
+                },
+            ),
+        ],
+    ),
+    "iwslt14": DataSet(
+        "Cettolo et al. 2014",
+        [
+            Source(
+                "pcyin/pytorch_nmt",
+                "bf28dae8a4c71e1f3f3fcb51e989fab905886f44",
+                "data",
+                {
+                    "train.de-en.de": "74772eeadbc0ec23795ebc3c1cde21beda730ce0",
+                    "train.de-en.en": "911261df193f8aff8ebe475ee9abfc3ef78539ae",
+                    "valid.de-en.de": "a8f887906bd4b1cb40c2cafdbcfaddf7e9d55bbf",
+                    "valid.de-en.en": "6480b1c4ded3fc7ef6fcab34bb762d4ca10629e9",
+                    "test.de-en.de": "4b0e83e063d51ad9bddc91a540ef8933b2b300de",
+                    "test.de-en.en": "6c25720daee26ea004a8aeeb9b5c785a84ba3de4",
+                },
+            ),
+        ],
+    ),
+}
