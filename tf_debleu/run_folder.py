@@ -96,8 +96,17 @@ class RunFolder:
         return self.path / "tensorboard"
 
     @property
-    def checkpoint_dir(self) -> Path:
-        return self.path / "checkpoints"
+    def checkpoint_files(self) -> tuple[Path, Path]:
+        """The newest checkpoint, and the one before it."""
+        return self.path / "checkpoints/last.npz", self.path / "checkpoints/previous.npz"
+
+    @property
+    def pretrained_file(self) -> Path:
+        return self.path / "checkpoints/pretrained.npz"
+
+    @property
+    def weights_file(self) -> Path:
+        return self.path / "checkpoints/best.npz"
 
     def vocabulary_file(self, name: str) -> Path:
         return self.path / "vocab" / f"{name}.txt"

@@ -1,0 +1,115 @@
+"""Length-bucketed batches, in an order that depends only on the seed and the step."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Protocol
+
+import numpy as np
+import tensorflow as tf
+
+from tf_debleu.contracts import EOS_ID, PAD_ID, Batch
+
+_CHUNK_LINES = 10_000
+
+
+class Tokenizer(Protocol):
+    def split(self, text: tf.Tensor) -> tf.RaggedTensor: ...
+
+    def ids(self, tokens: tf.RaggedTensor, /) -> tf.RaggedTensor: ...
+
+
+def encode_lines(tokenizer: Tokenizer, lines: Sequence[str]) -> tf.RaggedTensor:
+    """The ids of each line, without EOS. Chunks keep the token strings from filling the memory."""
+    encode = tf.function(
+        lambda text: tokenizer.ids(tokenizer.split(text)),
+        input_signature=[tf.TensorSpec([None], tf.string)],
+        autograph=False,
+    )
+    starts = range(0, len(lines), _CHUNK_LINES)
+    return tf.concat([encode(tf.constant(lines[i : i + _CHUNK_LINES])) for i in starts], axis=0)
+
+
+def pad_with_eos(ids: tf.RaggedTensor) -> tf.Tensor:
+    padded = tf.pad(ids.to_tensor(PAD_ID), [[0, 0], [0, 1]])
+    return padded + tf.one_hot(ids.row_lengths(), tf.shape(padded)[1], EOS_ID, 0)
+
+
+@dataclasses.dataclass(frozen=True)
+class Examples:
+    source_ids: tf.RaggedTensor
+    target_ids: tf.RaggedTensor
+    labels: tf.Tensor
+
+
+class Batches:
+    """An endless series of batches of similar length, each of at most `batch_tokens` a side.
+
+    Every epoch sorts the examples by length, breaking ties at random, cuts them at the same places
+    and shuffles the batches. So epochs have equal steps, and any step can be reached directly.
+    Examples that are empty or longer than `max_length` on either side are left out.
+    """
+
+    def __init__(self, examples: Examples, batch_tokens: int, max_length: int, seed: int) -> None:
+        self._examples, self._seed = examples, seed
+        sides = (examples.source_ids, examples.target_ids)
+        source, target = (side.row_lengths().numpy() for side in sides)
+        usable = (np.minimum(source, target) > 0) & (np.maximum(source, target) <= max_length)
+        self.dropped = int((~usable).sum())
+        self.longest_source = int(source[usable].max(initial=0))
+        self._rows = np.flatnonzero(usable).astype(np.int32)
+        source, target = source[usable] + 1, target[usable] + 1
+        # Sources run up and down in turn, so that a batch across two target lengths pads little.
+        span = max_length + 2
+        self._keys = (target * span + np.where(target % 2, source, span - source)).astype(np.int32)
+        widths = np.maximum(source, target)[np.argsort(self._keys)]
+        self._cuts = _cut(widths, batch_tokens)
+        self.steps_per_epoch = len(self._cuts) - 1
+
+    def dataset(self, first_step: int, context: tf.distribute.InputContext) -> tf.data.Dataset:
+        """Batches from `first_step` on, each split into the parts for this worker's replicas."""
+        replicas = context.num_replicas_in_sync
+        local = replicas // context.num_input_pipelines
+        first_replica = context.input_pipeline_id * local
+        first_epoch, skipped = divmod(first_step, self.steps_per_epoch)
+
+        def parts(step: tf.Tensor, rows: tf.Tensor) -> tf.data.Dataset:
+            examples = self._examples
+            source_ids = pad_with_eos(_gather(examples.source_ids, rows))
+            target_ids = pad_with_eos(_gather(examples.target_ids, rows))
+            whole = (source_ids, target_ids, tf.gather(examples.labels, rows))
+
+            def part(replica: tf.Tensor) -> Batch:
+                seed = tf.stack([tf.constant(self._seed, tf.int64), step * replicas + replica])
+                source_ids, target_ids, labels = (x[replica::replicas] for x in whole)
+                return Batch(source_ids, target_ids, labels, seed)
+
+            return tf.data.Dataset.range(first_replica, first_replica + local).map(part)
+
+        rows = tf.data.Dataset.counter(first_epoch).flat_map(self._epoch).skip(skipped)
+        return rows.enumerate(first_step).flat_map(parts).prefetch(2 * local)
+
+    def _epoch(self, epoch: tf.Tensor) -> tf.data.Dataset:
+        def permutation(size: int, purpose: int) -> tf.Tensor:
+            seed = tf.stack([tf.constant(-1 - self._seed, tf.int64), 2 * epoch + purpose])
+            return tf.argsort(tf.random.stateless_uniform([size], seed))
+
+        shuffled = permutation(len(self._rows), 0)
+        order = tf.gather(shuffled, tf.argsort(tf.gather(self._keys, shuffled), stable=True))
+        rows, cuts = tf.gather(self._rows, order), tf.constant(self._cuts)
+        batches = tf.data.Dataset.from_tensor_slices(permutation(self.steps_per_epoch, 1))
+        return batches.map(lambda batch: rows[cuts[batch] : cuts[batch + 1]])
+
+
+def _gather(ids: tf.RaggedTensor, rows: tf.Tensor) -> tf.RaggedTensor:
+    starts, limits = tf.gather(ids.row_splits, rows), tf.gather(ids.row_splits, rows + 1)
+    return tf.gather(ids.values, tf.ragged.range(starts, limits))
+
+
+def _cut(widths: np.ndarray, batch_tokens: int) -> list[int]:
+    """Where batches begin and end, so that rows times the widest row stays within the budget."""
+    cuts = [0]
+    while cuts[-1] < len(widths):
+        widest = np.maximum.accumulate(widths[cuts[-1] : cuts[-1] + batch_tokens])
+        fitting = int((widest * np.arange(1, len(widest) + 1) <= batch_tokens).sum())
+        cuts.append(cuts[-1] + max(1, fitting))
+    return cuts

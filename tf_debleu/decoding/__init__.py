@@ -1,0 +1,1 @@
+"""The two decoding loops, and the feeds that choose the next input."""

@@ -1,0 +1,66 @@
+"""Feeds: each maps a step and its logits `[B, V]` to the token that the decoder reads next."""
+
+from collections.abc import Callable
+
+import tensorflow as tf
+
+# Returns ids `[B]`, or probs `[B, V]` that gradients pass through.
+Feed = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
+
+
+def derive_seed(seed: tf.Tensor, purpose: int | tf.Tensor) -> tf.Tensor:
+    """A seed `[2]` unrelated to `seed` and to the seed of any other purpose."""
+    return tf.random.fold_in(seed, purpose, alg="philox")
+
+
+def greedy() -> Feed:
+    return lambda t, logits: tf.argmax(logits, axis=-1, output_type=tf.int32)
+
+
+def sample(seed: tf.Tensor) -> Feed:
+    def feed(t: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
+        return tf.random.stateless_categorical(logits, 1, derive_seed(seed, t), tf.int32)[:, 0]
+
+    return feed
+
+
+def softmax(temperature: float = 1.0) -> Feed:
+    return lambda t, logits: tf.nn.softmax(logits if temperature == 1 else logits / temperature)
+
+
+def gumbel_softmax(seed: tf.Tensor, temperature: float = 1.0) -> Feed:
+    """A relaxed sample (Jang et al. 2017): its largest entry is a draw from the softmax."""
+
+    def feed(t: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
+        uniform = tf.random.stateless_uniform(tf.shape(logits), derive_seed(seed, t), 1e-20, 1.0)
+        return softmax(temperature)(t, logits - tf.math.log(-tf.math.log(uniform)))
+
+    return feed
+
+
+def soft_feed(name: str, seed: tf.Tensor, temperature: float) -> Feed:
+    return gumbel_softmax(seed, temperature) if name == "gumbel" else softmax(temperature)
+
+
+def with_gold(feed: Feed, target_ids: tf.Tensor, use_gold: tf.Tensor) -> Feed:
+    """Overrules `feed` with `target_ids` `[B, T]` wherever `use_gold` `[B, T]` is true."""
+
+    def overruled(t: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
+        tokens, gold_ids = feed(t, logits), target_ids[:, t]
+        if tokens.dtype.is_integer:
+            return tf.where(use_gold[:, t], gold_ids, tokens)
+        own_share = 1 - tf.cast(use_gold[:, t, None], tokens.dtype)
+        gold = tf.one_hot(tf.where(use_gold[:, t], gold_ids, -1), tf.shape(tokens)[1])
+        return tokens * own_share + gold
+
+    return overruled
+
+
+def teacher_mask(unmasked: int, masked: int, shape: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+    """`use_gold` `[B, T]`: in each period, `masked` gold steps and `unmasked` of the model's own.
+
+    Each sentence gets its own random shift, so that every position is trained.
+    """
+    period = unmasked + masked
+    shifts = tf.random.stateless_uniform([shape[0], 1], seed, 0, period, tf.int32)
+    return (tf.range(shape[1]) + shifts) % period < masked

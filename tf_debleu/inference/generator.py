@@ -1,0 +1,153 @@
+"""Lines in, lines out: the one function behind dev scores, `generate` and the export."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from tf_debleu.contracts import BOS_ID, PAD_ID, Decoder, Encoded, token_count
+from tf_debleu.data.batching import Tokenizer, pad_with_eos
+from tf_debleu.decoding import feeds
+from tf_debleu.decoding.beam import IMPOSSIBLE, beam_search
+from tf_debleu.decoding.unroll import unroll
+
+LINES = tf.TensorSpec([None], tf.string)
+# Bounds the memory of a search: characters in a batch, times the beam.
+_BATCH_CHARACTERS = 24_000
+_BATCH_ROWS = 600
+
+
+class Candidate(NamedTuple):
+    text: str
+    score: float
+
+
+class Generator(tf.Module):
+    """Tokenises, searches and detokenises in one graph. Subclasses say how for their model."""
+
+    banned_ids: Sequence[int] = (PAD_ID, BOS_ID)
+
+    def __init__(
+        self, model: Any, tokenizer: Tokenizer, length_penalty: float, longest_input: int
+    ) -> None:
+        super().__init__()
+        self.tokenizer = tokenizer
+        self._length_penalty, self._longest_input = length_penalty, longest_input
+        # The export needs the variables, and none of the Keras objects around them.
+        self._model = lambda: model
+        self._variables = [weight.value for weight in model.variable_groups()["generator"]]
+        signature = [LINES, tf.TensorSpec([None], tf.int32), tf.TensorSpec([], tf.int32)]
+        self.search = tf.function(self._search, input_signature=signature, autograph=False)
+
+    @property
+    def model(self) -> Any:
+        return self._model()
+
+    def encode(self, source_ids: tf.Tensor, labels: tf.Tensor) -> Encoded:
+        raise NotImplementedError
+
+    def max_lengths(self, source_lengths: tf.Tensor) -> tf.Tensor:
+        raise NotImplementedError
+
+    def write(self, tokens: tf.Tensor, source_ids: tf.Tensor, output_ids: tf.Tensor) -> tf.Tensor:
+        """Text `[B, K]` for `output_ids` `[B, K, T]`, with any space that should precede it."""
+        raise NotImplementedError
+
+    def output_tokens(self, ids: tf.Tensor) -> tf.Tensor:
+        raise NotImplementedError
+
+    def serving_function(self, beam_size: int) -> Any:
+        """A `tf.function` of string tensors that calls `serve`."""
+        raise NotImplementedError
+
+    def serve(self, text: tf.Tensor, labels: tf.Tensor, beam_size: int) -> dict[str, tf.Tensor]:
+        return {"text": self.search(text, labels, tf.constant(beam_size))[0][:, 0]}
+
+    def export(self, path: Path, beam_size: int) -> None:
+        """Writes a SavedModel whose signatures are `serving_default`, with beams, and `greedy`."""
+        partial = path.with_name(f".{path.name}.partial")
+        beams = {"serving_default": beam_size, "greedy": 1}
+        signatures = {name: self.serving_function(size) for name, size in beams.items()}
+        options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
+        tf.saved_model.save(self, str(partial), signatures, options)
+        shutil.rmtree(path, ignore_errors=True)
+        partial.rename(path)
+
+    def n_best(self, lines: Sequence[str], beam_size: int, label: int = 0) -> list[list[Candidate]]:
+        """Up to `beam_size` outputs for each line, best first. `label` is the style to write."""
+        results: list[list[Candidate]] = [[] for _ in lines]
+        for rows in _similar_lengths(lines, beam_size):
+            text = tf.constant([lines[row] for row in rows])
+            texts, scores = self.search(text, tf.fill([len(rows)], label), tf.constant(beam_size))
+            for row, line_texts, line_scores in zip(
+                rows, texts.numpy(), scores.numpy(), strict=True
+            ):
+                pairs = zip(line_texts, line_scores.tolist(), strict=True)
+                results[row] = [Candidate(t.decode(), s) for t, s in pairs if s > IMPOSSIBLE / 2]
+        return results
+
+    def generate(self, lines: Sequence[str], beam_size: int, label: int = 0) -> list[str]:
+        return [candidates[0].text for candidates in self.n_best(lines, beam_size, label)]
+
+    def attention(self, line: str, label: int = 0) -> dict[str, Any]:
+        """The tokens of a line and of its greedy output, and the attention between them."""
+        tokens = self.tokenizer.split(tf.constant([line]))[:, : self._longest_input]
+        ids = pad_with_eos(self.tokenizer.ids(tokens))
+        encoded = self.encode(ids, tf.constant([label]))
+        steps = self.max_lengths(token_count(ids))[0]
+        rollout = unroll(self.model.decoder, encoded, feeds.greedy(), steps)
+        return {
+            "source": [*(token.decode().strip() for token in tokens.values.numpy()), "</s>"],
+            "output": [token.decode() for token in self.output_tokens(rollout.tokens[0]).numpy()],
+            "weights": np.round(rollout.attention[0].numpy().astype(float), 3).tolist(),
+        }
+
+    def _search(
+        self, text: tf.Tensor, labels: tf.Tensor, beam_size: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Lines `[B]` to texts and scores `[B, K]`. A blank line gives blank texts."""
+        tokens, lines = _passages(self.tokenizer.split(text), self._longest_input)
+        source_ids = pad_with_eos(self.tokenizer.ids(tokens))
+        decoder: Decoder = self.model.decoder
+        output_ids, scores = beam_search(
+            decoder,
+            self.encode(source_ids, tf.gather(labels, lines)),
+            self.max_lengths(token_count(source_ids)),
+            beam_size,
+            self._length_penalty,
+            self.banned_ids,
+        )
+        padded_tokens = tf.pad(tokens.to_tensor(""), [[0, 0], [0, 1]], constant_values="")
+        texts = self.write(padded_tokens, source_ids, output_ids)
+        rows = tf.shape(text)[0]
+        texts = tf.strings.strip(tf.strings.unsorted_segment_join(texts, lines, rows))
+        return texts, tf.math.unsorted_segment_sum(scores, lines, rows)
+
+
+def _passages(tokens: tf.RaggedTensor, limit: int) -> tuple[tf.RaggedTensor, tf.Tensor]:
+    """Cuts lines longer than any seen in training: at sentence ends, then every `limit` tokens.
+
+    Returns the passages, and the line of each. A blank line has none.
+    """
+    lines, index = tokens.value_rowids(), tf.range(tf.size(tokens.values, tf.int64))
+    ends_sentence = tf.strings.regex_full_match(tokens.values, r".*[.!?。！？]")
+    after_end = tf.roll(ends_sentence, 1, axis=0) & ~ends_sentence
+    too_long = tf.gather(tokens.row_lengths(), lines) > limit
+    begins = tf.equal(index, tf.gather(tokens.row_splits, lines)) | (after_end & too_long)
+    sentence_starts = tf.gather(tf.where(begins)[:, 0], tf.cumsum(tf.cast(begins, tf.int64)) - 1)
+    starts = tf.where(tf.equal((index - sentence_starts) % limit, 0))[:, 0]
+    passages = tf.RaggedTensor.from_row_starts(tokens.values, starts, validate=False)
+    return passages, tf.gather(lines, starts)
+
+
+def _similar_lengths(lines: Sequence[str], beam_size: int) -> list[list[int]]:
+    batches: list[list[int]] = []
+    for row in sorted(range(len(lines)), key=lambda row: len(lines[row])):
+        room = min(_BATCH_CHARACTERS // max(1, len(lines[row])), _BATCH_ROWS) // beam_size
+        if not batches or len(batches[-1]) >= room:
+            batches.append([])
+        batches[-1].append(row)
+    return batches

@@ -1,0 +1,57 @@
+"""The generator of a translation run."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from tf_debleu.contracts import BOS_ID, EOS_ID, PAD_ID, UNK_ID, Encoded
+from tf_debleu.decoding.unroll import teacher_force
+from tf_debleu.inference.generator import LINES, Generator
+from tf_debleu.models.lstm import LSTMTranslator
+from tf_debleu.settings.translation import TranslationSettings
+from tf_debleu.text.pieces import PieceTokenizer
+
+
+def build_translator(settings: TranslationSettings, source_size: int, target_size: int) -> Any:
+    kind: Any = LSTMTranslator
+    if settings.model == "transformer":
+        # keras-nlp takes seconds to import.
+        from tf_debleu.models.transformer import TransformerTranslator as kind
+    model = kind(settings, source_size, target_size)
+    ids = tf.constant([[EOS_ID]])
+    teacher_force(model.decoder, model.encode(ids, training=False), ids)
+    return model
+
+
+class TextTranslator(Generator):
+    banned_ids = (PAD_ID, BOS_ID, UNK_ID)
+
+    def __init__(
+        self,
+        settings: TranslationSettings,
+        vocabularies: Mapping[str, Sequence[str]],
+        longest_input: int,
+    ) -> None:
+        source, target = vocabularies["source"], vocabularies["target"]
+        model = build_translator(settings, len(source), len(target))
+        super().__init__(model, PieceTokenizer(source), settings.length_penalty, longest_input)
+        self.target_tokenizer = PieceTokenizer(target)
+
+    def encode(self, source_ids: tf.Tensor, labels: tf.Tensor) -> Encoded:
+        return self.model.encode(source_ids, training=False)
+
+    def max_lengths(self, source_lengths: tf.Tensor) -> tf.Tensor:
+        return 2 * source_lengths + 10
+
+    def write(self, tokens: tf.Tensor, source_ids: tf.Tensor, output_ids: tf.Tensor) -> tf.Tensor:
+        return self.target_tokenizer.join(output_ids)
+
+    def output_tokens(self, ids: tf.Tensor) -> tf.Tensor:
+        return self.target_tokenizer.vocabulary.tokens(ids)
+
+    def serving_function(self, beam_size: int) -> Any:
+        def serve(text: tf.Tensor) -> dict[str, tf.Tensor]:
+            return self.serve(text, tf.zeros(tf.shape(text), tf.int32), beam_size)
+
+        return tf.function(serve, input_signature=[LINES], autograph=False)

@@ -1,0 +1,40 @@
+"""Attention for recurrent decoders. Keys are projected once per sentence, outside the loop."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+
+def masked_softmax(scores: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+    return tf.nn.softmax(tf.where(mask, scores, tf.constant(-3e4, scores.dtype)))
+
+
+class LuongAttention(keras.layers.Layer):
+    """Multiplicative scores, `q . W k` (Luong et al. 2015), scaled to keep the softmax open."""
+
+    def __init__(self, units: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.units = units
+        self.keys = keras.layers.EinsumDense("bsd,dk->bsk", (None, units), name="attention_keys")
+
+    def call(self, query: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
+        return tf.reduce_sum(keys * query[:, None], axis=2) * self.units**-0.25
+
+
+class BahdanauAttention(keras.layers.Layer):
+    """Additive scores, `v . tanh(W q + U k)` (Bahdanau et al. 2015)."""
+
+    def __init__(self, units: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.keys = keras.layers.EinsumDense("bsd,dk->bsk", (None, units), name="attention_keys")
+        self.query = keras.layers.Dense(units, name="query")
+        self.direction = self.add_weight((units,), "glorot_uniform", name="direction")
+
+    def call(self, query: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
+        hidden = tf.tanh(keys + self.query(query)[:, None])
+        return tf.einsum("bsk,k->bs", hidden, tf.cast(self.direction, hidden.dtype))
+
+
+# Each maps a query `[B, D]` and projected keys `[B, S, D]` to scores `[B, S]`.
+ATTENTIONS = {"luong": LuongAttention, "bahdanau": BahdanauAttention}

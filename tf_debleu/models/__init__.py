@@ -1,0 +1,1 @@
+"""Networks. Each names its groups of variables and holds a `contracts.Decoder`."""

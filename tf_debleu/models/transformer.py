@@ -1,0 +1,138 @@
+"""A pre-norm Transformer translator (Vaswani et al. 2017)."""
+
+from typing import Any, NamedTuple
+
+import keras
+import keras_nlp
+import tensorflow as tf
+
+from tf_debleu.contracts import PAD_ID, Encoded
+from tf_debleu.layers.cached_attention import Cache, CachedAttention
+from tf_debleu.layers.embedding import TokenEmbedding
+from tf_debleu.settings.translation import TranslationSettings
+
+_HEADS = 4
+
+
+def _norm(name: str) -> keras.layers.Layer:
+    return keras.layers.LayerNormalization(epsilon=1e-5, name=name)
+
+
+class Memory(NamedTuple):
+    source: tuple[Cache, ...]  # one for each block
+    mask: tf.Tensor  # [B, S]
+
+
+class DecoderBlock(keras.layers.Layer):
+    def __init__(self, width: int, hidden_size: int, dropout: float, name: str) -> None:
+        super().__init__(name=name)
+        self.past = CachedAttention(width, _HEADS, name=f"{name}_past")
+        self.source = CachedAttention(width, _HEADS, name=f"{name}_source")
+        self.past_norm, self.source_norm = _norm("past_norm"), _norm("source_norm")
+        self.feed_norm = _norm("feed_norm")
+        self.widen = keras.layers.EinsumDense(
+            "btd,dh->bth", (None, hidden_size), "relu", bias_axes="h", name="widen"
+        )
+        self.narrow = keras.layers.EinsumDense("bth,hd->btd", (None, width), name="narrow")
+        self.dropout = keras.layers.Dropout(dropout)
+        self.built = True
+
+    def call(
+        self,
+        x: tf.Tensor,
+        source: Cache,
+        source_visible: tf.Tensor,
+        past: Cache | None = None,
+        t: tf.Tensor = 0,
+        training: bool = False,
+    ) -> tuple[tf.Tensor, Cache, tf.Tensor]:
+        """`x` is a whole sentence `[B, T, D]` or, with a `past`, its position `t`."""
+        normed = self.past_norm(x)
+        past = self.past.cache(normed) if past is None else past.written(t, self.past.cache(normed))
+        causal = tf.range(tf.shape(past.keys)[2]) <= t + tf.range(tf.shape(x)[1])[:, None]
+        x += self.dropout(self.past(normed, past, causal)[0], training=training)
+        context, attention = self.source(self.source_norm(x), source, source_visible)
+        x += self.dropout(context, training=training)
+        x += self.dropout(self.narrow(self.widen(self.feed_norm(x))), training=training)
+        return x, past, attention
+
+
+class TransformerDecoder(keras.layers.Layer):
+    """A `contracts.Decoder` whose state is one key/value cache for each block."""
+
+    def __init__(self, settings: TranslationSettings, vocabulary_size: int) -> None:
+        super().__init__(name="decoder")
+        self.vocabulary_size, width = vocabulary_size, settings.embedding_size
+        self.embedding = TokenEmbedding(vocabulary_size, width, name="target_embedding")
+        self.positions = keras_nlp.layers.SinePositionEncoding()
+        self.dropout = keras.layers.Dropout(settings.dropout)
+        self.blocks = [
+            DecoderBlock(width, settings.hidden_size, settings.dropout, f"decoder_{index}")
+            for index in range(settings.layers)
+        ]
+        self.norm = _norm("decoder_norm")
+        self.built = True
+
+    def embed(self, tokens: tf.Tensor) -> tf.Tensor:
+        return self.embedding(tokens)
+
+    def start(self, encoded: Encoded, max_steps: tf.Tensor) -> tuple[Memory, tuple[Cache, ...]]:
+        source = tuple(block.source.cache(encoded.outputs) for block in self.blocks)
+        shape = [tf.shape(encoded.mask)[0], _HEADS, max_steps, self.embedding.width // _HEADS]
+        empty = tf.zeros(shape, self.compute_dtype)
+        return Memory(source, encoded.mask), tuple(Cache(empty, empty) for _ in self.blocks)
+
+    def step(
+        self, inputs: tf.Tensor, t: tf.Tensor, memory: Memory, state: Any, *, training: bool
+    ) -> tuple[tf.Tensor, tuple[Cache, ...], tf.Tensor]:
+        logits, state, attention = self._run(inputs[:, None], t, memory, state, training)
+        return tf.squeeze(logits, 1), state, tf.reduce_mean(attention, axis=[1, 2])
+
+    def forward(
+        self, inputs: tf.Tensor, memory: Memory, state: Any, *, training: bool
+    ) -> tf.Tensor:
+        return self._run(inputs, tf.constant(0), memory, [None] * len(self.blocks), training)[0]
+
+    def _run(
+        self, x: tf.Tensor, t: tf.Tensor, memory: Memory, pasts: Any, training: bool
+    ) -> tuple[tf.Tensor, tuple[Cache, ...], tf.Tensor]:
+        x = self.dropout(x + self.positions(x, start_index=t), training=training)
+        visible, state = memory.mask[:, None, None], []
+        for block, source, past in zip(self.blocks, memory.source, pasts, strict=True):
+            x, past, attention = block(x, source, visible, past=past, t=t, training=training)
+            state.append(past)
+        return self.embedding.logits(self.norm(x)), tuple(state), attention
+
+
+class TransformerTranslator(keras.layers.Layer):
+    def __init__(self, settings: TranslationSettings, source_size: int, target_size: int) -> None:
+        super().__init__(name="transformer")
+        width = settings.embedding_size
+        self.embedding = TokenEmbedding(source_size, width, name="source_embedding")
+        self.positions = keras_nlp.layers.SinePositionEncoding()
+        self.dropout = keras.layers.Dropout(settings.dropout)
+        self.blocks = [
+            keras_nlp.layers.TransformerEncoder(
+                settings.hidden_size,
+                _HEADS,
+                settings.dropout,
+                normalize_first=True,
+                name=f"encoder_{index}",
+            )
+            for index in range(settings.layers)
+        ]
+        self.norm = _norm("encoder_norm")
+        self.decoder = TransformerDecoder(settings, target_size)
+        self.built = True
+
+    def encode(self, source_ids: tf.Tensor, *, training: bool) -> Encoded:
+        mask = tf.not_equal(source_ids, PAD_ID)
+        x = self.embedding(source_ids)
+        x = self.dropout(x + self.positions(x), training=training)
+        for block in self.blocks:
+            x = block(x, padding_mask=mask, training=training)
+        outputs = self.norm(x)
+        return Encoded(outputs, mask, summary=outputs[:, 0])
+
+    def variable_groups(self) -> dict[str, list[keras.Variable]]:
+        return {"generator": self.trainable_weights}

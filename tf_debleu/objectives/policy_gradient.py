@@ -1,0 +1,107 @@
+"""Objectives that sample whole sentences: REINFORCE, MIXER and minimum risk training.
+
+Each samples without a gradient and then scores its samples in one teacher-forced pass.
+"""
+
+from typing import Any
+
+import tensorflow as tf
+
+from tf_debleu.contracts import Decoder, repeat_rows, token_count, token_mask
+from tf_debleu.decoding import feeds
+from tf_debleu.decoding.unroll import teacher_force, unroll
+from tf_debleu.metrics.rewards import sentence_bleu
+from tf_debleu.objectives.shares import share_of_mean
+
+_IMPOSSIBLE = -1e9
+
+
+def reinforce(
+    decoder: Decoder,
+    encoded: Any,
+    target_ids: tf.Tensor,
+    seed: tf.Tensor,
+    *,
+    samples: int,
+    baseline: str,
+    gold_prefix: float = 0.0,
+    training: bool = False,
+) -> tf.Tensor:
+    """A loss whose gradient estimates that of minus the expected sentence BLEU, without bias.
+
+        L = -mean_k (R(y_k) - b_k) log p(y_k)
+
+    `b_k` is the greedy decode's reward, or the mean reward of the other samples.
+
+    With a `gold_prefix` it is MIXER (Ranzato et al. 2016): that share of each reference is fed and
+    trained with cross-entropy, and the rest is sampled. The two parts are averaged.
+    """
+    prefix_lengths = tf.cast(gold_prefix * tf.cast(token_count(target_ids), tf.float32), tf.int32)
+    repeated, references, prefixes = repeat_rows((encoded, target_ids, prefix_lengths), samples)
+    sampled_ids = _decode(decoder, repeated, feeds.sample(seed), references, prefixes)  # [B K, T]
+    rewards = tf.reshape(sentence_bleu(sampled_ids, references), [-1, samples])
+    if baseline == "greedy":
+        greedy_ids = _decode(decoder, encoded, feeds.greedy(), target_ids, prefix_lengths)
+        baselines = sentence_bleu(greedy_ids, target_ids)[:, None]
+    else:
+        baselines = (tf.reduce_sum(rewards, axis=1, keepdims=True) - rewards) / (samples - 1)
+
+    surprisals = _surprisals(decoder, repeated, sampled_ids, training)
+    in_prefix = tf.sequence_mask(prefixes, tf.shape(sampled_ids)[1])
+    sampled_surprisals = tf.reduce_sum(tf.where(in_prefix, 0.0, surprisals), axis=1)
+    loss = share_of_mean(tf.reshape(rewards - baselines, [-1]) * sampled_surprisals)
+    return (loss + share_of_mean(surprisals, in_prefix)) / 2 if gold_prefix else loss
+
+
+def minimum_risk(
+    decoder: Decoder,
+    encoded: Any,
+    target_ids: tf.Tensor,
+    seed: tf.Tensor,
+    *,
+    samples: int,
+    sharpness: float,
+    training: bool = False,
+) -> tf.Tensor:
+    """Minus the expected sentence BLEU over the reference and the distinct samples.
+
+        Q(y) = p(y) ** sharpness / sum_y' p(y') ** sharpness,    L = -sum_y Q(y) R(y)
+
+    Reference: Shen et al. 2016.
+    """
+    size = samples + 1
+    repeated, references = repeat_rows((encoded, target_ids), size)
+    # The first candidate of each sentence is fed whole, so it is the reference.
+    is_reference = tf.equal(tf.range(tf.shape(references)[0]) % size, 0)
+    prefixes = tf.where(is_reference, token_count(references), 0)
+    candidate_ids = _decode(decoder, repeated, feeds.sample(seed), references, prefixes)
+    rewards = tf.reshape(sentence_bleu(candidate_ids, references), [-1, size])
+    surprisals = tf.reduce_sum(_surprisals(decoder, repeated, candidate_ids, training), axis=1)
+
+    grouped = tf.reshape(candidate_ids, [tf.shape(target_ids)[0], size, tf.shape(candidate_ids)[1]])
+    equal = tf.reduce_all(tf.equal(grouped[:, :, None], grouped[:, None]), axis=3)  # [B, K, K]
+    repeats_earlier = tf.reduce_any(equal & (tf.range(size) < tf.range(size)[:, None]), axis=2)
+    logits = tf.where(repeats_earlier, _IMPOSSIBLE, -sharpness * tf.reshape(surprisals, [-1, size]))
+    return share_of_mean(-tf.reduce_sum(tf.nn.softmax(logits) * rewards, axis=1))
+
+
+def longest_sample(reference_length: tf.Tensor) -> tf.Tensor:
+    return reference_length + reference_length // 4 + 2
+
+
+def _decode(
+    decoder: Decoder, encoded: Any, feed: feeds.Feed, gold_ids: tf.Tensor, prefixes: tf.Tensor
+) -> tf.Tensor:
+    """Ids, padded after EOS, whose first `prefixes` `[B]` are gold."""
+    max_steps = longest_sample(tf.shape(gold_ids)[1])
+    gold_ids = tf.pad(gold_ids, [[0, 0], [0, max_steps - tf.shape(gold_ids)[1]]])
+    feed = feeds.with_gold(feed, gold_ids, tf.sequence_mask(prefixes, max_steps))
+    ids = tf.stop_gradient(unroll(decoder, encoded, feed, max_steps).tokens)
+    return tf.where(token_mask(ids), ids, 0)
+
+
+def _surprisals(decoder: Decoder, encoded: Any, ids: tf.Tensor, training: bool) -> tf.Tensor:
+    """`-log p` of each token `[B, T]`, and zero after EOS."""
+    logits = teacher_force(decoder, encoded, ids, training=training)
+    losses = tf.nn.sparse_softmax_cross_entropy_with_logits(ids, logits)
+    return tf.where(token_mask(ids), losses, 0.0)

@@ -1,0 +1,94 @@
+"""Checking that a run may use its folder and its starting point, before anything is written."""
+
+import contextlib
+import dataclasses
+import fcntl
+import hashlib
+import json
+import os
+import re
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from tf_debleu.errors import InputError
+from tf_debleu.run_folder import RunFolder
+from tf_debleu.settings.common import Settings
+
+
+@contextlib.contextmanager
+def claim_run(
+    run_dir: str | None, settings: Settings, hashes: Mapping[str, str], styles: Collection[str] = ()
+) -> Iterator[RunFolder]:
+    """Yields the run's folder, locked: an empty one, or one that this same run began."""
+    run = RunFolder(Path(run_dir).expanduser() if run_dir else _default_path(settings, hashes))
+    if run.path.exists() and not run.path.is_dir():
+        raise InputError(f"--run_dir={run.path} is a file. Name a new or empty folder.")
+    if run.config_file.exists():
+        _check_resume(run, settings, hashes)
+    elif any(not path.name.endswith(".partial") for path in run.path.glob("*")):
+        raise InputError(
+            f"--run_dir={run.path} holds files that are not a run's. Name a new or empty folder."
+        )
+    if settings.init_from and not run.pretrained_file.exists():
+        _check_start(RunFolder(Path(settings.init_from)), settings, styles)
+    run.path.mkdir(parents=True, exist_ok=True)
+    descriptor = os.open(run.path, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise InputError(
+                f"Another process is training in {run.path}. Wait, or name another --run_dir."
+            ) from None
+        yield run
+    finally:
+        os.close(descriptor)
+
+
+def _essentials(settings: Settings) -> dict[str, Any]:
+    return {k: v for k, v in dataclasses.asdict(settings).items() if k not in settings.INCIDENTAL}
+
+
+def _default_path(settings: Settings, hashes: Mapping[str, str]) -> Path:
+    """The same for the same command, so that it resumes, and another for any other."""
+    identity = json.dumps([_essentials(settings), dict(hashes)], sort_keys=True).encode()
+    data = re.sub(r"\W+", "_", Path(settings.data).resolve().stem) if settings.data else "demo"
+    return Path("runs", f"{settings.TASK}-{data}-{hashlib.sha256(identity).hexdigest()[:6]}")
+
+
+def _differences(
+    config: Mapping[str, Any], settings: Settings, names: Collection[str]
+) -> list[str]:
+    if config["task"] != settings.TASK:
+        return [f"task ({config['task']} there, {settings.TASK} here)"]
+    stored = settings.from_json(config["settings"])
+    pairs = {name: (getattr(stored, name), getattr(settings, name)) for name in names}
+    return [f"{name} ({old} there, {new} here)" for name, (old, new) in pairs.items() if old != new]
+
+
+def _check_resume(run: RunFolder, settings: Settings, hashes: Mapping[str, str]) -> None:
+    config = run.config()
+    differences = _differences(config, settings, _essentials(settings))
+    differences += [f"the {s} data" for s in hashes if hashes[s] != config["data_hashes"].get(s)]
+    if differences:
+        raise InputError(
+            f"{run.path} holds a run that differs in {', '.join(differences)}. "
+            "Repeat its command to resume it, or name another --run_dir."
+        )
+
+
+def _check_start(start: RunFolder, settings: Settings, styles: Collection[str]) -> None:
+    config = start.config()
+    differences = _differences(config, settings, settings.ARCHITECTURE)
+    if not differences and config.get("styles", []) != list(styles):
+        differences = [f"styles ({'/'.join(config['styles'])} there, {'/'.join(styles)} here)"]
+    if differences:
+        raise InputError(
+            f"--init_from={start.path} does not fit: it differs in {', '.join(differences)}. "
+            "Give that run's data, preset and flags, or start from another run."
+        )
+    if not start.pretrained_file.exists():
+        raise InputError(
+            f"--init_from={start.path} has not finished pretraining. Repeat its command first."
+        )

@@ -1,0 +1,141 @@
+"""Settings that both trainers have, and the means to declare and check one."""
+
+import dataclasses
+import math
+import re
+from collections.abc import Mapping
+from typing import Any, ClassVar, NamedTuple, Self
+
+from tf_debleu.errors import InputError
+
+
+def option(default: Any, help: str, **limits: Any) -> Any:
+    """A setting that has a flag. `limits` are `choices`, `at_least`, `above` and `below`."""
+    return dataclasses.field(default=default, metadata={"help": help, **limits})
+
+
+class TeacherMask(NamedTuple):
+    """In each period the model reads `unmasked` of its own tokens and `masked` gold ones."""
+
+    unmasked: int
+    masked: int
+
+
+def parse_masks(schedule: str) -> list[TeacherMask]:
+    matches = [re.fullmatch(r"\s*(\d{1,6}):(\d{1,6})\s*", mask) for mask in schedule.split(",")]
+    masks = [TeacherMask(int(match[1]), int(match[2])) for match in matches if match]
+    if len(masks) < len(matches) or not all(mask.unmasked for mask in masks):
+        raise InputError(
+            f"--masks={schedule} is not a schedule. Write unmasked:masked pairs with at least one "
+            "unmasked step each, such as 2:2,4:2,1:0."
+        )
+    return masks
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Settings:
+    """A field made by `option` has a flag. The others are chosen by the preset."""
+
+    TASK: ClassVar[str]
+    # Settings that a run shares with the run it starts from, because they shape the weights.
+    ARCHITECTURE: ClassVar[tuple[str, ...]]
+    # Settings that may change when a run resumes. The data is compared by its content.
+    INCIDENTAL: ClassVar = ("data", "encoding", "text_column", "label_column", "score_test")
+
+    data: str | None = option(None, "A folder, a table or a data set's name. Left out: a demo.")
+    encoding: str | None = option(None, "The data's text encoding, when the guess is wrong.")
+    init_from: str | None = option(
+        None, "A run whose pretrained weights and vocabulary to start from, skipping pretraining."
+    )
+    seed: int = option(0, "Seed of every random choice.", at_least=0, below=2**31)
+    max_steps: int | None = option(None, "A cap on the steps of each phase.", at_least=1)
+    strategy: str = option(
+        "auto",
+        "mirrored trains on all local devices; auto does so when there are several GPUs.",
+        choices=("auto", "single", "mirrored"),
+    )
+    precision: str = option(
+        "float32", "Keras dtype policy.", choices=("float32", "mixed_float16", "mixed_bfloat16")
+    )
+    score_test: bool = option(
+        True, "Score the test set and export. Turn it off while choosing settings on dev."
+    )
+
+    pretrain_epochs: float | None = option(None, "Length of pretraining, in epochs.", above=0)
+    pretrain_steps: int | None = option(None, "Length of pretraining, in steps.", at_least=1)
+    finetune_epochs: float | None = option(None, "Length of all fine-tuning, in epochs.", above=0)
+    finetune_steps: int | None = option(None, "Length of all fine-tuning, in steps.", at_least=1)
+    learning_rate: float = option(2e-3, "Adam's peak rate in pretraining.", above=0)
+    finetune_learning_rate: float = option(1e-4, "Adam's rate in fine-tuning.", above=0)
+    batch_tokens: int = option(1000, "Tokens in a pretraining batch.", at_least=1)
+    finetune_batch_tokens: int = option(1000, "Tokens in a fine-tuning batch.", at_least=1)
+    eval_every: int = option(100, "Fine-tuning steps between dev evaluations.", at_least=1)
+    patience: int | None = option(
+        None, "End a fine-tuning phase after this many evaluations without a gain.", at_least=1
+    )
+    masks: str = option(
+        "2:2,4:2,1:0",
+        "Teacher masks, as unmasked:masked. They share fine-tuning equally; repeat one to give it "
+        "more.",
+    )
+    feed: str = option("softmax", "How a soft token is made.", choices=("softmax", "gumbel"))
+    temperature: float = option(1.0, "Softmax temperature of a soft token.", above=0)
+    dropout: float = option(0.2, "Dropout rate.", at_least=0, below=1)
+    vocabulary_size: int = option(4000, "Tokens to learn for each vocabulary.", at_least=10)
+    max_length: int = option(
+        100, "Longer sentences, in tokens, are left out of training.", at_least=1, below=10_000
+    )
+    beam_size: int = option(5, "Beams for the final scores and the export.", at_least=1, below=101)
+    length_penalty: float = option(1.0, "Beam search's liking for long outputs.", at_least=0)
+
+    embedding_size: int = 128
+    encoder_size: int = 128
+    hidden_size: int = 256
+    pretrain_eval_every: int = 500
+    warmup_steps: int = 100
+    # The share of the learning rate left at the end of pretraining.
+    decay_to: float = 0.1
+    # Evaluations during training read at most this many dev sentences.
+    dev_size: int = 2000
+    order_weights: tuple[float, ...] = (0.1, 0.3, 0.3, 0.3)
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            if value is not None and (need := _unmet_limit(value, field.metadata)):
+                raise InputError(f"--{field.name}={value} cannot be used. Give {need}.")
+        parse_masks(self.masks)
+
+    @classmethod
+    def preset_values(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Where the preset that `given` asks for differs from the defaults."""
+        raise NotImplementedError
+
+    @classmethod
+    def resolve(cls, **given: Any) -> Self:
+        """The defaults, overruled by the preset, overruled by `given`."""
+        values = cls.preset_values(given)
+        for stage in ("pretrain", "finetune"):
+            lengths = {f"{stage}_epochs": None, f"{stage}_steps": None}
+            if lengths.keys() & given.keys():
+                values |= lengths
+        return cls(**values | given)
+
+    @classmethod
+    def from_json(cls, values: Mapping[str, Any]) -> Self:
+        """Settings that a run stored. Those added since then take their defaults."""
+        return cls(**{**values, "order_weights": tuple(values["order_weights"])})
+
+
+def _unmet_limit(value: Any, limits: Mapping[str, Any]) -> str | None:
+    if isinstance(value, float) and not math.isfinite(value):
+        return "a finite number"
+    if "choices" in limits and value not in limits["choices"]:
+        return f"one of {', '.join(limits['choices'])}"
+    if "at_least" in limits and value < limits["at_least"]:
+        return f"{limits['at_least']} or more"
+    if "above" in limits and value <= limits["above"]:
+        return f"more than {limits['above']}"
+    if "below" in limits and value >= limits["below"]:
+        return f"less than {limits['below']}"
+    return None

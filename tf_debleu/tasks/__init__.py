@@ -1,0 +1,1 @@
+"""Whole jobs: data, model, phases and evaluation put together."""

@@ -1,0 +1,154 @@
+"""Style transfer: an autoencoder, then the classifier's and DEBLEU's terms under teacher masks."""
+
+import itertools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from tf_debleu.contracts import Batch
+from tf_debleu.corpora import LabelledCorpus
+from tf_debleu.data.batching import Examples, encode_lines, pad_with_eos
+from tf_debleu.inference.generator import Generator
+from tf_debleu.objectives.style import StyleTerms
+from tf_debleu.settings.phases import Knobs, Phase, Update, capped_steps, length, mask_stages
+from tf_debleu.settings.style import StyleSettings
+from tf_debleu.tasks.task import REPORT_SAMPLES, Outcome, Task, Vocabularies, spread
+from tf_debleu.text.vocabulary import most_frequent
+from tf_debleu.text.words import WordTokenizer, count_words
+from tf_debleu.training.loop import Evaluation
+
+# A linear model needs far larger steps than the networks do.
+_JUDGE_LEARNING_RATE = 0.02
+_JUDGE_BATCH = 500
+
+
+class Transfer(NamedTuple):
+    """The lines of one style, rewritten into another."""
+
+    from_style: str
+    to_style: str
+    sources: Sequence[str]
+    outputs: Sequence[str]
+
+
+class StyleTransfer(Task):
+    chosen_by = "score"
+
+    def __init__(self, settings: StyleSettings, corpus: LabelledCorpus) -> None:
+        self._lines = [line for style in corpus.styles for line in corpus.train[style]]
+        super().__init__(settings, corpus.hashes, self._lines)
+        self.settings, self.corpus = settings, corpus
+        names = corpus.aliases | {style: style for style in corpus.styles}
+        labels = {name.lower(): corpus.styles.index(style) for name, style in names.items()}
+        self.config |= {"styles": list(corpus.styles), "style_labels": labels}
+
+    def learn_vocabularies(self) -> Vocabularies:
+        s = self.settings
+        return {"words": most_frequent(count_words(self._lines), s.vocabulary_size, s.min_count)}
+
+    def examples(self, vocabularies: Vocabularies) -> Examples:
+        ids = encode_lines(WordTokenizer(vocabularies["words"]), self._lines)
+        sizes = [len(self.corpus.train[style]) for style in self.corpus.styles]
+        return Examples(ids, ids, tf.repeat(tf.range(len(sizes)), sizes))
+
+    def phases(self, steps_per_epoch: Callable[[int], int]) -> list[Phase]:
+        s = self.settings
+        vae = {"reconstruction": 1.0, "kl": s.kl_weight}
+        updates = [
+            Update("generator", vae, s.learning_rate, s.warmup_steps, s.decay_to),
+            Update("classifier", {"classifier": 1.0}, s.learning_rate, decay_to=s.decay_to),
+            Update("judge", {"judge": 1.0}, _JUDGE_LEARNING_RATE, decay_to=0.1),
+        ]
+        steps = length(s.pretrain_epochs, s.pretrain_steps, steps_per_epoch(s.batch_tokens))
+        steps = capped_steps(steps, s)
+        phases = [
+            Phase(
+                "pretrain", updates, steps, s.batch_tokens, s.pretrain_eval_every, pretraining=True
+            )
+        ]
+        added = {"attribute": s.lambda_c, "debleu": s.lambda_d}
+        terms = vae | {name: weight for name, weight in added.items() if weight}
+        updates = [Update("generator", terms, s.finetune_learning_rate)]
+        tokens = s.finetune_batch_tokens
+        return phases + [
+            Phase(name, updates, steps, tokens, s.eval_every, s.patience, knobs=Knobs(mask))
+            for name, mask, steps in mask_stages(s, steps_per_epoch(tokens))
+        ]
+
+    def terms(self, model: Any, knobs: Knobs, batch: Batch) -> StyleTerms:
+        return StyleTerms(model, self.settings, knobs, batch)
+
+    def evaluate(self, generator: Generator) -> Evaluation:
+        styles = self.corpus.styles
+        each = max(1, self.settings.dev_size // (len(styles) * (len(styles) - 1)))
+        dev = {
+            style: [lines[row] for row in spread(len(lines), each)]
+            for style, lines in self.corpus.dev.items()
+        }
+        transfers = self._transfer(generator, dev, beam_size=1)
+        samples = [(t.sources[0], t.outputs[0]) for t in transfers if t.sources][:2]
+        return Evaluation(self._scores(generator, transfers), samples)
+
+    def outcome(self, generator: Generator, split: str) -> Outcome:
+        transfers = self._transfer(generator, getattr(self.corpus, split), self.settings.beam_size)
+        scores, two_styles = self._scores(generator, transfers), len(self.corpus.styles) == 2
+        human = self.corpus.references
+        if (
+            split == "test"
+            and two_styles
+            and (rewritten := [t for t in transfers if human.get(t.from_style)])
+        ):
+            sets = zip(*(human[t.from_style] for t in rewritten), strict=False)
+            references = [[line for lines in parts for line in lines] for parts in sets]
+            outputs = [line for t in rewritten for line in t.outputs]
+            scores |= self.scorer.bleu("ref_bleu", outputs, references)
+        files = {
+            t.from_style if two_styles else f"{t.from_style}-{t.to_style}": (t.outputs, t.sources)
+            for t in transfers
+        }
+        samples = [
+            {
+                "source": t.sources[row],
+                "output": t.outputs[row],
+                "from_style": t.from_style,
+                "to_style": t.to_style,
+            }
+            for t in transfers
+            for row in spread(len(t.sources), max(1, REPORT_SAMPLES // len(transfers)))
+        ]
+        return Outcome(scores, files, {"samples": samples})
+
+    def _transfer(
+        self, generator: Generator, lines: Mapping[str, Sequence[str]], beam_size: int
+    ) -> list[Transfer]:
+        styles = self.corpus.styles
+        return [
+            Transfer(
+                old, new, lines[old], generator.generate(lines[old], beam_size, styles.index(new))
+            )
+            for old, new in itertools.permutations(styles, 2)
+        ]
+
+    def _scores(self, generator: Generator, transfers: Sequence[Transfer]) -> dict[str, float]:
+        sources = [line for t in transfers for line in t.sources]
+        outputs = [line for t in transfers for line in t.outputs]
+        wanted = [self.corpus.styles.index(t.to_style) for t in transfers for _ in t.outputs]
+        copies = [a.split() == b.split() for a, b in zip(sources, outputs, strict=True)]
+        scores = {
+            "accuracy": 100 * float(np.mean(_judge(generator, outputs) == wanted)),
+            **self.scorer.bleu("self_bleu", outputs, [sources]),
+            "copies": 100 * float(np.mean(copies)),
+        }
+        return scores | {"score": math.sqrt(scores["accuracy"] * scores["self_bleu"])}
+
+
+def _judge(generator: Generator, lines: Sequence[str]) -> np.ndarray:
+    """The style of each line, by the classifier that the generator never trained against."""
+    tokenizer, verdicts = generator.tokenizer, []
+    for start in range(0, len(lines), _JUDGE_BATCH):
+        ids = tokenizer.ids(tokenizer.split(tf.constant(lines[start : start + _JUDGE_BATCH])))
+        verdicts.append(np.argmax(generator.model.judge(pad_with_eos(ids)), axis=1))
+    return np.concatenate(verdicts)

@@ -1,0 +1,161 @@
+"""A whole run, from vocabulary to report. A subclass supplies what is particular to its task."""
+
+import abc
+import dataclasses
+import functools
+import importlib.metadata
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import keras
+import tensorflow as tf
+
+from tf_debleu import reports
+from tf_debleu.contracts import Batch
+from tf_debleu.data.batching import Batches, Examples
+from tf_debleu.errors import InputError
+from tf_debleu.inference.generator import Generator
+from tf_debleu.inference.loading import build_generator, read_vocabularies
+from tf_debleu.metrics.scores import Scorer, bleu_tokenizer
+from tf_debleu.run_folder import FORMAT_VERSION, RunFolder, write_json, write_lines
+from tf_debleu.settings.common import Settings
+from tf_debleu.settings.phases import Knobs, Phase
+from tf_debleu.stored_arrays import read_arrays, restore, write_arrays
+from tf_debleu.training.distribute import make_strategy
+from tf_debleu.training.loop import Evaluation, Loop
+
+Vocabularies = Mapping[str, Sequence[str]]
+REPORT_SAMPLES = 30
+_PACKAGES = ("tf-debleu", "tensorflow", "tensorflow-text", "keras", "keras-nlp", "sacrebleu")
+
+
+class Outcome(NamedTuple):
+    """A split as the kept weights decode it."""
+
+    scores: dict[str, float]
+    files: dict[str, tuple[Sequence[str], Sequence[str]]]  # outputs and references, by suffix
+    samples: dict[str, Any]
+
+
+class Task(abc.ABC):
+    chosen_by: str
+
+    def __init__(self, settings: Settings, hashes: Mapping[str, str], text: Sequence[str]) -> None:
+        """`text` is like what the model will write."""
+        tokenize = bleu_tokenizer(text)
+        self._settings, self.scorer = settings, Scorer(tokenize)
+        self.config: dict[str, Any] = {
+            "format_version": FORMAT_VERSION,
+            "task": settings.TASK,
+            "settings": dataclasses.asdict(settings),
+            "versions": _versions(),
+            "data_hashes": dict(hashes),
+            "bleu_tokenize": tokenize,
+        }
+
+    @abc.abstractmethod
+    def learn_vocabularies(self) -> Vocabularies: ...
+
+    @abc.abstractmethod
+    def examples(self, vocabularies: Vocabularies) -> Examples: ...
+
+    @abc.abstractmethod
+    def phases(self, steps_per_epoch: Callable[[int], int]) -> list[Phase]:
+        """`steps_per_epoch` takes the tokens in a batch."""
+
+    @abc.abstractmethod
+    def terms(self, model: Any, knobs: Knobs, batch: Batch) -> Callable[[str], tf.Tensor]: ...
+
+    @abc.abstractmethod
+    def evaluate(self, generator: Generator) -> Evaluation:
+        """Quick dev scores, decoded greedily."""
+
+    @abc.abstractmethod
+    def outcome(self, generator: Generator, split: str) -> Outcome: ...
+
+    def run(self, run: RunFolder) -> None:
+        settings = self._settings
+        vocabularies = self._vocabularies(run)
+        examples = self.examples(vocabularies)
+
+        @functools.cache
+        def batches(batch_tokens: int) -> Batches:
+            return Batches(examples, batch_tokens, settings.max_length, settings.seed)
+
+        self._check_lengths(batches(settings.batch_tokens))
+        phases = self.phases(lambda batch_tokens: batches(batch_tokens).steps_per_epoch)
+        phases = [phase for phase in phases if not (phase.pretraining and settings.init_from)]
+        self.config |= {
+            "phases": [dataclasses.asdict(phase) for phase in phases],
+            "vocabularies": {name: len(tokens) for name, tokens in vocabularies.items()},
+            "longest_input": batches(settings.batch_tokens).longest_source,
+        }
+        self._begin(run, vocabularies)
+
+        strategy = make_strategy(settings.strategy)
+        keras.utils.set_random_seed(settings.seed)
+        with strategy.scope():
+            generator = build_generator(self.config, vocabularies)
+        model = generator.model
+        if settings.init_from:
+            restore(model.weights, read_arrays(run.pretrained_file))
+        objective = functools.partial(self.terms, model)
+        evaluate = functools.partial(self.evaluate, generator)
+        loop = Loop(run, model, objective, phases, batches, evaluate, self.chosen_by, strategy)
+        progress = loop.train()
+        self._finish(run, generator, {"best": progress.best, "phases": progress.finished})
+
+    def _vocabularies(self, run: RunFolder) -> Vocabularies:
+        if run.pretrained_file.exists() or any(path.exists() for path in run.checkpoint_files):
+            return read_vocabularies(run)
+        if self._settings.init_from:
+            return read_vocabularies(RunFolder(Path(self._settings.init_from)))
+        print("Learning the vocabulary.", flush=True)
+        return self.learn_vocabularies()
+
+    def _check_lengths(self, batches: Batches) -> None:
+        limit = f"--max_length={self._settings.max_length} tokens"
+        if not batches.steps_per_epoch:
+            raise InputError(f"Every training example is longer than {limit}. Raise that limit.")
+        if batches.dropped:
+            print(f"Left out {batches.dropped} training examples longer than {limit}.")
+
+    def _begin(self, run: RunFolder, vocabularies: Vocabularies) -> None:
+        start = self._settings.init_from
+        copies = start and not run.pretrained_file.exists()
+        weights = read_arrays(RunFolder(Path(start)).pretrained_file) if start and copies else None
+        # config.json goes first: it is what marks the folder as this run's.
+        if not run.config_file.exists():
+            write_json(run.config_file, self.config)
+        for name, tokens in vocabularies.items():
+            write_lines(run.vocabulary_file(name), tokens)
+        if weights:
+            write_arrays(run.pretrained_file, weights)
+
+    def _finish(self, run: RunFolder, generator: Generator, results: dict[str, Any]) -> None:
+        print(f"Scoring the best weights, from step {results['best']['step']}.", flush=True)
+        outcome = self.outcome(generator, "dev")
+        results["dev"] = outcome.scores
+        # A run that has scored its test set keeps that score.
+        if self._settings.score_test or run.export_dir.exists():
+            outcome = self.outcome(generator, "test")
+            results["test"] = outcome.scores
+            for suffix, (outputs, references) in outcome.files.items():
+                write_lines(run.output_file(f"test.{suffix}"), outputs)
+                write_lines(run.reference_file(f"test.{suffix}"), references)
+            generator.export(run.export_dir, self._settings.beam_size)
+        write_json(run.samples_file, outcome.samples)
+        write_json(run.results_file, results | {"signatures": self.scorer.signatures})
+        reports.write_report(run)
+
+
+def spread(count: int, wanted: int) -> range:
+    """At most `wanted` evenly spaced indices below `count`."""
+    return range(0, count, max(1, count // wanted))[:wanted]
+
+
+def _versions() -> dict[str, str]:
+    """Of the packages that are installed: a checkout can run without being one."""
+    found = (importlib.metadata.distributions(name=name) for name in _PACKAGES)
+    return {package.name: package.version for packages in found for package in packages}

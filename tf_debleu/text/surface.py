@@ -1,0 +1,113 @@
+"""Writing a rewrite the way its source was written: unknown words, capitals and spacing."""
+
+import tensorflow as tf
+import tensorflow_text as tf_text
+
+from tf_debleu.contracts import EOS_ID, PAD_ID, UNK_ID
+from tf_debleu.text.vocabulary import Vocabulary
+from tf_debleu.text.words import CLITIC, SPACE
+
+_ATTACHED = rf"{CLITIC}|[.,!?;:%)]+"
+_UNSPACED_SCRIPT = r"[\p{Han}\p{Hiragana}\p{Katakana}\x{3000}-\x{303f}\x{ff00}-\x{ff65}]"
+
+
+def restore_surface(
+    vocabulary: Vocabulary, source_words: tf.Tensor, source_ids: tf.Tensor, output_ids: tf.Tensor
+) -> tf.Tensor:
+    """Turns output ids into text, taking from the source whatever the ids do not hold.
+
+    The k-th unknown token of the output is the k-th unknown word of the source. Those that the
+    model left out are put back, and those that it made up are dropped.
+
+    Args:
+        vocabulary: the words of the ids.
+        source_words: string `[B, S]`, as written, each with its leading space; padded with "".
+        source_ids: `[B, S]`.
+        output_ids: `[B, T]`, padded after EOS.
+
+    Returns:
+        string `[B]`.
+    """
+    same = _same_word(source_ids, output_ids)  # [B, T, S]
+    kept = tf.reduce_any(same, axis=2)
+    origins = _origins(same)  # [B, T]
+    follows = tf.pad(origins, [[0, 0], [1, 0]], constant_values=-1)[:, :-1]
+    replaced = tf.minimum(follows + 1, tf.shape(source_ids)[1] - 1)
+
+    written = tf.gather(source_words, tf.where(kept, origins, replaced), batch_dims=1)
+    bare = tf.strings.regex_replace(written, SPACE, "")
+    words = tf.where(kept, bare, _with_case_of(bare, vocabulary.tokens(output_ids)))
+    in_place = kept & tf.equal(origins, follows + 1) & (origins > 0)
+    spaces = tf.where(
+        in_place,
+        tf.strings.regex_replace(written, r"[^\s\pZ]+", ""),
+        _usual_space(words, source_words),
+    )
+    # The first word of an output stands where the source's did, so it has that word's space.
+    first_space = tf.strings.regex_replace(source_words[:, :1], r"[^\s\pZ]+", "")
+    spaces = tf.concat([first_space, spaces[:, 1:]], axis=1)
+    words = tf.where(kept | (output_ids > UNK_ID), spaces + words, "")
+
+    lost = tf.equal(source_ids, UNK_ID) & ~tf.reduce_any(same, axis=1)  # [B, S]
+    lost_words = tf.where(lost, " " + tf.strings.regex_replace(source_words, SPACE, ""), "")
+    # A lost word goes after the output words that come from before it.
+    earlier = origins[:, :, None] < tf.range(tf.shape(source_ids)[1])
+    last_unknown = tf.cumsum(tf.cast(tf.equal(output_ids, UNK_ID), tf.int32), 1, reverse=True) > 0
+    lost_places = tf.reduce_sum(tf.cast(earlier | last_unknown[..., None], tf.int32), axis=1)
+    places = tf.broadcast_to(tf.range(tf.shape(output_ids)[1]), tf.shape(output_ids))
+    order = tf.argsort(tf.concat([lost_places, places], axis=1), stable=True)
+    ordered = tf.gather(tf.concat([lost_words, words], axis=1), order, batch_dims=1)
+    return tf.strings.reduce_join(ordered, axis=1)
+
+
+def _same_word(source_ids: tf.Tensor, output_ids: tf.Tensor) -> tf.Tensor:
+    def numbered(ids: tf.Tensor) -> tf.Tensor:
+        unknown = tf.equal(ids, UNK_ID)
+        return tf.where(unknown, -tf.cumsum(tf.cast(unknown, tf.int32), axis=1), ids)
+
+    real = tf.not_equal(output_ids, PAD_ID) & tf.not_equal(output_ids, EOS_ID)
+    return (
+        tf.equal(numbered(output_ids)[:, :, None], numbered(source_ids)[:, None]) & real[..., None]
+    )
+
+
+def _origins(same: tf.Tensor) -> tf.Tensor:
+    """The source position of each output word; a new word continues from the word before it.
+
+    Of several equal source words, the one with the same neighbours wins, and then the nearest.
+    """
+    steps, positions = tf.range(tf.shape(same)[1]), tf.range(tf.shape(same)[2])
+    padded = tf.pad(tf.cast(same, tf.float32), [[0, 0], [1, 1], [1, 1]])
+    distance = tf.cast(tf.abs(steps[:, None] - positions), tf.float32)
+    fit = padded[:, :-2, :-2] + padded[:, 2:, 2:] + 1 / (2 + distance)
+    best = tf.argmax(tf.where(same, fit, 0.0), axis=2, output_type=tf.int32)
+    kept_steps = tf.where(tf.reduce_any(same, axis=2), steps, -1)
+    latest = tf.reduce_max(tf.where(steps <= steps[:, None], kept_steps[:, None], -1), axis=2)
+    anchors = tf.where(latest < 0, -1, tf.gather(best, tf.maximum(latest, 0), batch_dims=1))
+    return anchors + steps - latest
+
+
+def _with_case_of(models: tf.Tensor, words: tf.Tensor) -> tf.Tensor:
+    shape = tf_text.WordShape
+    upper = tf.strings.upper(words, "utf-8")
+    title = tf.strings.regex_replace(upper, r"^(.).*", r"\1") + tf.strings.regex_replace(
+        words, r"^.", "", replace_global=False
+    )
+    several_letters = tf.strings.length(models, "UTF8_CHAR") > 1
+    shouted = tf_text.wordshape(models, shape.IS_UPPERCASE) & several_letters
+    capitalised = tf_text.wordshape(models, shape.HAS_TITLE_CASE)
+    return tf.where(shouted, upper, tf.where(capitalised, title, words))
+
+
+def _usual_space(words: tf.Tensor, source_words: tf.Tensor) -> tf.Tensor:
+    """The space before a word that has no place in the source, by the source's own habit."""
+
+    def source_has(pattern: str) -> tf.Tensor:
+        return tf.reduce_any(tf.strings.regex_full_match(source_words, pattern), 1, keepdims=True)
+
+    raw = source_has(rf"{_ATTACHED}|{SPACE}*\p{{Lu}}.*")
+    tokenised = source_has(rf"{SPACE}+(?:{_ATTACHED})")
+    attached = tf.strings.regex_full_match(words, _ATTACHED) & raw & ~tokenised
+    spaced_script = source_has(rf"{SPACE}+{_UNSPACED_SCRIPT}")
+    unspaced = tf.strings.regex_full_match(words, _UNSPACED_SCRIPT) & ~spaced_script
+    return tf.where(attached | unspaced, "", " ")

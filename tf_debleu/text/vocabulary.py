@@ -1,0 +1,98 @@
+"""Choosing a vocabulary from text, and looking tokens up in it."""
+
+import collections
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+
+import tensorflow as tf
+from tensorflow_text.tools.wordpiece_vocab import wordpiece_tokenizer_learner_lib as wordpiece
+
+from tf_debleu.contracts import SPECIAL_TOKENS, UNK_ID
+
+WORD_START = "▁"
+# Marks the cuts that a regular expression makes. It is removed from the text first.
+CUT = "\x1f"
+_MAX_CHARACTERS = 6000
+# Closing punctuation and Han characters are units of their own, or "cat" and "cat." would be two
+# words, and a Chinese sentence one.
+_UNIT = re.compile(r"[.,!?:)\"“”»\u3000-\u9fff]|\S*?[^\s.,!?:)\"“”»](?=[.,!?:)\"“”»]*(?:\s|$))|\S")
+_HAN = re.compile(r"([\u3000-\u9fff])")
+
+
+def most_frequent(counts: Mapping[str, int], size: int, min_count: int) -> list[str]:
+    """The special tokens, then the commonest words: at most `size` entries in all."""
+    words = [w for w, count in counts.items() if count >= min_count and w not in SPECIAL_TOKENS]
+    return [*SPECIAL_TOKENS, *sorted(words, key=lambda word: (-counts[word], word))][:size]
+
+
+def learn_pieces(lines: Iterable[str], size: int, *, subwords: bool) -> list[str]:
+    """About `size` subwords or whole words, and every character, to spell the rest with.
+
+    A piece that begins a word starts with `WORD_START`.
+    """
+    counts: collections.Counter[str] = collections.Counter()
+    chunks = collections.Counter(c for line in lines for c in line.replace(WORD_START, " ").split())
+    for chunk, count in chunks.items():
+        for unit in _UNIT.findall(_HAN.sub(r" \1 ", chunk)):
+            counts[unit] += count
+    if subwords:
+        learned = wordpiece.learn(
+            counts,
+            size - len(SPECIAL_TOKENS),
+            reserved_tokens=[],
+            # The search for a count threshold is slow, so start it near its answer.
+            upper_thresh=max(2, counts.total() // size),
+            lower_thresh=2,
+            max_unique_chars=_MAX_CHARACTERS,
+            joiner=CUT,
+        )
+        pieces = [p[1:] if p.startswith(CUT) else WORD_START + p for p in learned]
+    else:
+        pieces = [WORD_START + w for w in most_frequent(counts, size, 1)[len(SPECIAL_TOKENS) :]]
+    characters = sorted({character for unit in counts for character in unit})
+    return list(dict.fromkeys([*SPECIAL_TOKENS, WORD_START, *pieces, *characters]))
+
+
+def _table(keys: Sequence[str], values: tf.Tensor, default: int | str) -> tf.lookup.StaticHashTable:
+    entries = tf.lookup.KeyValueTensorInitializer(tf.constant(keys, tf.string), values)
+    return tf.lookup.StaticHashTable(entries, default)
+
+
+class Vocabulary(tf.Module):
+    """Tokens and their ids, inside the graph."""
+
+    def __init__(self, tokens: Sequence[str]) -> None:
+        super().__init__()
+        self.size = len(tokens)
+        self._tokens = tf.constant(tokens)
+        first = len(SPECIAL_TOKENS)
+        # The special tokens stay out of the table: "</s>" in a user's text is just text. The
+        # placeholder keeps the table from being empty, and no token can equal it.
+        self._ids = _table([*tokens[first:], CUT], tf.range(first, self.size + 1), UNK_ID)
+        letters = {c for token in tokens for c in token + token.upper()}
+        composed = {unicodedata.normalize("NFD", c): c for c in sorted(letters)}
+        self._composed = _table(list(composed), tf.constant(list(composed.values())), "")
+
+    def ids(self, tokens: tf.RaggedTensor) -> tf.RaggedTensor:
+        return tf.ragged.map_flat_values(self._ids.lookup, tokens)
+
+    def tokens(self, ids: tf.Tensor) -> tf.Tensor:
+        return tf.gather(self._tokens, ids)
+
+    def normalize(self, text: tf.Tensor) -> tf.Tensor:
+        """Makes lines `[B]` valid UTF-8, and composes the accents that the vocabulary knows.
+
+        Files are normalised as they are read; this is for text sent straight to an export.
+        """
+        text = tf.strings.unicode_transcode(text, "UTF-8", "UTF-8")
+        text = tf.strings.regex_replace(text, CUT, " ")
+        parts = tf.strings.split(tf.strings.regex_replace(text, r"\PM\pM+", rf"{CUT}\0{CUT}"), CUT)
+        composed = self._composed.lookup(parts.values)
+        parts = parts.with_values(tf.where(tf.equal(composed, ""), parts.values, composed))
+        return tf.strings.reduce_join(parts, axis=1)
+
+
+def find_all(text: tf.Tensor, pattern: str) -> tf.RaggedTensor:
+    """Cuts lines `[B]` after each match of `pattern`, and drops what follows the last match."""
+    return tf.strings.split(tf.strings.regex_replace(text, pattern, rf"\0{CUT}"), CUT)[:, :-1]

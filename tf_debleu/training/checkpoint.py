@@ -1,0 +1,76 @@
+"""Where a run has got to, and the file that lets it carry on from there."""
+
+import dataclasses
+import json
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from tf_debleu.errors import InputError
+from tf_debleu.run_folder import RunFolder
+from tf_debleu.stored_arrays import Arrays, read_arrays, write_arrays
+
+
+@dataclasses.dataclass
+class PhaseProgress:
+    steps: int = 0
+    # The first step of each `fit` is spent tracing, so it counts in neither of these.
+    seconds: float = 0.0
+    tokens: float = 0.0
+    evaluations: list[dict[str, float]] = dataclasses.field(default_factory=list)
+
+
+@dataclasses.dataclass
+class Progress:
+    """The place in the data and all noise but dropout follow from the step."""
+
+    step: int = 0
+    metric_count: int = 0
+    finished: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    current: PhaseProgress = dataclasses.field(default_factory=PhaseProgress)
+    best: dict[str, Any] | None = None
+
+
+@dataclasses.dataclass
+class Checkpoint:
+    """One file, so that its parts always belong together."""
+
+    progress: Progress
+    weights: Arrays
+    best_weights: Arrays
+    # Dropout's random state, then the current phase's optimizers, in order.
+    state: list[np.ndarray]
+
+    def write(self, run: RunFolder) -> None:
+        arrays = {"progress": np.array(json.dumps(dataclasses.asdict(self.progress)))}
+        arrays |= {f"last/{name}": array for name, array in self.weights.items()}
+        arrays |= {f"best/{name}": array for name, array in self.best_weights.items()}
+        arrays |= {f"state/{index}": array for index, array in enumerate(self.state)}
+        last, previous = run.checkpoint_files
+        if last.exists():
+            last.replace(previous)
+        write_arrays(last, arrays)
+
+    @classmethod
+    def read(cls, run: RunFolder, notify: Callable[[str], None]) -> "Checkpoint | None":
+        """The newest checkpoint that is whole, or None if there has been none."""
+        paths = [path for path in run.checkpoint_files if path.exists()]
+        for path in paths:
+            try:
+                arrays = read_arrays(path)
+            except InputError:
+                if path == paths[-1]:
+                    raise
+                notify(f"{path} is damaged; going back to the checkpoint before it.")
+                path.unlink()
+                continue
+            progress = Progress(**(record := json.loads(arrays["progress"].item())))
+            progress.current = PhaseProgress(**record["current"])
+            last, best, state = (_under(prefix, arrays) for prefix in ("last/", "best/", "state/"))
+            return cls(progress, last, best, [*state.values()])
+        return None
+
+
+def _under(prefix: str, arrays: Arrays) -> Arrays:
+    return {name.removeprefix(prefix): a for name, a in arrays.items() if name.startswith(prefix)}
