@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any
 
 import keras
@@ -36,8 +35,9 @@ class SequenceLoss(keras.losses.Loss):
         name: str | None = None,
     ) -> None:
         super().__init__(name=name, dtype="float32")
-        if not isinstance(max_order, Integral) or max_order < 1:
+        if max_order < 1 or max_order % 1:
             raise InputError(f"max_order is {max_order!r}. Give a whole number of 1 or more.")
+        max_order = int(max_order)
         weights = [1 / max_order] * max_order if weights is None else [float(w) for w in weights]
         if len(weights) != max_order:
             raise InputError(
@@ -52,7 +52,7 @@ class SequenceLoss(keras.losses.Loss):
             raise InputError(f"pooling is {pooling!r}. Give 'corpus' or 'sentence'.")
         if not 0 <= cross_entropy_weight < math.inf:
             raise InputError(f"cross_entropy_weight is {cross_entropy_weight}. Give 0 or more.")
-        self.max_order = int(max_order)
+        self.max_order = max_order
         self.weights = tuple(weights)
         self.from_logits = from_logits
         self.pad_id = None if pad_id is None else int(pad_id)
@@ -134,18 +134,20 @@ class SequenceLoss(keras.losses.Loss):
 
         end_log_probs = None
         if self.eos_id is not None:
-            log_probs, end_log_probs = log_probs[..., :-1], log_probs[..., -1]
+            log_probs, end_log_probs = tf.split(log_probs, [-1, 1], 2)
+            end_log_probs = tf.squeeze(end_log_probs, 2)
         shape = [size, tf.shape(y_pred)[1], references, positions]
         return tf.reshape(log_probs, shape), end_log_probs, valid
 
 
 def _cross_entropy(targets: Targets, log_probs: tf.Tensor) -> tf.Tensor:
     """The mean over the first reference's tokens, read off the diagonal of `log_probs`."""
-    aligned = tf.minimum(tf.shape(log_probs)[1], tf.shape(log_probs)[3])
+    size, steps, references, positions = tf.unstack(tf.shape(log_probs))
+    aligned = tf.minimum(steps, positions)
     mask = targets.token_mask[:, 0, :aligned] & targets.step_mask[:, :aligned]
-    diagonal = tf.reduce_sum(
-        tf.where(tf.eye(aligned, dtype=tf.bool), log_probs[:, :aligned, 0, :aligned], 0.0), 2
-    )
+    table = tf.reshape(log_probs, [size, steps, references * positions])
+    on_diagonal = tf.range(steps)[:, None] == tf.range(references * positions)
+    diagonal = tf.reduce_sum(tf.where(on_diagonal, table, 0.0), 2)[:, :aligned]
     diagonal = tf.where(diagonal <= LOG_ZERO, _LOG_PROB_OF_ZERO, diagonal)
     costs = -tf.reduce_sum(tf.where(mask, diagonal, 0.0), 1)
     return global_ratio(

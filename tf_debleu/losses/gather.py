@@ -53,7 +53,11 @@ def _add_at(dense: tf.Tensor, ids: tf.Tensor, updates: tf.Tensor) -> tf.Tensor:
     shape = tf.shape(dense, tf.int64)
     row_starts = tf.reshape(tf.range(shape[0] * shape[1]) * shape[2], [shape[0], shape[1], 1])
     places = row_starts + tf.cast(ids, tf.int64)[:, None]  # [B, T, K]
-    flat = tf.tensor_scatter_nd_add(
-        tf.reshape(dense, [-1]), tf.reshape(places, [-1, 1]), tf.reshape(updates, [-1])
-    )
+    flat = tf.reshape(dense, [-1])
+    places, updates = tf.reshape(places, [-1, 1]), tf.reshape(updates, [-1])
+    # Outside XLA the usual op copies its input. The one that does not has no XLA kernel.
+    if tf.__internal__.get_enclosing_xla_context() is None:
+        flat = tf.raw_ops.ScatterNdNonAliasingAdd(input=flat, indices=places, updates=updates)
+    else:
+        flat = tf.tensor_scatter_nd_add(flat, places, updates)
     return tf.ensure_shape(tf.reshape(flat, shape), dense.shape)

@@ -59,7 +59,7 @@ def ngrams(comparison: Comparison, max_order: int) -> Iterator[Ngrams]:
     step_mask = starts = comparison.targets.step_mask
     for shift, counts in zip(range(max_order), _reference_counts(comparison.targets), strict=False):
         if shift:
-            log_probs = log_probs[:, :-1, :, :-1] + comparison.log_probs[:, shift:, :, shift:]
+            log_probs = _crop(log_probs, 0, 1) + _crop(comparison.log_probs, shift, 0)
             starts = starts[:, :-1] & step_mask[:, shift:]
         # An n-gram exists if its last step is a word.
         log_exists = tf.where(starts, comparison.log_is_word[:, shift:], LOG_ZERO)
@@ -115,6 +115,16 @@ def of_reference(values: tf.Tensor, reference: tf.Tensor) -> tf.Tensor:
     """Picks `values[b, ..., reference[b]]` from `[B, R]` or `[B, N, R]`."""
     chosen = tf.one_hot(reference, tf.shape(values)[-1])
     return tf.reduce_sum(values * (chosen if values.shape.rank == 2 else chosen[:, None]), -1)
+
+
+def _crop(table: tf.Tensor, first: int, last: int) -> tf.Tensor:
+    """Drops the `first` and `last` steps and positions of `[B, T, R, J]`.
+
+    `tf.slice` has a gradient ten times cheaper than that of indexing.
+    """
+    shape, cropped = tf.shape(table), tf.constant([0, 1, 0, 1])
+    sizes = tf.maximum(shape - (first + last) * cropped, 0)
+    return tf.slice(table, tf.minimum(first * cropped, shape), sizes)
 
 
 def _reference_counts(targets: Targets) -> Iterator[tuple[tf.Tensor, tf.Tensor, tf.Tensor]]:
