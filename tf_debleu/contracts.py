@@ -4,12 +4,16 @@ Shapes: B batch, S source steps, T target steps, V vocabulary, E embedding, D hi
 samples. A `_mask` is true on real tokens.
 """
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple, Protocol
 
 import tensorflow as tf
 
 SPECIAL_TOKENS = ("<pad>", "<s>", "</s>", "<unk>")
 PAD_ID, BOS_ID, EOS_ID, UNK_ID = range(len(SPECIAL_TOKENS))
+
+# The current values of a phase's knobs, as float32 scalars.
+Knobs = Mapping[str, tf.Tensor]
 
 
 class Batch(NamedTuple):

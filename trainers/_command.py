@@ -39,6 +39,8 @@ def import_tensorflow() -> None:
     """Imports TensorFlow without its start-up log. Setting TF_CPP_MIN_LOG_LEVEL shows that log."""
     show_log = "TF_CPP_MIN_LOG_LEVEL" in os.environ
     os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    # TensorFlow leaves oneDNN off on CPUs without AVX-512, where it still speeds training up.
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
     # C++ writes some lines before it reads the log level, so the descriptor itself is moved.
     with tempfile.TemporaryFile() as log, os.fdopen(os.dup(_STDERR), "wb") as terminal:
         sys.stderr.flush()

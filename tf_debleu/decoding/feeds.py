@@ -7,10 +7,12 @@ import tensorflow as tf
 # Returns ids `[B]`, or probs `[B, V]` that gradients pass through.
 Feed = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 
+_SEED_STRIDE = 1_000_003
+
 
 def derive_seed(seed: tf.Tensor, purpose: int | tf.Tensor) -> tf.Tensor:
-    """A seed `[2]` unrelated to `seed` and to the seed of any other purpose."""
-    return tf.random.fold_in(seed, purpose, alg="philox")
+    """Another seed `[2]` for each purpose. Stateless ops hash their seed, so any change will do."""
+    return seed * _SEED_STRIDE + tf.cast(purpose, seed.dtype) + 1
 
 
 def greedy() -> Feed:
@@ -56,7 +58,9 @@ def with_gold(feed: Feed, target_ids: tf.Tensor, use_gold: tf.Tensor) -> Feed:
     return overruled
 
 
-def teacher_mask(unmasked: int, masked: int, shape: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+def teacher_mask(
+    unmasked: tf.Tensor, masked: tf.Tensor, shape: tf.Tensor, seed: tf.Tensor
+) -> tf.Tensor:
     """`use_gold` `[B, T]`: in each period, `masked` gold steps and `unmasked` of the model's own.
 
     Each sentence gets its own random shift, so that every position is trained.

@@ -5,6 +5,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tf_debleu.layers.dense import SequenceDense
+
 
 def masked_softmax(scores: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
     return tf.nn.softmax(tf.where(mask, scores, tf.constant(-3e4, scores.dtype)))
@@ -16,7 +18,7 @@ class LuongAttention(keras.layers.Layer):
     def __init__(self, units: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.units = units
-        self.keys = keras.layers.EinsumDense("bsd,dk->bsk", (None, units), name="attention_keys")
+        self.keys = SequenceDense(units, use_bias=False, name="attention_keys")
 
     def call(self, query: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
         return tf.reduce_sum(keys * query[:, None], axis=2) * self.units**-0.25
@@ -27,13 +29,13 @@ class BahdanauAttention(keras.layers.Layer):
 
     def __init__(self, units: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.keys = keras.layers.EinsumDense("bsd,dk->bsk", (None, units), name="attention_keys")
+        self.keys = SequenceDense(units, use_bias=False, name="attention_keys")
         self.query = keras.layers.Dense(units, name="query")
         self.direction = self.add_weight((units,), "glorot_uniform", name="direction")
 
     def call(self, query: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
         hidden = tf.tanh(keys + self.query(query)[:, None])
-        return tf.einsum("bsk,k->bs", hidden, tf.cast(self.direction, hidden.dtype))
+        return tf.reduce_sum(hidden * tf.cast(self.direction, hidden.dtype), axis=2)
 
 
 # Each maps a query `[B, D]` and projected keys `[B, S, D]` to scores `[B, S]`.

@@ -6,6 +6,7 @@ import keras
 import tensorflow as tf
 
 from tf_debleu.layers.attention import masked_softmax
+from tf_debleu.layers.dense import SequenceDense
 
 
 class Cache(NamedTuple):
@@ -26,25 +27,25 @@ class CachedAttention(keras.layers.Layer):
     def __init__(self, width: int, heads: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.heads, self.head_width = heads, width // heads
-
-        def split_heads(role: str) -> keras.layers.Layer:
-            return keras.layers.EinsumDense(
-                "btd,dhw->bthw", (None, heads, self.head_width), name=f"{self.name}_{role}"
-            )
-
-        self.query, self.key, self.value = map(split_heads, ("query", "key", "value"))
-        self.merge = keras.layers.EinsumDense("bthw,hwd->btd", (None, width), name="merge")
+        self.query, self.key, self.value, self.merge = (
+            SequenceDense(width, use_bias=False, name=f"{self.name}_{role}")
+            for role in ("query", "key", "value", "merge")
+        )
 
     def cache(self, inputs: tf.Tensor) -> Cache:
         """The keys and values of `[B, positions, D]`."""
-        return Cache(
-            *(tf.transpose(layer(inputs), [0, 2, 1, 3]) for layer in (self.key, self.value))
-        )
+        return Cache(self._split_heads(self.key(inputs)), self._split_heads(self.value(inputs)))
 
     def call(
         self, inputs: tf.Tensor, cache: Cache, visible: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns outputs `[B, T, D]` and weights `[B, heads, T, positions]`."""
-        queries = tf.transpose(self.query(inputs), [0, 2, 1, 3]) * self.head_width**-0.5
+        queries = self._split_heads(self.query(inputs)) * self.head_width**-0.5
         weights = masked_softmax(tf.matmul(queries, cache.keys, transpose_b=True), visible)
-        return self.merge(tf.transpose(tf.matmul(weights, cache.values), [0, 2, 1, 3])), weights
+        contexts = tf.transpose(tf.matmul(weights, cache.values), [0, 2, 1, 3])
+        contexts = tf.ensure_shape(tf.reshape(contexts, tf.shape(inputs)), inputs.shape)
+        return self.merge(contexts), weights
+
+    def _split_heads(self, x: tf.Tensor) -> tf.Tensor:
+        shape = [tf.shape(x)[0], tf.shape(x)[1], self.heads, self.head_width]
+        return tf.transpose(tf.reshape(x, shape), [0, 2, 1, 3])

@@ -1,9 +1,12 @@
 """An embedding table that reads hard and soft tokens alike."""
 
+import functools
 from typing import Any
 
 import keras
 import tensorflow as tf
+
+from tf_debleu.layers.dense import on_rows
 
 
 class TokenEmbedding(keras.layers.Layer):
@@ -20,9 +23,10 @@ class TokenEmbedding(keras.layers.Layer):
         table = tf.cast(self.table, self.compute_dtype)
         if tf.as_dtype(tokens.dtype).is_integer:
             return tf.gather(table, tokens) * self.width**0.5
-        return tf.einsum("...v,ve->...e", tokens, table) * self.width**0.5
+        return on_rows(lambda probs: probs @ table, tokens, self.width) * self.width**0.5
 
     def logits(self, features: tf.Tensor) -> tf.Tensor:
         """`[..., E]` to float32 `[..., V]`."""
         table = tf.cast(self.table, self.compute_dtype)
-        return tf.cast(tf.einsum("...e,ve->...v", features, table), tf.float32)
+        project = functools.partial(tf.matmul, b=table, transpose_b=True)
+        return tf.cast(on_rows(project, features, self.vocabulary_size), tf.float32)

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from tf_debleu.contracts import PAD_ID, Encoded
 from tf_debleu.layers.attention import ATTENTIONS, masked_softmax
+from tf_debleu.layers.dense import SequenceDense, on_rows
 from tf_debleu.layers.embedding import TokenEmbedding
 
 
@@ -58,7 +59,7 @@ class RecurrentDecoder(keras.layers.Layer):
         self.vocabulary_size = embedding.vocabulary_size
         units, width = cell.units, embedding.width
         self.attention = ATTENTIONS[attention](units, name="attention")
-        self.values = keras.layers.EinsumDense("bsd,dk->bsk", (None, units), name="values")
+        self.values = SequenceDense(units, use_bias=False, name="values")
         self.bridge = keras.layers.Dense(units, "tanh", name="bridge")
         self.reminder = keras.layers.Dense(width, name="reminder")
         self.readout = keras.layers.Dense(units, name="readout")
@@ -96,8 +97,7 @@ class RecurrentDecoder(keras.layers.Layer):
             state,
         )
         readouts = tf.transpose(states.readout, [1, 0, 2])  # [B, T, D]
-        logits = self._logits(tf.reshape(readouts, [-1, self.cell.units]), training)
-        return tf.reshape(logits, [tf.shape(inputs)[0], tf.shape(inputs)[1], self.vocabulary_size])
+        return on_rows(lambda rows: self._logits(rows, training), readouts, self.vocabulary_size)
 
     def _advance(self, inputs: tf.Tensor, memory: Memory, state: State) -> tuple[State, tf.Tensor]:
         hidden, cell = self.cell(tf.concat([inputs, state.readout], axis=1), list(state.cell))

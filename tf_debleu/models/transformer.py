@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from tf_debleu.contracts import PAD_ID, Encoded
 from tf_debleu.layers.cached_attention import Cache, CachedAttention
+from tf_debleu.layers.dense import SequenceDense
 from tf_debleu.layers.embedding import TokenEmbedding
 from tf_debleu.settings.translation import TranslationSettings
 
@@ -30,10 +31,8 @@ class DecoderBlock(keras.layers.Layer):
         self.source = CachedAttention(width, _HEADS, name=f"{name}_source")
         self.past_norm, self.source_norm = _norm("past_norm"), _norm("source_norm")
         self.feed_norm = _norm("feed_norm")
-        self.widen = keras.layers.EinsumDense(
-            "btd,dh->bth", (None, hidden_size), "relu", bias_axes="h", name="widen"
-        )
-        self.narrow = keras.layers.EinsumDense("bth,hd->btd", (None, width), name="narrow")
+        self.widen = SequenceDense(hidden_size, "relu", name="widen")
+        self.narrow = SequenceDense(width, name="narrow")
         self.dropout = keras.layers.Dropout(dropout)
         self.built = True
 

@@ -24,7 +24,7 @@ def reinforce(
     *,
     samples: int,
     baseline: str,
-    gold_prefix: float = 0.0,
+    gold_prefix: tf.Tensor | None = None,
     training: bool = False,
 ) -> tf.Tensor:
     """A loss whose gradient estimates that of minus the expected sentence BLEU, without bias.
@@ -36,7 +36,8 @@ def reinforce(
     With a `gold_prefix` it is MIXER (Ranzato et al. 2016): that share of each reference is fed and
     trained with cross-entropy, and the rest is sampled. The two parts are averaged.
     """
-    prefix_lengths = tf.cast(gold_prefix * tf.cast(token_count(target_ids), tf.float32), tf.int32)
+    lengths = tf.cast(token_count(target_ids), tf.float32)
+    prefix_lengths = tf.cast(lengths * (0.0 if gold_prefix is None else gold_prefix), tf.int32)
     repeated, references, prefixes = repeat_rows((encoded, target_ids, prefix_lengths), samples)
     sampled_ids = _decode(decoder, repeated, feeds.sample(seed), references, prefixes)  # [B K, T]
     rewards = tf.reshape(sentence_bleu(sampled_ids, references), [-1, samples])
@@ -50,7 +51,7 @@ def reinforce(
     in_prefix = tf.sequence_mask(prefixes, tf.shape(sampled_ids)[1])
     sampled_surprisals = tf.reduce_sum(tf.where(in_prefix, 0.0, surprisals), axis=1)
     loss = share_of_mean(tf.reshape(rewards - baselines, [-1]) * sampled_surprisals)
-    return (loss + share_of_mean(surprisals, in_prefix)) / 2 if gold_prefix else loss
+    return loss if gold_prefix is None else (loss + share_of_mean(surprisals, in_prefix)) / 2
 
 
 def minimum_risk(

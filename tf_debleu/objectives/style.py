@@ -4,18 +4,15 @@ import functools
 
 import tensorflow as tf
 
-from tf_debleu.contracts import EOS_ID, PAD_ID, UNK_ID, Batch, Encoded, token_mask
+from tf_debleu.contracts import EOS_ID, PAD_ID, UNK_ID, Batch, Encoded, Knobs, token_mask
 from tf_debleu.decoding.feeds import derive_seed
 from tf_debleu.decoding.unroll import teacher_force
 from tf_debleu.losses import SEQUENCE_LOSSES
 from tf_debleu.models.style_vae import Posterior, StyleVAE
 from tf_debleu.objectives.shares import cross_entropy, share_of_mean
 from tf_debleu.objectives.soft_decode import soft_decode
-from tf_debleu.settings.common import TeacherMask
-from tf_debleu.settings.phases import Knobs
 from tf_debleu.settings.style import StyleSettings
 
-_NO_MASK = TeacherMask(1, 0)
 # Words hidden in both input and target, so that the model learns to carry unknown words through.
 _HIDDEN_SHARE = 0.02
 _HIDE, _SWAP, _PICK, _LATENT, _STYLE, _DECODE = range(6)
@@ -27,7 +24,7 @@ class StyleTerms:
     def __init__(
         self, model: StyleVAE, settings: StyleSettings, knobs: Knobs, batch: Batch
     ) -> None:
-        self._model, self._settings, self._mask, self._batch = model, settings, knobs.mask, batch
+        self._model, self._settings, self._mask, self._batch = model, settings, knobs, batch
         self._decode = functools.cache(self._soft_decode)
 
     def __call__(self, name: str) -> tf.Tensor:
@@ -54,7 +51,7 @@ class StyleTerms:
         That decode has no teacher mask: gold steps would force the old style's words into it, and
         the model would learn to outweigh them by spoiling the others.
         """
-        probs = self._decode(transfer=True, mask=_NO_MASK)
+        probs = self._decode(transfer=True, masked=False)
         real = tf.cast(token_mask(self._batch.source_ids), tf.float32)
         presence = real * tf.math.cumprod(
             1 - tf.stop_gradient(probs[..., EOS_ID]), 1, exclusive=True
@@ -64,7 +61,8 @@ class StyleTerms:
         )
 
     def debleu(self) -> tf.Tensor:
-        probs = self._decode(transfer=self._settings.debleu_on == "transfer", mask=self._mask)
+        transfer = self._settings.debleu_on == "transfer"
+        probs = self._decode(transfer=transfer, masked=bool(self._mask))
         loss = SEQUENCE_LOSSES["debleu"](weights=self._settings.order_weights, pad_id=PAD_ID)
         return loss(self._batch.source_ids, probs)
 
@@ -112,10 +110,11 @@ class StyleTerms:
         )
         return (labels + shifts) % styles
 
-    def _soft_decode(self, transfer: bool, mask: TeacherMask) -> tf.Tensor:
+    def _soft_decode(self, transfer: bool, masked: bool) -> tf.Tensor:
         labels = self._other_labels if transfer else self._batch.labels
         encoded: Encoded = self._model.condition(self._posterior, self._posterior.mean, labels)
         ids, seed = self._batch.source_ids, self._seed(_DECODE)
+        mask = self._mask if masked else {}
         return soft_decode(
             self._model.decoder, encoded, ids, mask, self._settings, seed, training=False
         )

@@ -4,13 +4,12 @@ import functools
 
 import tensorflow as tf
 
-from tf_debleu.contracts import EOS_ID, PAD_ID, Batch, Encoded, Translator
+from tf_debleu.contracts import EOS_ID, PAD_ID, Batch, Encoded, Knobs, Translator
 from tf_debleu.decoding.unroll import teacher_force
 from tf_debleu.losses import SEQUENCE_LOSSES
 from tf_debleu.objectives import policy_gradient
 from tf_debleu.objectives.shares import cross_entropy
 from tf_debleu.objectives.soft_decode import soft_decode
-from tf_debleu.settings.phases import Knobs
 from tf_debleu.settings.translation import TranslationSettings
 
 # Steps past the reference's end, in which a decode of free length may still end.
@@ -48,7 +47,7 @@ class TranslationTerms:
             *common,
             samples=settings.samples,
             baseline=settings.baseline,
-            gold_prefix=self._knobs.gold_prefix,
+            gold_prefix=self._knobs.get("gold_prefix"),
             training=training,
         )
 
@@ -61,7 +60,7 @@ class TranslationTerms:
             # The teacher never says EOS, so where the sentence ends is the model's doing.
             gold_ids = tf.where(tf.equal(target_ids, EOS_ID), PAD_ID, target_ids)
             gold_ids = tf.pad(gold_ids, [[0, 0], [0, _EXTRA_STEPS]])
-        mask, seed = self._knobs.mask, self._batch.seed
+        mask, seed = self._knobs, self._batch.seed
         probs = soft_decode(
             self._decoder, encoded, gold_ids, mask, settings, seed, training=training
         )

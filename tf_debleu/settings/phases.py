@@ -24,20 +24,14 @@ class Update:
 
 
 @dataclasses.dataclass(frozen=True)
-class Knobs:
-    """What objectives read from the phase."""
-
-    mask: TeacherMask = TeacherMask(1, 0)  # noqa: RUF009, a tuple
-    # MIXER: the share of each reference that is fed before sampling starts.
-    gold_prefix: float = 0.0
-
-
-@dataclasses.dataclass(frozen=True)
 class Phase:
     """One call of `fit`, with fresh optimizers.
 
     It ends after `steps`, or after `patience` evaluations that do not beat its best. The next
     phase starts from the weights that `hands_on` names: the last, or the run's best so far.
+
+    `knobs` are numbers that objectives read: a teacher mask's `unmasked` and `masked`, and MIXER's
+    `gold_prefix`. They live in variables, so phases that differ only in them share one trace.
     """
 
     name: str
@@ -48,7 +42,7 @@ class Phase:
     patience: int | None = None
     hands_on: Literal["last", "best"] = "last"
     pretraining: bool = False
-    knobs: Knobs = dataclasses.field(default_factory=Knobs)
+    knobs: Mapping[str, float] = dataclasses.field(default_factory=dict)
 
     def has_stalled(self, scores: Sequence[float]) -> bool:
         """Whether the phase's dev `scores` so far have stopped improving."""

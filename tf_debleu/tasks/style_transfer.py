@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tf_debleu.contracts import Batch
+from tf_debleu.contracts import Batch, Knobs
 from tf_debleu.corpora import LabelledCorpus
 from tf_debleu.data.batching import Examples, encode_lines, pad_with_eos
 from tf_debleu.inference.generator import Generator
 from tf_debleu.objectives.style import StyleTerms
-from tf_debleu.settings.phases import Knobs, Phase, Update, capped_steps, length, mask_stages
+from tf_debleu.settings.phases import Phase, Update, capped_steps, length, mask_stages
 from tf_debleu.settings.style import StyleSettings
 from tf_debleu.tasks.task import REPORT_SAMPLES, Outcome, Task, Vocabularies, spread
 from tf_debleu.text.vocabulary import most_frequent
@@ -73,10 +73,13 @@ class StyleTransfer(Task):
         terms = vae | {name: weight for name, weight in added.items() if weight}
         updates = [Update("generator", terms, s.finetune_learning_rate)]
         tokens = s.finetune_batch_tokens
-        return phases + [
-            Phase(name, updates, steps, tokens, s.eval_every, s.patience, knobs=Knobs(mask))
-            for name, mask, steps in mask_stages(s, steps_per_epoch(tokens))
-        ]
+        for name, mask, steps in mask_stages(s, steps_per_epoch(tokens)):
+            # With no mask, DEBLEU and the classifier read the same decode.
+            knobs = mask._asdict() if mask.masked else {}
+            phases.append(
+                Phase(name, updates, steps, tokens, s.eval_every, s.patience, knobs=knobs)
+            )
+        return phases
 
     def terms(self, model: Any, knobs: Knobs, batch: Batch) -> StyleTerms:
         return StyleTerms(model, self.settings, knobs, batch)

@@ -12,7 +12,7 @@ import keras
 import tensorflow as tf
 
 from tf_debleu import reports
-from tf_debleu.contracts import Batch
+from tf_debleu.contracts import Batch, Knobs
 from tf_debleu.data.batching import Batches, Examples
 from tf_debleu.errors import InputError
 from tf_debleu.inference.generator import Generator
@@ -20,7 +20,7 @@ from tf_debleu.inference.loading import build_generator, read_vocabularies
 from tf_debleu.metrics.scores import Scorer, bleu_tokenizer
 from tf_debleu.run_folder import FORMAT_VERSION, RunFolder, write_json, write_lines
 from tf_debleu.settings.common import Settings
-from tf_debleu.settings.phases import Knobs, Phase
+from tf_debleu.settings.phases import Phase
 from tf_debleu.stored_arrays import read_arrays, restore, write_arrays
 from tf_debleu.training.distribute import make_strategy
 from tf_debleu.training.loop import Evaluation, Loop

@@ -5,12 +5,12 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_debleu.contracts import Batch
+from tf_debleu.contracts import Batch, Knobs
 from tf_debleu.corpora import Pairs, ParallelCorpus
 from tf_debleu.data.batching import Examples, encode_lines
 from tf_debleu.inference.generator import Generator
 from tf_debleu.objectives.translation import TranslationTerms
-from tf_debleu.settings.phases import Knobs, Phase, Update, capped_steps, length, mask_stages
+from tf_debleu.settings.phases import Phase, Update, capped_steps, length, mask_stages
 from tf_debleu.settings.translation import SOFT_OBJECTIVES, TranslationSettings
 from tf_debleu.tasks.task import REPORT_SAMPLES, Outcome, Task, Vocabularies, spread
 from tf_debleu.text.pieces import PieceTokenizer
@@ -111,8 +111,11 @@ def _finetuning(s: TranslationSettings, steps_per_epoch: int) -> list[Phase]:
     update = Update("generator", terms, s.finetune_learning_rate)
     stages, phases = mask_stages(s, steps_per_epoch), []
     for number, (mask_name, mask, steps) in enumerate(stages, start=1):
-        name = mask_name if s.objective in SOFT_OBJECTIVES else f"{s.objective}_{number}"
-        gold_prefix = 1 - number / len(stages) if s.objective == "mixer" else 0.0
+        name, knobs = f"{s.objective}_{number}", {}
+        if s.objective in SOFT_OBJECTIVES:
+            name, knobs = mask_name, mask._asdict()
+        elif s.objective == "mixer":
+            knobs = {"gold_prefix": 1 - number / len(stages)}
         phases.append(
             Phase(
                 name,
@@ -122,7 +125,7 @@ def _finetuning(s: TranslationSettings, steps_per_epoch: int) -> list[Phase]:
                 s.eval_every,
                 s.patience,
                 hands_on="best",
-                knobs=Knobs(mask, gold_prefix),
+                knobs=knobs,
             )
         )
     return phases

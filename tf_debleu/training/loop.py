@@ -64,12 +64,14 @@ class Loop:
     def _resume(self) -> None:
         weights = {id(weight) for weight in self.model.weights}
         self._random_state = [v for v in self.model.variables if id(v) not in weights]
+        self._trainer: Trainer | None = None
         self._window: list[Mapping[str, float]] = []
         saved = Checkpoint.read(self.run, self.notify)
         if saved:
             self.notify(f"Resuming {self.run.path} at step {saved.progress.step}.")
             restore(self.model.weights, saved.weights)
-            _assign(self._random_state, saved.state)
+            for variable, value in zip(self._random_state, saved.state, strict=False):
+                variable.assign(value)
         saved = saved or Checkpoint(Progress(), {}, {}, [])
         self._progress, self._best_weights = saved.progress, saved.best_weights
         self._saved_optimizers = saved.state[len(self._random_state) :]
@@ -79,9 +81,11 @@ class Loop:
         current = self._progress.current
         if self._is_over(phase):
             return
-        with self.strategy.scope():
-            trainer = Trainer(self.model, self.objective, phase)
-        _assign(trainer.optimizer_variables, self._saved_optimizers)
+        if self._trainer is None or not self._trainer.suits(phase):
+            with self.strategy.scope():
+                self._trainer = Trainer(self.model, self.objective, phase)
+        trainer = self._trainer
+        trainer.begin(phase, self._saved_optimizers)
         batches = functools.partial(self.batches(phase.batch_tokens).dataset, self._progress.step)
         label = f"{len(self._progress.finished) + 1}/{len(self.phases)} {phase.name}"
         # A log file gets a line now and then, not one for every redraw.
@@ -201,8 +205,3 @@ class _AfterStep(keras.callbacks.Callback):
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
         self._action({name: float(value) for name, value in logs.items()})
-
-
-def _assign(variables: Sequence[Any], arrays: Sequence[np.ndarray]) -> None:
-    for variable, array in zip(variables, arrays, strict=False):
-        variable.assign(array)

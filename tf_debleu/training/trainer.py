@@ -1,14 +1,14 @@
 """The one train step, for every model and objective."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import keras
 import tensorflow as tf
 
-from tf_debleu.contracts import Batch, Model, token_count
+from tf_debleu.contracts import Batch, Knobs, Model, token_count
 from tf_debleu.objectives.shares import sum_over_replicas
-from tf_debleu.settings.phases import Knobs, Phase, Update
+from tf_debleu.settings.phases import Phase, Update
 
 # Given a batch, returns the function from a term's name to this replica's share of that term.
 Objective = Callable[[Knobs, Batch], Callable[[str], tf.Tensor]]
@@ -17,7 +17,7 @@ _CLIP_NORM = 5.0
 
 
 class Trainer(keras.Model):
-    """Runs the updates of one phase. Build it inside the strategy's scope, and call `fit`."""
+    """Runs the updates of a phase. Build it inside the strategy's scope, and call `fit`."""
 
     def __init__(self, model: Model, objective: Objective, phase: Phase) -> None:
         super().__init__(name="trainer")
@@ -26,13 +26,25 @@ class Trainer(keras.Model):
         updates = [(u, groups[u.group], _optimizer(u, phase.steps)) for u in phase.updates]
         for _, variables, optimizer in updates:
             optimizer.build(variables)
-        self._plan = lambda: (objective, phase.knobs, updates)
+        knobs = {name: tf.Variable(0.0, trainable=False) for name in phase.knobs}
+        self._plan = lambda: (objective, knobs, updates)
+        fresh, traced = [variable.numpy() for variable in self.optimizer_variables], _traced(phase)
+        self._fresh_state = lambda: fresh
+        self.suits = lambda other: _traced(other) == traced
         self.compile(optimizer=None, jit_compile=False)
         self.built = True
 
     @property
     def optimizer_variables(self) -> list[keras.Variable]:
         return [variable for *_, optimizer in self._plan()[2] for variable in optimizer.variables]
+
+    def begin(self, phase: Phase, saved_state: Sequence[Any]) -> None:
+        """Sets the knobs, and restarts the optimizers or takes them up from `saved_state`."""
+        for name, variable in self._plan()[1].items():
+            variable.assign(phase.knobs[name])
+        state = saved_state or self._fresh_state()
+        for variable, value in zip(self.optimizer_variables, state, strict=True):
+            variable.assign(value)
 
     def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
         objective, knobs, updates = self._plan()
@@ -55,6 +67,11 @@ class Trainer(keras.Model):
 
     def _maybe_symbolic_build(self, *args: Any, **kwargs: Any) -> None:
         """All is built. Under a strategy Keras would average the replicas' ids to build it."""
+
+
+def _traced(phase: Phase) -> tuple[Any, ...]:
+    """What a traced step holds of its phase. Tracing takes seconds, so it is kept if it can be."""
+    return list(phase.updates), phase.steps, list(phase.knobs)
 
 
 def _optimizer(update: Update, steps: int) -> keras.Optimizer:

@@ -1,0 +1,22 @@
+"""Products of sequences with one matrix."""
+
+from collections.abc import Callable
+
+import keras
+import tensorflow as tf
+
+
+def on_rows(function: Callable[[tf.Tensor], tf.Tensor], x: tf.Tensor, width: int) -> tf.Tensor:
+    """Applies a function of `[rows, D]`, with `width` outputs, to `[..., D]`.
+
+    Left to broadcast, a product makes one weight gradient for each sentence and then adds them.
+    """
+    if len(x.shape) == 2:
+        return function(x)
+    outputs = function(tf.reshape(x, [-1, x.shape[-1] or tf.shape(x)[-1]]))
+    return tf.reshape(outputs, [*tf.unstack(tf.shape(x), len(x.shape))[:-1], width])
+
+
+class SequenceDense(keras.layers.Dense):
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        return on_rows(super().call, inputs, self.units)
