@@ -26,7 +26,7 @@ Shape = tuple[int, int, int]
 SHAPES: list[Shape] = [(64, 16, 10_000), (32, 50, 32_000), (8, 256, 8_000)]
 # A base, then ten times its length, and ten times its vocabulary.
 GROWTH_SHAPES: list[Shape] = [(8, 25, 8_000), (8, 250, 8_000), (8, 25, 80_000)]
-SECONDS_PER_ROW = 3.0
+SECONDS_PER_ROW = 2.0
 FEWEST_ROUNDS = 5
 DEVICE = "GPU:0" if tf.config.list_physical_devices("GPU") else "CPU:0"
 
@@ -83,8 +83,10 @@ def peak_bytes(work: Callable[[], object]) -> int:
     return resident_peak() - before
 
 
-def measure(steps: dict[str, Callable], shape: Shape) -> dict[str, tuple[float, float]]:
-    """Returns each step's median seconds and peak bytes."""
+def measure(
+    steps: dict[str, Callable], shape: Shape, memory: bool
+) -> dict[str, tuple[float, float]]:
+    """Returns each step's median seconds and, with `memory`, peak bytes."""
     rng = np.random.default_rng(0)
     target_ids = tf.constant(rng.integers(1, shape[2], shape[:2], np.int32))
     logits = tf.constant(rng.standard_normal(shape, np.float32))
@@ -95,10 +97,12 @@ def measure(steps: dict[str, Callable], shape: Shape) -> dict[str, tuple[float, 
         tf.test.experimental.sync_devices()
         return time.perf_counter() - start
 
-    peaks = {}
-    for name, step in steps.items():
-        run(step)
-        peaks[name] = peak_bytes(functools.partial(run, step))
+    for step in steps.values():
+        run(step)  # Warms up.
+    peaks = {
+        name: peak_bytes(functools.partial(run, step)) if memory else 0
+        for name, step in steps.items()
+    }
 
     rounds: list[dict[str, float]] = []
     deadline = time.perf_counter() + SECONDS_PER_ROW
@@ -112,7 +116,7 @@ def print_table(title: str, steps: dict[str, Callable], shapes: list[Shape], mem
     yardstick, *others = steps
     print(f"\n{title}\n\n| B, T, V | {' | '.join(steps)} |\n|{'---|' * (len(steps) + 1)}")
     for shape in shapes:
-        results = measure(steps, shape)
+        results = measure(steps, shape, memory)
         seconds, peak = results[yardstick]
         cells = [f"{1e3 * seconds:.1f} ms" + (f", {peak / 1e6:.0f} MB" if memory else "")]
         for name in others:
@@ -132,10 +136,11 @@ def main() -> None:
     steps = {name: training_step(loss) for name, loss in contenders.items()}
     print(f"TensorFlow {tf.__version__} on {DEVICE}; forward and backward from logits")
     print_table("Time, peak memory", steps, SHAPES, memory=True)
-    print_table("Growth with length and vocabulary", steps, GROWTH_SHAPES, memory=True)
+    print_table("Growth with length and vocabulary", steps, GROWTH_SHAPES, memory=False)
 
+    del contenders["dense DEBLEU"]
     compiled = {name: training_step(loss, xla=True) for name, loss in contenders.items()}
-    print_table("Time, all under XLA", compiled, SHAPES, memory=False)
+    print_table("Time, both under XLA", compiled, SHAPES, memory=False)
 
     peers = {name: loss(from_logits=True) for name, loss in SEQUENCE_LOSSES.items()}
     peers["debleu"] = DEBLEULoss(from_logits=True, eos_id=2)

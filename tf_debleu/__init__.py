@@ -14,6 +14,7 @@ _HOMES: dict[str, str] = {
     "LCSLoss": "tf_debleu.losses",
     "EISLLoss": "tf_debleu.losses",
     "BagOfNgramsLoss": "tf_debleu.losses",
+    "CorpusBLEU": "tf_debleu.metrics.keras_bleu",
 }
 __all__ = list(_HOMES)
 

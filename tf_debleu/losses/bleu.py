@@ -57,6 +57,6 @@ def _log_brevity_penalty(comparison: ngrams.Comparison, pooling: Pooling) -> tf.
     )
     pooled = pooling.sum(tf.stack([ngrams.hypothesis_lengths(comparison), reference_lengths], 1))
     ratio = tf.math.divide_no_nan(pooled[:, 0], pooled[:, 1])
-    bounded = tf.maximum(ratio, _SHORTEST_RATIO)
-    log_penalty = 1 - 1 / bounded + (ratio - bounded) / _SHORTEST_RATIO**2
+    below = tf.minimum(ratio - _SHORTEST_RATIO, 0.0)
+    log_penalty = 1 - 1 / tf.maximum(ratio, _SHORTEST_RATIO) + below / _SHORTEST_RATIO**2
     return tf.where(pooled[:, 0] < pooled[:, 1], log_penalty, 0.0)

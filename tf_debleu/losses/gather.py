@@ -9,17 +9,19 @@ from collections.abc import Callable
 import tensorflow as tf
 
 _Gradient = Callable[[tf.Tensor], tf.Tensor]
+_Scatter = Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
 
 
 def probs_at(probs: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
     """Returns float32 `probs[b, t, ids[b, k]]`, `[B, T, K]`, without a pass over `probs`."""
+    scatter = _choose_scatter()
 
     @tf.custom_gradient
     def gather(probs: tf.Tensor) -> tuple[tf.Tensor, _Gradient]:
         shape, dtype = tf.shape(probs, tf.int64), probs.dtype
 
         def gradient(upstream: tf.Tensor) -> tf.Tensor:
-            return tf.cast(_add_at(tf.zeros(shape), ids, upstream), dtype)
+            return tf.cast(_add_at(tf.zeros(shape), ids, upstream, scatter), dtype)
 
         return tf.cast(tf.gather(probs, ids, axis=2, batch_dims=1), tf.float32), gradient
 
@@ -31,6 +33,7 @@ def log_softmax_at(logits: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
 
     One `[B, T, V]` buffer holds the exponentials, and then becomes the gradient.
     """
+    scatter = _choose_scatter()
 
     @tf.custom_gradient
     def gather(logits: tf.Tensor) -> tuple[tf.Tensor, _Gradient]:
@@ -40,7 +43,7 @@ def log_softmax_at(logits: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
 
         def gradient(upstream: tf.Tensor) -> tf.Tensor:
             through_normaliser = -tf.reduce_sum(upstream, -1, keepdims=True) / normaliser
-            return _add_at(exponentials * through_normaliser, ids, upstream)
+            return _add_at(exponentials * through_normaliser, ids, upstream, scatter)
 
         chosen = tf.gather(logits, ids, axis=2, batch_dims=1)
         return chosen - largest - tf.math.log(normaliser), gradient
@@ -48,16 +51,20 @@ def log_softmax_at(logits: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
     return gather(tf.cast(logits, tf.float32))
 
 
-def _add_at(dense: tf.Tensor, ids: tf.Tensor, updates: tf.Tensor) -> tf.Tensor:
-    """Adds `updates[b, t, k]` to `dense[b, t, ids[b, k]]`, in place where the runtime can."""
+def _choose_scatter() -> _Scatter:
+    """Call this in the forward pass: the gradient of an XLA function may be traced outside it."""
+    if tf.__internal__.get_enclosing_xla_context() is not None:
+        return tf.tensor_scatter_nd_add
+    # Outside XLA that op copies its input. This one does not, but has no XLA kernel.
+    return lambda flat, places, updates: tf.raw_ops.ScatterNdNonAliasingAdd(
+        input=flat, indices=places, updates=updates
+    )
+
+
+def _add_at(dense: tf.Tensor, ids: tf.Tensor, updates: tf.Tensor, scatter: _Scatter) -> tf.Tensor:
+    """Adds `updates[b, t, k]` to `dense[b, t, ids[b, k]]`."""
     shape = tf.shape(dense, tf.int64)
     row_starts = tf.reshape(tf.range(shape[0] * shape[1]) * shape[2], [shape[0], shape[1], 1])
     places = row_starts + tf.cast(ids, tf.int64)[:, None]  # [B, T, K]
-    flat = tf.reshape(dense, [-1])
-    places, updates = tf.reshape(places, [-1, 1]), tf.reshape(updates, [-1])
-    # Outside XLA the usual op copies its input. The one that does not has no XLA kernel.
-    if tf.__internal__.get_enclosing_xla_context() is None:
-        flat = tf.raw_ops.ScatterNdNonAliasingAdd(input=flat, indices=places, updates=updates)
-    else:
-        flat = tf.tensor_scatter_nd_add(flat, places, updates)
+    flat = scatter(tf.reshape(dense, [-1]), tf.reshape(places, [-1, 1]), tf.reshape(updates, [-1]))
     return tf.ensure_shape(tf.reshape(flat, shape), dense.shape)

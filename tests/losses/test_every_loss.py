@@ -1,0 +1,123 @@
+"""The conventions that every entry of `SEQUENCE_LOSSES` keeps."""
+
+import functools
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tests.losses import oracles
+from tests.losses.batches import (
+    EOS,
+    VOCABULARY,
+    assert_same,
+    random_batch,
+    traced,
+    value_and_gradient,
+)
+from tf_debleu.losses import SEQUENCE_LOSSES
+
+pytestmark = pytest.mark.parametrize("name", SEQUENCE_LOSSES)
+
+
+@pytest.mark.parametrize(
+    ("pooling", "references", "eos_id"),
+    [("corpus", 1, None), ("sentence", 2, None), ("sentence", 1, EOS), ("corpus", 3, EOS)],
+)
+def test_value_and_gradient_match_the_loops(name, pooling, references, eos_id):
+    ids, logits = random_batch(references, references, eos_id)
+    oracle = functools.partial(oracles.loss, name, ids, pooling=pooling, eos_id=eos_id)
+    loss = SEQUENCE_LOSSES[name](from_logits=True, pooling=pooling, eos_id=eos_id)
+
+    value, gradient = value_and_gradient(loss, ids, logits)
+
+    assert value.numpy() == pytest.approx(oracle(logits), abs=2e-5)
+    for step in 1e-6 * np.random.default_rng(0).standard_normal((4, *logits.shape)):
+        slope = (oracle(logits + step) - oracle(logits - step)) / 2e-6
+        assert np.sum(gradient.numpy() * step) / 1e-6 == pytest.approx(slope, abs=5e-5)
+
+
+def test_probabilities_give_what_their_logits_give(name):
+    ids, logits = random_batch(0, 2, EOS)
+    on_probs = SEQUENCE_LOSSES[name](eos_id=EOS)
+    assert_same(
+        value_and_gradient(lambda y, x, _: on_probs(y, tf.nn.softmax(x)), ids, logits),
+        value_and_gradient(SEQUENCE_LOSSES[name](from_logits=True, eos_id=EOS), ids, logits),
+    )
+
+
+def test_more_padding_changes_nothing(name):
+    ids, logits = random_batch(1)
+    loss = SEQUENCE_LOSSES[name](from_logits=True, cross_entropy_weight=0.5)
+    value, gradient = value_and_gradient(loss, ids, logits)
+
+    more = [(0, 1), (0, 20), (0, 0)]  # A row of padding, and twenty columns.
+    wider_ids = np.pad(ids[:, 0], more[:2])
+    wider_logits = np.pad(logits, more, mode="wrap")
+
+    assert_same(value_and_gradient(loss, wider_ids, wider_logits), (value, np.pad(gradient, more)))
+    assert not gradient.numpy()[ids[:, 0] == 0].any()
+
+
+def test_a_sentence_weight_counts_as_copies(name):
+    ids, logits = random_batch(2)
+    for pooling in ("corpus", "sentence"):
+        loss = SEQUENCE_LOSSES[name](from_logits=True, pooling=pooling, cross_entropy_weight=0.5)
+        copies = [0, 0, 0, 2]
+        assert_same([loss(ids, logits, [3, 0, 1])], [loss(ids[copies], logits[copies])])
+
+
+@pytest.mark.parametrize("eos_id", [None, EOS])
+def test_exact_zeros_and_short_or_empty_batches_stay_finite(name, eos_id):
+    loss = SEQUENCE_LOSSES[name](eos_id=eos_id)
+    # Tracing is slow, so one setting runs as a graph and the other eagerly.
+    step = traced(loss) if eos_id is None else functools.partial(value_and_gradient, loss)
+    ids, logits = random_batch(3, eos_id=eos_id)
+    ids, probs = ids[:, 0], oracles.softmax(logits[:, :8]).astype(np.float32)
+    one_hot = np.eye(VOCABULARY, dtype=np.float32)
+    probs[:, ::2] = one_hot[ids[:, ::2]]  # A teacher mask.
+
+    too_short = (ids[:, :1], probs[:, 1:2])
+    no_match, ends_at_once = (ids, one_hot[0 * ids]), (ids, one_hot[0 * ids + EOS])
+    for batch in [(ids, probs), too_short, no_match, ends_at_once]:
+        assert all(np.isfinite(result).all() for result in step(*batch))
+    for batch in [(0 * ids, probs), (ids[:0], probs[:0]), (ids[:0, :0], probs[:0, :0])]:
+        assert not any(np.any(result) for result in step(*batch))
+
+
+def test_extreme_logits_stay_finite(name):
+    ids, logits = random_batch(4, eos_id=EOS)
+    logits *= 1e4
+    logits[..., 2] = -np.inf
+    loss = SEQUENCE_LOSSES[name](from_logits=True, eos_id=EOS, cross_entropy_weight=1)
+    assert all(np.isfinite(result).all() for result in value_and_gradient(loss, ids, logits))
+
+
+@pytest.mark.parametrize("dtype", [tf.float16, tf.bfloat16])
+def test_half_precision_is_close_at_probabilities_near_a_thousandth(name, dtype):
+    rng = np.random.default_rng(6)
+    ids = rng.integers(2049, 3000, (2, 6))
+    logits = 0.3 * rng.standard_normal((2, 6, 3000), np.float32) + np.eye(3000)[ids].astype("f")
+    loss = SEQUENCE_LOSSES[name]()
+
+    def scaled(dtype):
+        def on_logits(ids, logits, _):  # Scaled, as Keras's optimizers do under float16.
+            return 1024 * loss(ids, keras.activations.softmax(tf.cast(logits, dtype)))
+
+        return value_and_gradient(on_logits, ids, logits)
+
+    (value, gradient), (half_value, half_gradient) = scaled(tf.float32), scaled(dtype)
+    assert half_value.dtype == tf.float32
+    assert half_value.numpy() == pytest.approx(value.numpy(), rel=0.02)
+    assert np.linalg.norm(half_gradient - gradient) < 0.05 * np.linalg.norm(gradient)
+
+
+def test_config_round_trip(name):
+    settings = {"from_logits": True, "pad_id": None, "epsilon": 1e-3, "eos_id": EOS}
+    settings |= {"pooling": "corpus", "cross_entropy_weight": 0.25, "name": "mine"}
+    loss = SEQUENCE_LOSSES[name](**settings)
+    copy = keras.losses.deserialize(keras.losses.serialize(loss))
+    assert type(copy) is type(loss)
+    assert {key: getattr(copy, key) for key in settings} == settings
+    assert copy.weights == loss.weights

@@ -1,0 +1,63 @@
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tests.losses.batches import EOS, VOCABULARY, padded, random_sentences, sacrebleu_score
+from tests.losses.models import word_model
+from tf_debleu import CorpusBLEU
+from tf_debleu.errors import InputError
+
+
+@pytest.mark.parametrize("eos_id", [None, EOS])
+@pytest.mark.parametrize("references", [1, 3])
+@pytest.mark.parametrize("longest", [3, 4, 8, 14])
+def test_batches_of_ids_add_up_to_sacrebleu(longest, references, eos_id):
+    rng = np.random.default_rng(longest)
+    streams = [random_sentences(rng, 10, shortest=1, longest=10) for _ in range(references)]
+    hypotheses = random_sentences(rng, 10, shortest=0, longest=longest)
+    ids = np.stack([padded(stream, 11, eos_id) for stream in streams], 1)
+    hypothesis_ids = padded(hypotheses, 15, eos_id)
+
+    metric = CorpusBLEU(eos_id=eos_id)
+    for part in (slice(0, 3), slice(3, None)):
+        metric.update_state(ids[part], hypothesis_ids[part])
+    assert float(metric.result()) == pytest.approx(sacrebleu_score(hypotheses, *streams), abs=1e-4)
+
+
+@pytest.mark.parametrize("hypothesis", [[2, 3, 9, 5, 4], [5, 4, 3, 2, 9], [9] * 5])
+def test_orders_without_a_match_are_smoothed_as_in_sacrebleu(hypothesis):
+    reference = [2, 3, 4, 5, 6]
+    assert float(CorpusBLEU()([reference], [hypothesis])) == pytest.approx(
+        sacrebleu_score([hypothesis], [reference]), abs=1e-4
+    )
+
+
+def test_scores_are_cut_at_the_end_token_and_weights_count_as_copies():
+    references, hypotheses = [[2, 3, 4, 2, 3], [4, 4, 3, 2]], [[2, 3, 4, 2], [4, 3, 2]]
+    scores = tf.one_hot(padded(hypotheses, 8, EOS), VOCABULARY)
+    metric = CorpusBLEU(eos_id=EOS)
+    assert float(metric(padded(references, 6, EOS), scores, sample_weight=[1, 2])) == pytest.approx(
+        sacrebleu_score(hypotheses + hypotheses[1:], references + references[1:]), abs=1e-4
+    )
+    metric.reset_state()
+    assert metric.result() == 0
+
+
+def test_evaluate_reports_sacrebleu_of_the_best_words():
+    references = random_sentences(np.random.default_rng(0), 12)
+    ids = padded(references, 7)
+    loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
+    model = word_model(VOCABULARY, loss, metrics=[CorpusBLEU()])
+    best = keras.ops.argmax(model(ids), -1).numpy()
+    hypotheses = [row[: len(reference)] for row, reference in zip(best, references, strict=True)]
+    expected = sacrebleu_score(hypotheses, references)
+
+    assert 0 < expected < 100
+    scores = model.evaluate(ids, ids, batch_size=4, verbose=0, return_dict=True)
+    assert scores["bleu"] == pytest.approx(expected, abs=1e-4)
+
+
+def test_swapped_arguments_are_refused():
+    with pytest.raises(InputError, match="references first"):
+        CorpusBLEU().update_state(np.ones((1, 2, 3)), np.ones((1, 2)))
