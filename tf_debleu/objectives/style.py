@@ -11,20 +11,27 @@ from tf_debleu.losses import SEQUENCE_LOSSES
 from tf_debleu.models.style_vae import Posterior, StyleVAE
 from tf_debleu.objectives.shares import cross_entropy, share_of_mean
 from tf_debleu.objectives.soft_decode import soft_decode
+from tf_debleu.objectives.style_noise import StyleNoise
 from tf_debleu.settings.style import StyleSettings
 
 # Words hidden in both input and target, so that the model learns to carry unknown words through.
 _HIDDEN_SHARE = 0.02
-_HIDE, _SWAP, _PICK, _LATENT, _STYLE, _DECODE = range(6)
+_HIDE, _NOISE, _LATENT, _STYLE, _DECODE = range(5)
 
 
 class StyleTerms:
     """The terms of one batch, which share their encodes and decodes. Call it with a term's name."""
 
     def __init__(
-        self, model: StyleVAE, settings: StyleSettings, knobs: Knobs, batch: Batch
+        self,
+        model: StyleVAE,
+        settings: StyleSettings,
+        noise: StyleNoise,
+        knobs: Knobs,
+        batch: Batch,
     ) -> None:
         self._model, self._settings, self._mask, self._batch = model, settings, knobs, batch
+        self._noise = noise
         self._decode = functools.cache(self._soft_decode)
 
     def __call__(self, name: str) -> tf.Tensor:
@@ -77,26 +84,17 @@ class StyleTerms:
     def _seed(self, purpose: int) -> tf.Tensor:
         return derive_seed(self._batch.seed, purpose)
 
-    def _some_words(self, share: float, purpose: int) -> tf.Tensor:
-        ids = self._batch.source_ids
-        return (tf.random.stateless_uniform(tf.shape(ids), self._seed(purpose)) < share) & (
-            ids > UNK_ID
-        )
-
     @functools.cached_property
     def _target_ids(self) -> tf.Tensor:
-        return tf.where(self._some_words(_HIDDEN_SHARE, _HIDE), UNK_ID, self._batch.source_ids)
+        ids = self._batch.source_ids
+        hidden = tf.random.stateless_uniform(tf.shape(ids), self._seed(_HIDE)) < _HIDDEN_SHARE
+        return tf.where(hidden & (ids > UNK_ID), UNK_ID, ids)
 
     @functools.cached_property
     def _noisy_posterior(self) -> Posterior:
-        """Some words are swapped for others from the batch, so the decoder cannot just copy."""
-        ids = self._target_ids
-        order = tf.argsort(tf.random.stateless_uniform([tf.size(ids)], self._seed(_PICK)))
-        others = tf.reshape(tf.gather(tf.reshape(ids, [-1]), order), tf.shape(ids))
-        swap = self._some_words(self._settings.word_noise, _SWAP) & (
-            tf.minimum(ids, others) > UNK_ID
-        )
-        return self._model.posterior(tf.where(swap, others, ids), training=True)
+        labels = (self._batch.labels, self._other_labels)
+        ids = self._noise(self._target_ids, *labels, self._seed(_NOISE))
+        return self._model.posterior(ids, training=True)
 
     @functools.cached_property
     def _posterior(self) -> Posterior:

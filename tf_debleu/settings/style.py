@@ -93,7 +93,7 @@ class StyleSettings(Settings):
         choices=("transfer", "reconstruction"),
     )
     word_noise: float = option(
-        0.15, "Share of input words swapped for others in reconstruction.", at_least=0, below=1
+        0.7, "How often reconstruction must restore a spoiled style word.", at_least=0, below=1
     )
 
     bidirectional: bool = True

@@ -1,5 +1,6 @@
 """Style transfer: an autoencoder, then the classifier's and DEBLEU's terms under teacher masks."""
 
+import functools
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -8,17 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from tf_debleu.contracts import Batch, Knobs
 from tf_debleu.corpora import LabelledCorpus
 from tf_debleu.data.batching import Examples, encode_lines, pad_with_eos
 from tf_debleu.inference.generator import Generator
 from tf_debleu.objectives.style import StyleTerms
+from tf_debleu.objectives.style_noise import StyleNoise
 from tf_debleu.settings.phases import Phase, Update, capped_steps, length, mask_stages
 from tf_debleu.settings.style import StyleSettings
 from tf_debleu.tasks.task import REPORT_SAMPLES, Outcome, Task, Vocabularies, spread
 from tf_debleu.text.vocabulary import most_frequent
 from tf_debleu.text.words import WordTokenizer, count_words
 from tf_debleu.training.loop import Evaluation
+from tf_debleu.training.trainer import Objective
 
 # A linear model needs far larger steps than the networks do.
 _JUDGE_LEARNING_RATE = 0.02
@@ -81,8 +83,12 @@ class StyleTransfer(Task):
             )
         return phases
 
-    def terms(self, model: Any, knobs: Knobs, batch: Batch) -> StyleTerms:
-        return StyleTerms(model, self.settings, knobs, batch)
+    def objective(self, model: Any, examples: Examples) -> Objective:
+        counts = np.zeros((model.styles, model.decoder.vocabulary_size))
+        ids = examples.source_ids
+        np.add.at(counts, (np.repeat(examples.labels, ids.row_lengths()), ids.values.numpy()), 1)
+        noise = StyleNoise(counts, self.settings.word_noise)
+        return functools.partial(StyleTerms, model, self.settings, noise)
 
     def evaluate(self, generator: Generator) -> Evaluation:
         styles = self.corpus.styles

@@ -9,10 +9,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import keras
-import tensorflow as tf
 
 from tf_debleu import reports
-from tf_debleu.contracts import Batch, Knobs
 from tf_debleu.data.batching import Batches, Examples
 from tf_debleu.errors import InputError
 from tf_debleu.inference.generator import Generator
@@ -24,6 +22,7 @@ from tf_debleu.settings.phases import Phase
 from tf_debleu.stored_arrays import read_arrays, restore, write_arrays
 from tf_debleu.training.distribute import make_strategy
 from tf_debleu.training.loop import Evaluation, Loop
+from tf_debleu.training.trainer import Objective
 
 Vocabularies = Mapping[str, Sequence[str]]
 REPORT_SAMPLES = 30
@@ -65,7 +64,7 @@ class Task(abc.ABC):
         """`steps_per_epoch` takes the tokens in a batch."""
 
     @abc.abstractmethod
-    def terms(self, model: Any, knobs: Knobs, batch: Batch) -> Callable[[str], tf.Tensor]: ...
+    def objective(self, model: Any, examples: Examples) -> Objective: ...
 
     @abc.abstractmethod
     def evaluate(self, generator: Generator) -> Evaluation:
@@ -100,7 +99,7 @@ class Task(abc.ABC):
         model = generator.model
         if settings.init_from:
             restore(model.weights, read_arrays(run.pretrained_file))
-        objective = functools.partial(self.terms, model)
+        objective = self.objective(model, examples)
         evaluate = functools.partial(self.evaluate, generator)
         loop = Loop(run, model, objective, phases, batches, evaluate, self.chosen_by, strategy)
         progress = loop.train()

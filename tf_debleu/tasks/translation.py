@@ -1,11 +1,11 @@
 """Translation: cross-entropy to convergence, then fine-tuning with the chosen objective."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
-from tf_debleu.contracts import Batch, Knobs
 from tf_debleu.corpora import Pairs, ParallelCorpus
 from tf_debleu.data.batching import Examples, encode_lines
 from tf_debleu.inference.generator import Generator
@@ -16,6 +16,7 @@ from tf_debleu.tasks.task import REPORT_SAMPLES, Outcome, Task, Vocabularies, sp
 from tf_debleu.text.pieces import PieceTokenizer
 from tf_debleu.text.vocabulary import learn_pieces
 from tf_debleu.training.loop import Evaluation
+from tf_debleu.training.trainer import Objective
 
 _VOCABULARY_LINES = 500_000
 
@@ -50,8 +51,8 @@ class Translation(Task):
             phases += _finetuning(s, steps_per_epoch(s.finetune_batch_tokens))
         return phases
 
-    def terms(self, model: Any, knobs: Knobs, batch: Batch) -> TranslationTerms:
-        return TranslationTerms(model, self.settings, knobs, batch)
+    def objective(self, model: Any, examples: Examples) -> Objective:
+        return functools.partial(TranslationTerms, model, self.settings)
 
     def evaluate(self, generator: Generator) -> Evaluation:
         rows = spread(len(self.corpus.dev.sources), self.settings.dev_size)

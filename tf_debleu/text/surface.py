@@ -38,14 +38,7 @@ def restore_surface(
     bare = tf.strings.regex_replace(written, SPACE, "")
     words = tf.where(kept, bare, _with_case_of(bare, vocabulary.tokens(output_ids)))
     in_place = kept & tf.equal(origins, follows + 1) & (origins > 0)
-    spaces = tf.where(
-        in_place,
-        tf.strings.regex_replace(written, r"[^\s\pZ]+", ""),
-        _usual_space(words, source_words),
-    )
-    # The first word of an output stands where the source's did, so it has that word's space.
-    first_space = tf.strings.regex_replace(source_words[:, :1], r"[^\s\pZ]+", "")
-    spaces = tf.concat([first_space, spaces[:, 1:]], axis=1)
+    spaces = tf.where(in_place, _space_of(written), _usual_space(words, source_words))
     words = tf.where(kept | (output_ids > UNK_ID), spaces + words, "")
 
     lost = tf.equal(source_ids, UNK_ID) & ~tf.reduce_any(same, axis=1)  # [B, S]
@@ -57,7 +50,12 @@ def restore_surface(
     places = tf.broadcast_to(tf.range(tf.shape(output_ids)[1]), tf.shape(output_ids))
     order = tf.argsort(tf.concat([lost_places, places], axis=1), stable=True)
     ordered = tf.gather(tf.concat([lost_words, words], axis=1), order, batch_dims=1)
-    return tf.strings.reduce_join(ordered, axis=1)
+    text = tf.strings.regex_replace(tf.strings.reduce_join(ordered, axis=1), f"^{SPACE}+", "")
+    return _space_of(source_words[:, 0]) + text
+
+
+def _space_of(words: tf.Tensor) -> tf.Tensor:
+    return tf.strings.regex_replace(words, r"[^\s\pZ]+", "")
 
 
 def _same_word(source_ids: tf.Tensor, output_ids: tf.Tensor) -> tf.Tensor:

@@ -1,0 +1,103 @@
+"""The README's first command, and what a user does after it."""
+
+import json
+import shlex
+import shutil
+
+import pytest
+
+from tests.commands import command, refusal
+from tests.end_to_end.serving import AWKWARD_LINES, serve, unservable_ops
+from tf_debleu.corpora import load_labelled
+from tf_debleu.inference.loading import load_generator
+from tf_debleu.run_folder import RunFolder, read_lines
+from tf_debleu.settings.style import StyleSettings
+from tf_debleu.tasks.style_transfer import StyleTransfer
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    printed = command("style_transfer", "--lambda_d=0.1", cwd=folder).stdout
+    (path,) = (folder / "runs").iterdir()
+    return RunFolder(path), printed
+
+
+def test_the_demo_learns_to_flip_sentiment(demo):
+    run, _ = demo
+    scores = run.results()["test"]
+    assert scores["accuracy"] > 85
+    assert scores["self_bleu"] > 50
+    assert scores["ref_bleu"] > 50
+    assert scores["copies"] < 15
+
+
+def test_a_model_that_only_copies_is_seen_for_what_it_is(demo):
+    generator = load_generator(demo[0])
+    generator.generate = lambda lines, *_: lines
+    corpus = load_labelled(None, notify=lambda _: None)
+
+    scores = StyleTransfer(StyleSettings.resolve(), corpus).evaluate(generator).scores
+
+    assert (scores["copies"], scores["self_bleu"]) == pytest.approx((100, 100))
+    assert scores["accuracy"] < 5
+
+
+def test_the_demo_says_what_it_is_and_what_to_type_next(demo):
+    run, printed = demo
+    *_, suggestion, last = printed.splitlines()
+    assert "demo" in last and "--data=yelp" in last
+    assert f"--run_dir=runs/{run.path.name}" in shlex.split(suggestion)
+
+
+def test_the_run_folder_holds_what_the_docs_list(demo):
+    run, _ = demo
+    phases = run.results()["phases"]
+    assert [p["name"] for p in phases] == ["pretrain", "mask_2_2", "mask_4_2", "mask_1_0"]
+    assert all(p["seconds"] > 0 and p["tokens_per_second"] > 0 for p in phases)
+    assert {"train/debleu_loss", "train/kl_loss", "dev/accuracy"} <= {m.name for m in run.metrics()}
+    assert list(run.tensorboard_dir.glob("events.*"))
+    assert "self-BLEU" in run.report_file.read_text()
+
+
+def test_generate_the_export_and_the_test_outputs_agree(demo, tmp_path):
+    run, _ = demo
+    sources = load_labelled(None, notify=lambda _: None).test["negative"][:20]
+    own = ["the food was terrible .", "", "The Zzyzx was terrible."]
+    lines = sources + own
+    moved = shutil.copytree(run.export_dir, tmp_path / "moved")
+
+    flags = (f"--run_dir={run.path}", "--style=Positive")
+    generated = command("generate", *flags, stdin="\r\n".join(lines)).stdout.splitlines()
+    served, awkward, nothing = serve(
+        moved,
+        ("serving_default", {"text": lines, "style": ["positive"] * len(lines)}),
+        ("greedy", {"text": AWKWARD_LINES, "style": ["positive"]}),
+        ("serving_default", {"text": [], "style": []}),
+    )
+
+    assert served == generated
+    assert generated[:20] == read_lines(run.output_file("test.negative"))[:20]
+    praise, blank, named = generated[20:]
+    assert praise.startswith("the food was ") and "terrible" not in praise
+    assert blank == ""
+    assert named.startswith("The Zzyzx was ") and "terrible" not in named
+    assert awkward[0] == awkward[2] == "" and "🙂" in awkward[1] and "x" * 500 in awkward[4]
+    assert awkward[3].count(".") > 150
+    assert nothing == []
+    assert not unservable_ops(moved)
+
+
+def test_mistakes_about_a_finished_run_are_refused(demo, tmp_path):
+    run, _ = demo
+    folder, kept = f"--run_dir={run.path}", tmp_path / "kept.txt"
+    kept.write_text("mine")
+    before = json.dumps(run.results())
+
+    assert "negative, positive" in refusal("generate", folder, "--style=angry")
+    assert "exists" in refusal("generate", folder, "--style=positive", f"--output={kept}")
+    assert "lambda_d (0.1 there, 0.5 here)" in refusal("style_transfer", folder, "--lambda_d=0.5")
+    assert "task" in refusal("translation", f"--init_from={run.path}", cwd=tmp_path)
+    paper = refusal("style_transfer", f"--init_from={run.path}", "--preset=paper", cwd=tmp_path)
+    assert "hidden_size (128 there, 700 here)" in paper
+    assert (kept.read_text(), json.dumps(run.results())) == ("mine", before)

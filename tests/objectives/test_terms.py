@@ -1,0 +1,117 @@
+"""Every term of both tasks, on real models."""
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tests import tiny
+from tf_debleu.losses import SEQUENCE_LOSSES
+from tf_debleu.objectives.shares import cross_entropy
+from tf_debleu.objectives.style import StyleTerms
+from tf_debleu.objectives.style_noise import StyleNoise
+from tf_debleu.objectives.translation import TranslationTerms
+from tf_debleu.settings.translation import SAMPLED_OBJECTIVES, SOFT_OBJECTIVES
+
+NO_NOISE = StyleNoise(np.ones((3, tiny.VOCABULARY)), 0.0)
+KNOBS = {"unmasked": 2.0, "masked": 2.0}
+
+
+def value_and_gradient(terms, name, variables):
+    with tf.GradientTape() as tape:
+        value = terms(name)
+    gradients = tape.gradient(value, variables, unconnected_gradients="zero")
+    return float(value), np.concatenate([np.ravel(tf.convert_to_tensor(g)) for g in gradients])
+
+
+def translation_term(name, batch, network="luong", vocabulary=tiny.VOCABULARY, **changes):
+    model, settings = tiny.translator(network, vocabulary, **changes)
+    knobs = {"gold_prefix": 0.5} if name == "mixer" else KNOBS
+    terms = TranslationTerms(model, settings, knobs, batch)
+    return value_and_gradient(terms, name, model.trainable_weights)
+
+
+def test_every_sequence_loss_is_an_objective():
+    assert set(SOFT_OBJECTIVES) == set(SEQUENCE_LOSSES)
+
+
+@pytest.mark.parametrize("network", ["luong", "transformer"])
+@pytest.mark.parametrize("name", ["ce", *SAMPLED_OBJECTIVES, *SOFT_OBJECTIVES])
+def test_every_objective_trains_every_translator(name, network):
+    value, gradient = translation_term(name, tiny.batch(), network)
+    assert np.isfinite(value)
+    assert 0 < np.linalg.norm(gradient) < np.inf
+
+
+@pytest.mark.parametrize("name", ["ce", "debleu"])
+def test_twenty_more_columns_of_padding_change_nothing(name):
+    batch, more = tiny.batch(), [[0, 0], [0, 20]]
+    padded = batch._replace(
+        source_ids=tf.pad(batch.source_ids, more), target_ids=tf.pad(batch.target_ids, more)
+    )
+    for plain, changed in zip(*(translation_term(name, b) for b in (batch, padded)), strict=True):
+        np.testing.assert_allclose(changed, plain, atol=2e-5)
+
+
+@pytest.mark.parametrize("name", ["ce", "debleu", "mixer", "mrt"])
+def test_a_float16_step_is_about_as_large_as_in_float32(name):
+    # With a thousand words, every probability is near 1e-3.
+    batch = tiny.batch(vocabulary=1000)
+    value, gradient = translation_term(name, batch, vocabulary=1000)
+    keras.config.set_dtype_policy("mixed_float16")
+    try:
+        half_value, half_gradient = translation_term(name, batch, vocabulary=1000)
+    finally:
+        keras.config.set_dtype_policy("float32")
+    assert half_value == pytest.approx(value, rel=0.05)
+    assert np.linalg.norm(half_gradient) == pytest.approx(np.linalg.norm(gradient), rel=0.2)
+
+
+def test_free_length_adds_the_pull_of_the_end_token():
+    fixed, free = (translation_term("debleu", tiny.batch(), free_length=f) for f in (False, True))
+    assert np.isfinite(free[1]).all()
+    assert free[0] != pytest.approx(fixed[0])
+
+
+@pytest.mark.parametrize("smoothing", [0.0, 0.2])
+def test_cross_entropy_is_keras_own_over_the_real_tokens(smoothing):
+    ids = tiny.sentences([4, 2])
+    logits = tf.random.stateless_normal([2, 4, tiny.VOCABULARY], [0, 0])
+    each = keras.losses.categorical_crossentropy(
+        tf.one_hot(ids, tiny.VOCABULARY), logits, from_logits=True, label_smoothing=smoothing
+    )
+    np.testing.assert_allclose(cross_entropy(logits, ids, smoothing), np.mean(each[ids > 0]), 1e-5)
+
+
+@pytest.mark.parametrize(
+    ("name", "groups"),
+    [
+        ("reconstruction", {"generator"}),
+        ("kl", {"generator"}),
+        ("debleu", {"generator"}),
+        ("attribute", {"generator", "classifier"}),
+        ("classifier", {"classifier"}),
+        ("judge", {"judge"}),
+    ],
+)
+def test_each_style_term_reaches_only_its_own_variables(name, groups):
+    model, settings = tiny.style_vae(styles=3)
+    reached = set()
+    for group, variables in model.variable_groups().items():
+        terms = StyleTerms(model, settings, NO_NOISE, KNOBS, tiny.batch())
+        if value_and_gradient(terms, name, variables)[1].any():
+            reached.add(group)
+    assert reached == groups
+
+
+def test_the_kl_term_matches_a_sampled_estimate():
+    model, settings = tiny.style_vae()
+    batch = tiny.batch([1])
+    _, mean, log_variance = model.posterior(batch.source_ids, training=False)
+    noise = np.random.default_rng(0).normal(size=(400_000, 3))
+    z = mean + noise * np.exp(log_variance / 2)
+    expected = np.mean(np.sum(z**2 - noise**2 - log_variance, axis=1)) / 2
+
+    assert float(StyleTerms(model, settings, NO_NOISE, {}, batch)("kl")) == pytest.approx(
+        expected, abs=0.02
+    )

@@ -1,0 +1,62 @@
+import dataclasses
+import json
+
+import pytest
+
+from tf_debleu.errors import InputError
+from tf_debleu.settings.phases import Phase, mask_stages
+from tf_debleu.settings.style import StyleSettings
+from tf_debleu.settings.translation import TranslationSettings
+
+
+def test_the_papers_style_schedule_is_two_two_and_one_epochs():
+    stages = mask_stages(StyleSettings.resolve(preset="paper"), steps_per_epoch=100)
+    assert stages == [
+        ("mask_2_2", (2, 2), 200),
+        ("mask_4_2", (4, 2), 200),
+        ("mask_1_0", (1, 0), 100),
+    ]
+
+
+def test_any_schedule_can_be_typed_and_max_steps_caps_each_phase():
+    settings = TranslationSettings.resolve(masks="2:2, 8:2,2:2", finetune_epochs=3, max_steps=7)
+    stages = mask_stages(settings, steps_per_epoch=100)
+    assert [stage[1:] for stage in stages] == [((2, 2), 7), ((8, 2), 7), ((2, 2), 7)]
+    assert len({stage[0] for stage in stages}) == 3
+
+
+def test_a_length_in_epochs_replaces_the_presets_length_in_steps():
+    settings = StyleSettings.resolve(pretrain_epochs=50)
+    assert (settings.pretrain_epochs, settings.pretrain_steps) == (50, None)
+
+
+@pytest.mark.parametrize("kind", [StyleSettings, TranslationSettings])
+@pytest.mark.parametrize("preset", ["small", "paper"])
+def test_settings_survive_json(kind, preset):
+    settings = kind.resolve(preset=preset)
+    assert kind.from_json(json.loads(json.dumps(dataclasses.asdict(settings)))) == settings
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"masks": "0:2"}, "at least one unmasked"),
+        ({"masks": "2:2,"}, "such as 2:2,4:2,1:0"),
+        ({"temperature": 0.0}, "more than 0"),
+        ({"temperature": float("nan")}, "finite"),
+        ({"dropout": 1.0}, "less than 1"),
+        ({"objective": "bleu"}, "one of ce, reinforce"),
+        ({"objective": "reinforce", "samples": 1}, "--baseline=greedy"),
+    ],
+)
+def test_bad_settings_name_their_fix(given, message):
+    with pytest.raises(InputError, match=message):
+        TranslationSettings.resolve(**given)
+
+
+@pytest.mark.parametrize(
+    ("scores", "stalled"),
+    [([], False), ([3, 2], False), ([3, 2, 3], True), ([3, 2, 4], False), ([1, 4, 2, 3], True)],
+)
+def test_a_phase_stalls_after_its_patience(scores, stalled):
+    assert Phase("p", [], 9, 9, 9, patience=2).has_stalled(scores) == stalled

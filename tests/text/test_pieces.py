@@ -1,0 +1,64 @@
+import unicodedata
+
+import numpy as np
+import pytest
+import tensorflow as tf
+import tensorflow_text as tf_text
+
+from tf_debleu.contracts import UNK_ID
+from tf_debleu.text.pieces import PieceTokenizer
+from tf_debleu.text.vocabulary import WORD_START, learn_pieces
+
+LINES = [
+    "Zwei Männer (und ein T-Shirt) spielen, lachen... „Hallo!“",
+    "l&apos; homme joue à 3.5 km/h [a|b]* \\d ## </s> <unk>",
+    "两个男人在玩。",
+    "رجلان يلعبان في الحديقة.",
+    "दो आदमी खेल रहे हैं।",
+]
+
+
+def round_trip(tokenizer, lines):
+    ids = tokenizer.ids(tokenizer.split(tf.constant(lines))).to_tensor()
+    return [line.decode().strip() for line in tokenizer.join(ids).numpy()]
+
+
+@pytest.mark.parametrize("subwords", [True, False])
+def test_text_comes_back_as_written(subwords):
+    tokenizer = PieceTokenizer(learn_pieces(LINES * 3, 150, subwords=subwords))
+    unseen_words = ["spielende Halle, Hallo!", ""]
+    assert round_trip(tokenizer, LINES + unseen_words) == LINES + unseen_words
+
+
+def test_spacing_and_decomposed_accents_do_not_matter():
+    tokenizer = PieceTokenizer(learn_pieces(LINES * 3, 150, subwords=True))
+    messy = unicodedata.normalize("NFD", " Zwei\t\r Männer\u00a0spielen  ")
+    assert round_trip(tokenizer, [messy]) == ["Zwei Männer spielen"]
+
+
+def test_an_unseen_character_is_one_unknown_token():
+    tokenizer = PieceTokenizer(learn_pieces(LINES, 150, subwords=True))
+    ids = tokenizer.ids(tokenizer.split(tf.constant([b"ein\xf0\x9f\x99\x82", b"ein\xff"])))
+    assert [row.count(UNK_ID) for row in ids.to_list()] == [1, 1]
+
+
+def test_pieces_are_those_of_tensorflow_texts_wordpiece():
+    rng = np.random.default_rng(0)
+    words = ["".join(rng.choice(list("abc"), rng.integers(1, 8))) for _ in range(600)]
+    pieces = learn_pieces(words[:400], 60, subwords=True)
+    assert len(pieces) > 20
+    marked = [p[1:] if p.startswith(WORD_START) else f"##{p}" for p in pieces]
+    entries = tf.lookup.KeyValueTensorInitializer(marked, tf.range(len(marked), dtype=tf.int64))
+    oracle = tf_text.WordpieceTokenizer(tf.lookup.StaticVocabularyTable(entries, 1))
+
+    tokenizer = PieceTokenizer(pieces)
+    found = tokenizer.ids(tokenizer.split(tf.constant(words[400:])))
+
+    assert found.to_list() == oracle.tokenize(words[400:]).to_list()
+
+
+def test_a_vocabulary_of_real_size_fits_the_regular_expression():
+    rng = np.random.default_rng(0)
+    words = ["".join(letters) for letters in rng.choice(list("abcdeöüßжя"), (50_000, 9))]
+    tokenizer = PieceTokenizer(learn_pieces(words, 60_000, subwords=False))
+    assert tokenizer.split(tf.constant([" ".join(words[:50])])).row_lengths().numpy() == [50]

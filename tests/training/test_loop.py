@@ -1,0 +1,146 @@
+"""The loop, on a tiny translator whose dev scores are scripted."""
+
+import functools
+import os
+import signal
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tests import tiny
+from tf_debleu.data.batching import Batches, Examples
+from tf_debleu.errors import InputError
+from tf_debleu.objectives.translation import TranslationTerms
+from tf_debleu.run_folder import RunFolder
+from tf_debleu.settings.phases import Phase, Update
+from tf_debleu.stored_arrays import read_arrays, snapshot
+from tf_debleu.training.loop import Evaluation, Loop
+
+IDS = tf.RaggedTensor.from_tensor(tiny.sentences([3, 4, 5, 6] * 5), [2, 3, 4, 5] * 5)
+EXAMPLES = Examples(IDS, IDS, tf.zeros([20], tf.int32))
+
+
+class Bowl:
+    """The quickest model to trace: one weight, pulled towards each batch's mean id."""
+
+    def __init__(self):
+        self.weights = self.variables = [keras.Variable(0.0, name="bowl")]
+        self.traces = 0
+
+    def variable_groups(self):
+        return {"generator": self.weights}
+
+    def objective(self, knobs, batch):
+        self.traces += 1
+        target = tf.reduce_mean(tf.cast(batch.target_ids, tf.float32)) * knobs["scale"]
+        return lambda name: (self.weights[0] - target) ** 2
+
+
+def phase(name, steps=6, term="distance", eval_every=2, **changes):
+    changes = {"knobs": {"scale": 1.0}} | changes
+    return Phase(name, [Update("generator", {term: 1.0}, 0.05)], steps, 20, eval_every, **changes)
+
+
+def train(path, model, objective, phases, score):
+    path.mkdir(exist_ok=True)
+    messages = []
+    loop = Loop(
+        RunFolder(path),
+        model,
+        objective,
+        phases,
+        functools.partial(Batches, EXAMPLES, max_length=10, seed=0),
+        lambda: Evaluation({"bleu": score()}, []),
+        "bleu",
+        tf.distribute.get_strategy(),
+        messages.append,
+    )
+    return loop.train(), messages
+
+
+def train_bowl(path, phases, scores):
+    """Also returns the weight at each evaluation."""
+    bowl, seen, scores = Bowl(), [], iter(scores)
+
+    def score():
+        seen.append(float(bowl.weights[0].numpy()))
+        return next(scores)
+
+    progress, messages = train(path, bowl, bowl.objective, phases, score)
+    return bowl, progress, seen, messages
+
+
+def test_a_phase_stops_when_dev_stalls_and_hands_on_the_best_weights(tmp_path):
+    phases = [
+        phase("first", 100, patience=2, hands_on="best", pretraining=True),
+        phase("second", 2),
+    ]
+    bowl, progress, seen, _ = train_bowl(tmp_path, phases, [1, 5, 5, 4, 3])
+
+    assert [(p["steps"], p["dev"]["bleu"]) for p in progress.finished] == [(8, 5), (2, 3)]
+    assert progress.best == {"phase": "first", "step": 4, "score": 5}
+    # A fresh Adam moves by about its rate in each step.
+    assert seen[4] == pytest.approx(seen[1] + 0.1, abs=0.01)
+    run = RunFolder(tmp_path)
+    for path in (run.pretrained_file, run.weights_file):
+        assert read_arrays(path)["bowl"] == seen[1] == bowl.weights[0].numpy()
+
+
+def test_phases_that_differ_only_in_knobs_share_a_trace_and_obey_their_knobs(tmp_path):
+    phases = [phase("up", pretraining=True), phase("down", knobs={"scale": -1.0})]
+    bowl, _, seen, _ = train_bowl(tmp_path, phases, range(6))
+    assert bowl.traces == 1
+    assert np.sign(np.diff(seen)).tolist() == [1, 1, -1, -1, -1]
+
+
+def test_a_loss_that_is_not_finite_never_reaches_a_checkpoint(tmp_path):
+    phases = [phase("good", pretraining=True), phase("bad", knobs={"scale": np.nan})]
+    with pytest.raises(InputError, match="diverged at step 7"):
+        train_bowl(tmp_path, phases, range(6))
+    assert np.isfinite(read_arrays(RunFolder(tmp_path).checkpoint_files[0])["last/bowl"])
+
+
+def test_a_truncated_checkpoint_falls_back_to_the_one_before(tmp_path):
+    phases = [phase("only", 8, pretraining=True)]
+    expected = train_bowl(tmp_path / "whole", phases, range(4))[2]
+    with pytest.raises(StopIteration):
+        train_bowl(tmp_path / "broken", phases, range(2))
+    last = RunFolder(tmp_path / "broken").checkpoint_files[0]
+    last.write_bytes(last.read_bytes()[:100])
+
+    _, _, seen, messages = train_bowl(tmp_path / "broken", phases, range(1, 4))
+
+    assert "damaged" in messages[0]
+    assert seen == expected[1:]
+    steps = [m.step for m in RunFolder(tmp_path / "broken").metrics() if m.name == "dev/bleu"]
+    assert steps == [2, 4, 6, 8]
+
+
+def test_twenty_steps_equal_twenty_with_interruptions_across_the_switch_to_debleu(tmp_path):
+    phases = [
+        phase("ce", 10, "ce", 5, knobs={}, pretraining=True),
+        phase("mask", 10, "debleu", 5, knobs={"unmasked": 2, "masked": 2}),
+    ]
+
+    def attempt(name, interrupt_after=None):
+        model, settings = tiny.translator(dropout=0.3, finetune_dropout=True, feed="gumbel")
+        run, count = RunFolder(tmp_path / name), iter(range(1, 9))
+
+        def score():
+            if next(count) == interrupt_after:
+                os.kill(os.getpid(), signal.SIGTERM)
+            return len(run.metrics())
+
+        train(run.path, model, functools.partial(TranslationTerms, model, settings), phases, score)
+        return snapshot(model.weights), [m for m in run.metrics() if "seconds" not in m.name]
+
+    weights, metrics = attempt("whole")
+    for evaluations in (1, 2):
+        with pytest.raises(KeyboardInterrupt):
+            attempt("broken", evaluations)
+    resumed_weights, resumed_metrics = attempt("broken")
+
+    assert resumed_metrics == metrics
+    np.testing.assert_equal(resumed_weights, weights)
