@@ -59,7 +59,7 @@ def batch(lengths=(6, 4, 5), vocabulary=VOCABULARY):
 
 
 class TableDecoder:
-    """A decoder whose logits are `table[t, previous token]`, so that sentences can be enumerated."""
+    """Its logits are `table[t, previous token]`, so that sentences can be enumerated."""
 
     def __init__(self, steps, vocabulary, seed=0, spread=1.5):
         values = np.random.default_rng(seed).normal(0, spread, (steps, vocabulary, vocabulary))

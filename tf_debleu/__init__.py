@@ -15,6 +15,7 @@ _HOMES: dict[str, str] = {
     "EISLLoss": "tf_debleu.losses",
     "BagOfNgramsLoss": "tf_debleu.losses",
     "CorpusBLEU": "tf_debleu.metrics.keras_bleu",
+    "TeacherMaskTuner": "tf_debleu.training.tuner",
 }
 __all__ = list(_HOMES)
 

@@ -40,7 +40,7 @@ class Rollout(NamedTuple):
     attention: tf.Tensor  # [B, T, S]
 
 
-class Decoder(Protocol):
+class StepDecoder(Protocol):
     """One step of generation.
 
     `memory` is fixed per sentence and `state` changes. Every leaf of both is batch-first and keeps
@@ -61,6 +61,8 @@ class Decoder(Protocol):
     ) -> tuple[tf.Tensor, Any, tf.Tensor]:
         """Embeddings `[B, E]` to float32 logits `[B, V]`, the next state and attention `[B, S]`."""
 
+
+class Decoder(StepDecoder, Protocol):
     def forward(self, inputs: tf.Tensor, memory: Any, state: Any, *, training: bool) -> tf.Tensor:
         """Embeddings `[B, T, E]` to logits `[B, T, V]`: `step` for inputs known in advance."""
 

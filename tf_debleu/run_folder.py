@@ -88,6 +88,10 @@ class RunFolder:
         return self.path / "report.html"
 
     @property
+    def perturbation_file(self) -> Path:
+        return self.path / "perturbation.html"
+
+    @property
     def export_dir(self) -> Path:
         return self.path / "export"
 

@@ -4,14 +4,14 @@ import dataclasses
 import shlex
 import typing
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from absl import flags
 
 from tf_debleu.run_folder import RunFolder
 from tf_debleu.settings.common import Settings
 
-_DEFINERS = {
+_DEFINERS: dict[Any, Any] = {
     bool: flags.DEFINE_bool,
     int: flags.DEFINE_integer,
     float: flags.DEFINE_float,
@@ -35,7 +35,7 @@ def define_training_flags(kind: type[Settings]) -> None:
         if field.name != "data" and (default := getattr(small, field.name)) is not None:
             text += f" ({'default' if field.name == 'preset' else 'small'}: {default})"
         value_type = (*typing.get_args(field.type), field.type)[0]
-        _DEFINERS[value_type](field.name, None, text)  # type: ignore[operator]
+        _DEFINERS[value_type](field.name, None, text)
 
 
 def settings_from_flags(kind: type[S]) -> S:

@@ -11,7 +11,8 @@ model = tf.saved_model.load(sys.argv[1])
 answers = []
 for signature, inputs in json.load(sys.stdin):
     tensors = {name: tf.constant(lines, tf.string) for name, lines in inputs.items()}
-    answers.append([line.decode() for line in model.signatures[signature](**tensors)["text"].numpy()])
+    text = model.signatures[signature](**tensors)["text"]
+    answers.append([line.decode() for line in text.numpy()])
 assert not {"tf_debleu", "tensorflow_text"} & set(sys.modules)
 print(json.dumps(answers))
 """

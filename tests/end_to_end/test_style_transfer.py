@@ -10,7 +10,7 @@ from tests.commands import command, refusal
 from tests.end_to_end.serving import AWKWARD_LINES, serve, unservable_ops
 from tf_debleu.corpora import load_labelled
 from tf_debleu.inference.loading import load_generator
-from tf_debleu.run_folder import RunFolder, read_lines
+from tf_debleu.run_folder import RunFolder, read_json, read_lines
 from tf_debleu.settings.style import StyleSettings
 from tf_debleu.tasks.style_transfer import StyleTransfer
 
@@ -86,6 +86,18 @@ def test_generate_the_export_and_the_test_outputs_agree(demo, tmp_path):
     assert awkward[3].count(".") > 150
     assert nothing == []
     assert not unservable_ops(moved)
+
+
+def test_the_perturbation_study_shows_deletion_hurting_cross_entropy_most(demo):
+    run, _ = demo
+    command("perturbation", f"--run_dir={run.path}")
+    study = read_json(run.perturbation_file.with_suffix(".json"))
+
+    bleus = [row["bleu"] for row in study["replace"]]
+    assert bleus == sorted(bleus, reverse=True) and bleus[0] > 70 > bleus[2]
+    assert study["delete"][1]["cross_entropy"] > 2 * study["replace"][1]["cross_entropy"]
+    assert study["delete"][1]["debleu"] < study["untrained"]["debleu"]
+    assert run.perturbation_file.read_text().count("<svg") == len(study["untrained"]) == 8
 
 
 def test_mistakes_about_a_finished_run_are_refused(demo, tmp_path):

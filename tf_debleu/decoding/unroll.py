@@ -4,16 +4,16 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_debleu.contracts import BOS_ID, EOS_ID, Decoder, Rollout
+from tf_debleu.contracts import BOS_ID, EOS_ID, Decoder, Rollout, StepDecoder
 from tf_debleu.decoding.feeds import Feed
 
 
-def first_inputs(decoder: Decoder, rows: tf.Tensor) -> tf.Tensor:
+def first_inputs(decoder: StepDecoder, rows: tf.Tensor) -> tf.Tensor:
     return decoder.embed(tf.fill([rows], BOS_ID))
 
 
 def unroll(
-    decoder: Decoder, encoded: Any, feed: Feed, max_steps: tf.Tensor, *, training: bool = False
+    decoder: StepDecoder, encoded: Any, feed: Feed, max_steps: tf.Tensor, *, training: bool = False
 ) -> Rollout:
     """Decodes `max_steps` tokens. With a feed of ids it stops once every row has had an EOS."""
     memory, state = decoder.start(encoded, max_steps)

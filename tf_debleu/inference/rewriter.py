@@ -48,9 +48,10 @@ class TextRewriter(Generator):
 
     def write(self, tokens: tf.Tensor, source_ids: tf.Tensor, output_ids: tf.Tensor) -> tf.Tensor:
         rows, beams, steps = tf.unstack(tf.shape(output_ids), 3)
-        sources = repeat_rows((tokens, source_ids), beams)
+        tokens, source_ids = repeat_rows((tokens, source_ids), beams)
         outputs = tf.reshape(output_ids, [rows * beams, steps])
-        return tf.reshape(restore_surface(self._vocabulary, *sources, outputs), [rows, beams])
+        texts = restore_surface(self._vocabulary, tokens, source_ids, outputs)
+        return tf.reshape(texts, [rows, beams])
 
     def output_tokens(self, ids: tf.Tensor) -> tf.Tensor:
         return self._vocabulary.tokens(ids)

@@ -39,4 +39,7 @@ class BahdanauAttention(keras.layers.Layer):
 
 
 # Each maps a query `[B, D]` and projected keys `[B, S, D]` to scores `[B, S]`.
-ATTENTIONS = {"luong": LuongAttention, "bahdanau": BahdanauAttention}
+ATTENTIONS: dict[str, type[keras.layers.Layer]] = {
+    "luong": LuongAttention,
+    "bahdanau": BahdanauAttention,
+}

@@ -1,6 +1,7 @@
 """The terms that a translation phase can name."""
 
 import functools
+from typing import Any
 
 import tensorflow as tf
 
@@ -53,7 +54,7 @@ class TranslationTerms:
 
     def _soft_term(self, name: str, encoded: Encoded, training: bool) -> tf.Tensor:
         settings, target_ids = self._settings, self._batch.target_ids
-        options: dict[str, object] = {"weights": settings.order_weights} if name == "debleu" else {}
+        options: dict[str, Any] = {"weights": settings.order_weights} if name == "debleu" else {}
         gold_ids = target_ids
         if settings.free_length:
             options["eos_id"] = EOS_ID

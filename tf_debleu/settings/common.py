@@ -26,7 +26,7 @@ def parse_masks(schedule: str) -> list[TeacherMask]:
     masks = [TeacherMask(int(match[1]), int(match[2])) for match in matches if match]
     if len(masks) < len(matches) or not all(mask.unmasked for mask in masks):
         raise InputError(
-            f"--masks={schedule} is not a schedule. Write unmasked:masked pairs with at least one "
+            f"Cannot read the teacher masks {schedule!r}. Write unmasked:masked, with at least one "
             "unmasked step each, such as 2:2,4:2,1:0."
         )
     return masks

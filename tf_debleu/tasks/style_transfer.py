@@ -71,6 +71,8 @@ class StyleTransfer(Task):
                 "pretrain", updates, steps, s.batch_tokens, s.pretrain_eval_every, pretraining=True
             )
         ]
+        if not (s.lambda_c or s.lambda_d):
+            return phases
         added = {"attribute": s.lambda_c, "debleu": s.lambda_d}
         terms = vae | {name: weight for name, weight in added.items() if weight}
         updates = [Update("generator", terms, s.finetune_learning_rate)]
