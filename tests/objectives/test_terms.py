@@ -18,6 +18,7 @@ KNOBS = {"unmasked": 2.0, "masked": 2.0}
 
 
 def value_and_gradient(terms, name, variables):
+    variables = [variable.value for variable in variables]
     with tf.GradientTape() as tape:
         value = terms(name)
     gradients = tape.gradient(value, variables, unconnected_gradients="zero")

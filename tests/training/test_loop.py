@@ -62,11 +62,11 @@ def train(path, model, objective, phases, score):
 
 def train_bowl(path, phases, scores):
     """Also returns the weight at each evaluation."""
-    bowl, seen, scores = Bowl(), [], iter(scores)
+    bowl, seen = Bowl(), []
 
     def score():
         seen.append(float(bowl.weights[0].numpy()))
-        return next(scores)
+        return scores[len(seen) - 1]
 
     progress, messages = train(path, bowl, bowl.objective, phases, score)
     return bowl, progress, seen, messages
@@ -105,7 +105,7 @@ def test_a_loss_that_is_not_finite_never_reaches_a_checkpoint(tmp_path):
 def test_a_truncated_checkpoint_falls_back_to_the_one_before(tmp_path):
     phases = [phase("only", 8, pretraining=True)]
     expected = train_bowl(tmp_path / "whole", phases, range(4))[2]
-    with pytest.raises(StopIteration):
+    with pytest.raises(IndexError):
         train_bowl(tmp_path / "broken", phases, range(2))
     last = RunFolder(tmp_path / "broken").checkpoint_files[0]
     last.write_bytes(last.read_bytes()[:100])

@@ -10,12 +10,11 @@ _SMALL: dict[str, Any] = {
     "vocabulary_size": 6500,
     "max_length": 50,
     "dropout": 0.1,
-    "pretrain_steps": 1500,
-    "finetune_steps": 1200,
+    "pretrain_steps": 1000,
+    "finetune_steps": 450,
     "finetune_batch_tokens": 700,
     "finetune_learning_rate": 5e-4,
-    "feed": "gumbel",
-    "temperature": 0.5,
+    "eval_every": 50,
 }
 _DEMO = {
     "embedding_size": 64,
@@ -26,12 +25,11 @@ _DEMO = {
     "batch_tokens": 500,
     "finetune_batch_tokens": 500,
     "learning_rate": 5e-3,
-    "finetune_learning_rate": 1e-3,
     "warmup_steps": 50,
-    "pretrain_steps": 500,
-    "pretrain_eval_every": 250,
-    "finetune_steps": 300,
-    "eval_every": 50,
+    "pretrain_steps": 400,
+    "pretrain_eval_every": 200,
+    "finetune_steps": 120,
+    "eval_every": 20,
 }
 # Sizes from the Texar model that the paper builds on; the schedule from the paper.
 _PAPER = {
@@ -85,7 +83,7 @@ class StyleSettings(Settings):
     label_column: str | None = option(None, "The table's column of styles.")
     preset: str = option("small", "Sizes and schedule.", choices=("small", "paper"))
     lambda_d: float = option(0.1, "Weight of DEBLEU, which keeps the content.", at_least=0)
-    lambda_c: float = option(0.1, "Weight of the classifier, which sets the style.", at_least=0)
+    lambda_c: float = option(1.5, "Weight of the classifier, which sets the style.", at_least=0)
     kl_weight: float = option(0.01, "Weight of the VAE's KL term.", at_least=0)
     debleu_on: str = option(
         "transfer",

@@ -10,9 +10,16 @@ from tf_debleu.settings.common import Settings, option
 SOFT_OBJECTIVES = ("debleu", "lower_bound", "soft_bleu", "lcs", "eisl", "bag_of_ngrams")
 SAMPLED_OBJECTIVES = ("reinforce", "mixer", "mrt")
 
-_SMALL: dict[str, Any] = {"pretrain_epochs": 10, "anneal_epochs": 1, "finetune_epochs": 1}
+_SMALL: dict[str, Any] = {
+    "learning_rate": 3e-3,
+    "pretrain_epochs": 10,
+    "anneal_epochs": 0.5,
+    "finetune_steps": 120,
+    "eval_every": 20,
+}
 _SMALL_TRANSFORMER = {
     "hidden_size": 512,
+    "learning_rate": 2e-3,
     "pretrain_epochs": 14,
     "warmup_steps": 400,
     "dropout": 0.1,
@@ -31,7 +38,6 @@ _DEMO = {
     "pretrain_steps": 500,
     "pretrain_eval_every": 100,
     "anneal_epochs": 0.25,
-    "finetune_epochs": None,
     "finetune_steps": 90,
     "eval_every": 30,
 }
@@ -105,7 +111,7 @@ class TranslationSettings(Settings):
     free_length: bool = option(
         False, "Let a soft decode end where the model ends it, under the brevity penalty."
     )
-    samples: int = option(5, "Samples a sentence for reinforce, mixer and mrt.", at_least=1)
+    samples: int = option(4, "Samples a sentence for reinforce, mixer and mrt.", at_least=1)
     baseline: str = option(
         "mean",
         "What reinforce and mixer subtract from a reward: the other samples' mean, or the greedy "

@@ -100,7 +100,7 @@ def _pretraining(s: TranslationSettings, steps_per_epoch: int) -> list[Phase]:
     steps = length(s.pretrain_epochs, s.pretrain_steps, steps_per_epoch)
     return [
         phase("pretrain", fast, steps, s.pretrain_eval_every),
-        phase("anneal", slow, s.anneal_epochs * steps_per_epoch, s.eval_every),
+        phase("anneal", slow, s.anneal_epochs * steps_per_epoch, s.pretrain_eval_every),
     ]
 
 
