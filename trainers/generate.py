@@ -11,6 +11,7 @@ from typing import Any
 from absl import flags
 
 from tf_debleu.corpora import read_lines
+from tf_debleu.corpora.folders import safe_name
 from tf_debleu.errors import InputError
 from tf_debleu.run_folder import RunFolder, write_lines
 from trainers import _command
@@ -77,12 +78,12 @@ def _label(config: Mapping[str, Any], style: str | None) -> int:
         if style is not None:
             raise InputError("This run translates, and has no styles. Leave out --style.")
         return 0
-    if style is None or style.lower() not in labels:
+    if style is None or safe_name(style) not in labels:
         cause = (
             "There is no --style" if style is None else f"--style={style} is unknown to this run"
         )
         raise InputError(f"{cause}. Give one of: {', '.join(labels)}.")
-    return labels[style.lower()]
+    return labels[safe_name(style)]
 
 
 if __name__ == "__main__":

@@ -50,13 +50,14 @@ class Trainer(keras.Model):
         objective, knobs, updates = self._plan()
         shares = {"tokens": tf.cast(tf.reduce_sum(token_count(batch.target_ids)), tf.float32)}
         for update, variables, optimizer in updates:
+            values = [variable.value for variable in variables]
             with tf.GradientTape(watch_accessed_variables=False) as tape:
-                tape.watch([variable.value for variable in variables])
+                tape.watch(values)
                 term = objective(knobs, batch)
                 terms = {name: term(name) for name in update.terms}
                 loss = tf.add_n([weight * terms[name] for name, weight in update.terms.items()])
                 scaled_loss = optimizer.scale_loss(loss)
-            gradients = tape.gradient(scaled_loss, variables, unconnected_gradients="zero")
+            gradients = tape.gradient(scaled_loss, values, unconnected_gradients="zero")
             optimizer.apply([tf.convert_to_tensor(gradient) for gradient in gradients], variables)
             shares |= {f"{name}_loss": value for name, value in terms.items()}
             shares.setdefault("loss", loss)
