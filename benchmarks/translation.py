@@ -22,11 +22,7 @@ CHOSEN_PARTS = flags.DEFINE_list("parts", PARTS, "The parts to run.")
 SEEDS = (0, 1, 2)
 # Each of the three main methods gets these trials, with the first seed.
 LEARNING_RATES = (1e-4, 3e-4)
-METHODS = {
-    "ce": {},
-    "reinforce": {},
-    "debleu": {},
-}
+METHODS = ["ce", "reinforce", "debleu"]
 # One seed each, at the rate tuned for the method that it resembles.
 OTHERS = {
     "mixer": ("reinforce", {"objective": "mixer"}),
@@ -88,11 +84,11 @@ def main(_: list[str]) -> None:
     if unknown := set(parts) - set(PARTS):
         raise app.UsageError(f"Unknown parts {sorted(unknown)}. Choose from {', '.join(PARTS)}.")
     if "de-en" in parts or "others" in parts:
-        Experiment("de", "en").report(list(METHODS), SEEDS, others="others" in parts)
+        Experiment("de", "en").report(METHODS, SEEDS, others="others" in parts)
     if "en-fr" in parts:
         experiment = Experiment("en", "fr")
         experiment.settings["masks"] = "2:2,8:2,1:0"
-        experiment.report(list(METHODS), SEEDS)
+        experiment.report(METHODS, SEEDS)
     if "transformer" in parts:
         Experiment("de", "en", "transformer").report(["ce", "debleu"], SEEDS[:1])
 
