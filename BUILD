@@ -91,6 +91,7 @@ py_library(
     srcs = glob(["tf_debleu/objectives/*.py"]),
     deps = [
         ":contracts",
+        ":data",
         ":decoding",
         ":losses",
         ":metrics",

@@ -47,9 +47,12 @@ def main(_: list[str]) -> None:
     beam_size = options.beam_size or max(config["settings"]["beam_size"], options.n_best or 1)
     if (options.n_best or 1) > beam_size:
         raise InputError(f"--n_best={options.n_best} needs a --beam_size of at least that.")
-    output = Path(options.output).expanduser() if options.output else None
-    if output and output.exists() and not (options.overwrite and output.is_file()):
-        raise InputError(f"--output={output} exists. Name a new file, or add --overwrite.")
+    # Resolved, so that a link is written through and not replaced.
+    output = Path(options.output).expanduser().resolve() if options.output else None
+    if output and output.exists() and not output.is_file():
+        raise InputError(f"--output={options.output} is not a plain file. Name a new file.")
+    if output and output.exists() and not options.overwrite:
+        raise InputError(f"--output={options.output} exists. Name a new file, or add --overwrite.")
     lines = read_lines(
         Path(options.input).expanduser() if options.input else None, options.encoding
     )

@@ -31,7 +31,7 @@ def define_flags() -> None:
 def main(_: list[str]) -> None:
     options = flags.FLAGS
     run = RunFolder(Path(options.run_dir).expanduser()) if options.run_dir else None
-    if run is None or options.data or not run.config_file.exists():
+    if run is None or options.data or not run.results_file.exists():
         run, lines = _train_autoencoder()
     else:
         lines = _test_lines(run)
@@ -51,7 +51,7 @@ def _train_autoencoder() -> tuple[RunFolder, list[list[str]]]:
         data=options.data, seed=options.seed, pretrain_steps=options.max_steps, **_AUTOENCODER
     )
     corpus = load_labelled(settings.data)
-    with claim_run(options.run_dir, settings, corpus.hashes, corpus.styles) as run:
+    with claim_run(options.run_dir, settings, corpus.hashes) as run:
         _command.import_tensorflow()
         from tf_debleu.tasks.style_transfer import StyleTransfer
 

@@ -19,7 +19,7 @@ def main(_: list[str]) -> None:
         text_column=settings.text_column,
         label_column=settings.label_column,
     )
-    with claim_run(flags.FLAGS.run_dir, settings, corpus.hashes, corpus.styles) as run:
+    with claim_run(flags.FLAGS.run_dir, settings, corpus.hashes) as run:
         _command.import_tensorflow()
         from tf_debleu.tasks.style_transfer import StyleTransfer
 

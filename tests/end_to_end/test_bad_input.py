@@ -33,6 +33,7 @@ def lines(count):
             ["--source=de", "--target=en"],
             ["train.de", "10", "train.en", "11"],
         ),
+        ("style_transfer", {}, ["--init_from=x", "--lambda_c=0", "--lambda_d=0"], ["nothing"]),
         ("generate", {}, [], ["--run_dir"]),
         ("generate", {}, ["--run_dir=."], ["not a run folder"]),
     ],

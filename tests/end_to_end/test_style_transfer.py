@@ -68,10 +68,14 @@ def test_generate_the_export_and_the_test_outputs_agree(demo, tmp_path):
     moved = shutil.copytree(run.export_dir, tmp_path / "moved")
 
     flags = (f"--run_dir={run.path}", "--style=Positive")
-    generated = command("generate", *flags, stdin="\r\n".join(lines)).stdout.splitlines()
+    output, link = tmp_path / "output.txt", tmp_path / "link.txt"
+    output.write_text("stale")
+    link.symlink_to(output)
+    command("generate", *flags, f"--output={link}", "--overwrite", stdin="\r\n".join(lines))
+    generated = read_lines(output)
     served, awkward, nothing = serve(
         moved,
-        ("serving_default", {"text": lines, "style": ["positive"] * len(lines)}),
+        ("serving_default", {"text": lines, "style": [" Positive"] * len(lines)}),
         ("greedy", {"text": AWKWARD_LINES, "style": ["positive"]}),
         ("serving_default", {"text": [], "style": []}),
     )
@@ -108,8 +112,15 @@ def test_mistakes_about_a_finished_run_are_refused(demo, tmp_path):
 
     assert "negative, positive" in refusal("generate", folder, "--style=angry")
     assert "exists" in refusal("generate", folder, "--style=positive", f"--output={kept}")
+    assert "not a plain file" in refusal(
+        "generate", folder, "--style=positive", f"--output={tmp_path}"
+    )
     assert "lambda_d (0.1 there, 0.5 here)" in refusal("style_transfer", folder, "--lambda_d=0.5")
     assert "task" in refusal("translation", f"--init_from={run.path}", cwd=tmp_path)
     paper = refusal("style_transfer", f"--init_from={run.path}", "--preset=paper", cwd=tmp_path)
     assert "hidden_size (128 there, 700 here)" in paper
+    for style in ("negative", "positive"):
+        (tmp_path / f"train.{style}").write_text("".join(f"{style} {n} .\n" for n in range(60)))
+    other = refusal("style_transfer", f"--init_from={run.path}", f"--data={tmp_path}", cwd=tmp_path)
+    assert "does not fit" in other
     assert (kept.read_text(), json.dumps(run.results())) == ("mine", before)

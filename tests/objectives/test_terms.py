@@ -6,6 +6,7 @@ import pytest
 import tensorflow as tf
 
 from tests import tiny
+from tf_debleu.contracts import Batch
 from tf_debleu.losses import SEQUENCE_LOSSES
 from tf_debleu.objectives.shares import cross_entropy
 from tf_debleu.objectives.style import StyleTerms
@@ -103,6 +104,15 @@ def test_each_style_term_reaches_only_its_own_variables(name, groups):
         if value_and_gradient(terms, name, variables)[1].any():
             reached.add(group)
     assert reached == groups
+
+
+@pytest.mark.parametrize("name", ["reconstruction", "debleu", "attribute", "classifier", "judge"])
+def test_an_empty_replica_adds_nothing_to_a_style_term(name):
+    model, settings = tiny.style_vae(styles=3)
+    *rows, seed = tiny.batch()
+    terms = StyleTerms(model, settings, NO_NOISE, KNOBS, Batch(*(x[:0] for x in rows), seed))
+    value, gradient = value_and_gradient(terms, name, model.trainable_weights)
+    assert value == 0 and not gradient.any()
 
 
 def test_the_kl_term_matches_a_sampled_estimate():

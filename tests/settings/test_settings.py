@@ -25,6 +25,11 @@ def test_any_schedule_can_be_typed_and_max_steps_caps_each_phase():
     assert len({stage[0] for stage in stages}) == 3
 
 
+def test_a_tiny_corpus_gets_enough_steps_unless_a_length_is_given():
+    assert TranslationSettings.resolve(data="tiny").fewest_steps == 500
+    assert TranslationSettings.resolve(data="tiny", pretrain_epochs=2).fewest_steps == 0
+
+
 def test_a_length_in_epochs_replaces_the_presets_length_in_steps():
     settings = StyleSettings.resolve(pretrain_epochs=50)
     assert (settings.pretrain_epochs, settings.pretrain_steps) == (50, None)
@@ -56,7 +61,14 @@ def test_bad_settings_name_their_fix(given, message):
 
 @pytest.mark.parametrize(
     ("scores", "stalled"),
-    [([], False), ([3, 2], False), ([3, 2, 3], True), ([3, 2, 4], False), ([1, 4, 2, 3], True)],
+    [
+        ([], False),
+        ([0, 0, 0], False),
+        ([3, 2], False),
+        ([3, 2, 3], True),
+        ([3, 2, 4], False),
+        ([1, 4, 2, 3], True),
+    ],
 )
 def test_a_phase_stalls_after_its_patience(scores, stalled):
     assert Phase("p", [], 9, 9, 9, patience=2).has_stalled(scores) == stalled

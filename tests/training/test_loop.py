@@ -88,6 +88,11 @@ def test_a_phase_stops_when_dev_stalls_and_hands_on_the_best_weights(tmp_path):
         assert read_arrays(path)["bowl"] == seen[1] == bowl.weights[0].numpy()
 
 
+def test_the_last_weights_are_kept_while_every_score_is_zero(tmp_path):
+    progress = train_bowl(tmp_path, [phase("only", patience=1, pretraining=True)], [0, 0, 0])[1]
+    assert progress.best["step"] == 6
+
+
 def test_phases_that_differ_only_in_knobs_share_a_trace_and_obey_their_knobs(tmp_path):
     phases = [phase("up", pretraining=True), phase("down", knobs={"scale": -1.0})]
     bowl, _, seen, _ = train_bowl(tmp_path, phases, range(6))

@@ -18,7 +18,8 @@ def train(strategy):
     # The long sentence is a batch of its own, which leaves the second replica empty.
     ids = tf.RaggedTensor.from_tensor(tiny.sentences([3, 6, 5, 12]), [2, 5, 4, 11])
     batches = Batches(Examples(ids, ids, tf.zeros([4], tf.int32)), 18, 20, seed=0)
-    phase = Phase("both", [Update("generator", {"ce": 1.0, "debleu": 1.0}, 0.01)], 3, 18, 3)
+    # Weights so large that every step is clipped.
+    phase = Phase("both", [Update("generator", {"ce": 20.0, "debleu": 20.0}, 0.01)], 3, 18, 3)
     with strategy.scope():
         model, settings = tiny.translator()
         trainer = Trainer(model, functools.partial(TranslationTerms, model, settings), phase)

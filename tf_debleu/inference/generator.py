@@ -5,14 +5,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import tensorflow as tf
 
 from tf_debleu.contracts import BOS_ID, PAD_ID, Decoder, Encoded, token_count
 from tf_debleu.data.batching import Tokenizer, pad_with_eos
-from tf_debleu.decoding import feeds
 from tf_debleu.decoding.beam import IMPOSSIBLE, beam_search
-from tf_debleu.decoding.unroll import unroll
 
 LINES = tf.TensorSpec([None], tf.string)
 # Bounds the memory of a search: characters in a batch, times the beam.
@@ -56,9 +53,6 @@ class Generator(tf.Module):
         """Text `[B, K]` for `output_ids` `[B, K, T]`, with any space that should precede it."""
         raise NotImplementedError
 
-    def output_tokens(self, ids: tf.Tensor) -> tf.Tensor:
-        raise NotImplementedError
-
     def serving_function(self, beam_size: int) -> Any:
         """A `tf.function` of string tensors that calls `serve`."""
         raise NotImplementedError
@@ -91,19 +85,6 @@ class Generator(tf.Module):
 
     def generate(self, lines: Sequence[str], beam_size: int, label: int = 0) -> list[str]:
         return [candidates[0].text for candidates in self.n_best(lines, beam_size, label)]
-
-    def attention(self, line: str, label: int = 0) -> dict[str, Any]:
-        """The tokens of a line and of its greedy output, and the attention between them."""
-        tokens = self.tokenizer.split(tf.constant([line]))[:, : self._longest_input]
-        ids = pad_with_eos(self.tokenizer.ids(tokens))
-        encoded = self.encode(ids, tf.constant([label]))
-        steps = self.max_lengths(token_count(ids))[0]
-        rollout = unroll(self.model.decoder, encoded, feeds.greedy(), steps)
-        return {
-            "source": [*(token.decode().strip() for token in tokens.values.numpy()), "</s>"],
-            "output": [token.decode() for token in self.output_tokens(rollout.tokens[0]).numpy()],
-            "weights": np.round(rollout.attention[0].numpy().astype(float), 3).tolist(),
-        }
 
     def _search(
         self, text: tf.Tensor, labels: tf.Tensor, beam_size: tf.Tensor

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from typing import Any
+from urllib.parse import unquote
 
 import tensorflow as tf
 
@@ -36,7 +37,9 @@ class TextRewriter(Generator):
         tokenizer = WordTokenizer(words)
         super().__init__(model, tokenizer, settings.length_penalty, longest_input)
         self._vocabulary = tokenizer.vocabulary
-        entries = tf.lookup.KeyValueTensorInitializer([*labels], [*labels.values()])
+        # A name such as "n/a" is escaped for use in file names. The export takes both forms.
+        names = {unquote(name): label for name, label in labels.items()} | dict(labels)
+        entries = tf.lookup.KeyValueTensorInitializer([*names], [*names.values()])
         self._labels = tf.lookup.StaticHashTable(entries, -1)
         self._unknown_style = f"Unknown style. Use one of: {', '.join(labels)}."
 
@@ -53,12 +56,12 @@ class TextRewriter(Generator):
         texts = restore_surface(self._vocabulary, tokens, source_ids, outputs)
         return tf.reshape(texts, [rows, beams])
 
-    def output_tokens(self, ids: tf.Tensor) -> tf.Tensor:
-        return self._vocabulary.tokens(ids)
-
     def serving_function(self, beam_size: int) -> Any:
         def serve(text: tf.Tensor, style: tf.Tensor) -> dict[str, tf.Tensor]:
-            labels = self._labels.lookup(tf.strings.lower(style, "utf-8"))
+            name = tf.strings.regex_replace(
+                tf.strings.lower(tf.strings.strip(style), "utf-8"), r"\s+", "_"
+            )
+            labels = self._labels.lookup(name)
             with tf.control_dependencies(
                 [tf.Assert(tf.reduce_all(labels >= 0), [self._unknown_style])]
             ):

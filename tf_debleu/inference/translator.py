@@ -6,7 +6,9 @@ from typing import Any
 import tensorflow as tf
 
 from tf_debleu.contracts import BOS_ID, EOS_ID, PAD_ID, UNK_ID, Encoded
-from tf_debleu.decoding.unroll import teacher_force
+from tf_debleu.data.batching import pad_with_eos
+from tf_debleu.decoding import feeds
+from tf_debleu.decoding.unroll import teacher_force, unroll
 from tf_debleu.inference.generator import LINES, Generator
 from tf_debleu.models.lstm import LSTMTranslator
 from tf_debleu.settings.translation import TranslationSettings
@@ -47,8 +49,18 @@ class TextTranslator(Generator):
     def write(self, tokens: tf.Tensor, source_ids: tf.Tensor, output_ids: tf.Tensor) -> tf.Tensor:
         return self.target_tokenizer.join(output_ids)
 
-    def output_tokens(self, ids: tf.Tensor) -> tf.Tensor:
-        return self.target_tokenizer.vocabulary.tokens(ids)
+    def attention(self, line: str) -> dict[str, Any]:
+        """The tokens of a line and of its greedy output, and the attention between them."""
+        tokens = self.tokenizer.split(tf.constant([line]))[:, : self._longest_input]
+        ids = pad_with_eos(self.tokenizer.ids(tokens))
+        encoded, steps = self.model.encode(ids, training=False), self.max_lengths(ids.shape[1])
+        output_ids, weights = unroll(self.model.decoder, encoded, feeds.greedy(), steps)
+        outputs = self.target_tokenizer.vocabulary.tokens(output_ids[0])
+        return {
+            "source": [*(token.decode() for token in tokens.values.numpy()), "</s>"],
+            "output": [token.decode() for token in outputs.numpy()],
+            "weights": weights[0].numpy().astype(float).round(3).tolist(),
+        }
 
     def serving_function(self, beam_size: int) -> Any:
         def serve(text: tf.Tensor) -> dict[str, tf.Tensor]:

@@ -9,7 +9,8 @@ Style words are found by counting, after Li et al. (2018).
 import numpy as np
 import tensorflow as tf
 
-from tf_debleu.contracts import PAD_ID, UNK_ID
+from tf_debleu.contracts import EOS_ID, PAD_ID, UNK_ID
+from tf_debleu.data.batching import pad_with_eos
 from tf_debleu.decoding.feeds import derive_seed
 
 # Imagined neutral sightings of each word, so that a rare one does not look like a style word.
@@ -50,4 +51,7 @@ class StyleNoise:
         inserted = insert < tf.gather(self._insertion, other_labels)[:, None]
         before = tf.where(inserted & (ids > UNK_ID) & ~spoiled, foreign, PAD_ID)
         mixed = tf.reshape(tf.stack([before, kept], axis=2), [shape[0], 2 * shape[1]])
-        return tf.ragged.boolean_mask(mixed, tf.not_equal(mixed, PAD_ID)).to_tensor(PAD_ID)
+        words = tf.ragged.boolean_mask(
+            mixed, tf.not_equal(mixed, PAD_ID) & tf.not_equal(mixed, EOS_ID)
+        )
+        return pad_with_eos(words)

@@ -18,7 +18,7 @@ from tf_debleu.settings.common import Settings
 
 @contextlib.contextmanager
 def claim_run(
-    run_dir: str | None, settings: Settings, hashes: Mapping[str, str], styles: Collection[str] = ()
+    run_dir: str | None, settings: Settings, hashes: Mapping[str, str]
 ) -> Iterator[RunFolder]:
     """Yields the run's folder, locked: an empty one, or one that this same run began."""
     run = RunFolder(Path(run_dir).expanduser() if run_dir else _default_path(settings, hashes))
@@ -31,7 +31,7 @@ def claim_run(
             f"--run_dir={run.path} holds files that are not a run's. Name a new or empty folder."
         )
     if settings.init_from and not run.pretrained_file.exists():
-        _check_start(RunFolder(Path(settings.init_from)), settings, styles)
+        _check_start(RunFolder(Path(settings.init_from)), settings, hashes)
     run.path.mkdir(parents=True, exist_ok=True)
     descriptor = os.open(run.path, os.O_RDONLY)
     try:
@@ -69,7 +69,10 @@ def _differences(
 
 def _check_resume(run: RunFolder, settings: Settings, hashes: Mapping[str, str]) -> None:
     config = run.config()
-    differences = _differences(config, settings, _essentials(settings))
+    names = _essentials(settings)
+    if settings.init_from and config["settings"]["init_from"] and run.pretrained_file.exists():
+        del names["init_from"]  # Its weights have been copied, so it may have moved.
+    differences = _differences(config, settings, names)
     differences += [f"the {s} data" for s in hashes if hashes[s] != config["data_hashes"].get(s)]
     if differences:
         raise InputError(
@@ -78,11 +81,15 @@ def _check_resume(run: RunFolder, settings: Settings, hashes: Mapping[str, str])
         )
 
 
-def _check_start(start: RunFolder, settings: Settings, styles: Collection[str]) -> None:
+def _check_start(start: RunFolder, settings: Settings, hashes: Mapping[str, str]) -> None:
     config = start.config()
     differences = _differences(config, settings, settings.ARCHITECTURE)
-    if not differences and config.get("styles", []) != list(styles):
-        differences = [f"styles ({'/'.join(config['styles'])} there, {'/'.join(styles)} here)"]
+    if not differences and config["data_hashes"]["train"] != hashes["train"]:
+        # A style run's classifier and judge are not trained again, so they would judge other data.
+        if "styles" in config:
+            differences = ["the training data"]
+        else:
+            print(f"{start.path} had other training data. Its vocabulary is kept.")
     if differences:
         raise InputError(
             f"--init_from={start.path} does not fit: it differs in {', '.join(differences)}. "

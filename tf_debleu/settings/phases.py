@@ -46,7 +46,7 @@ class Phase:
 
     def has_stalled(self, scores: Sequence[float]) -> bool:
         """Whether the phase's dev `scores` so far have stopped improving."""
-        if self.patience is None or not scores:
+        if self.patience is None or not any(scores):
             return False
         return len(scores) - 1 - scores.index(max(scores)) >= self.patience
 

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
+from tf_debleu.errors import InputError
 from tf_debleu.settings.common import Settings, option
 
 _SMALL: dict[str, Any] = {
@@ -102,6 +103,13 @@ class StyleSettings(Settings):
     filters: int = 64
     # Rarer words stay outside the vocabulary, and teach the model to carry such words through.
     min_count: int = 3
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.init_from and not (self.lambda_c or self.lambda_d):
+            raise InputError(
+                "With --init_from there is nothing to train. Raise --lambda_c above 0."
+            )
 
     @classmethod
     def preset_values(cls, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -123,6 +123,8 @@ class TranslationSettings(Settings):
     anneal_epochs: float = 1
     anneal_learning_rate: float = 1e-4
     pretrain_patience: int = 5
+    # The preset's epochs of a tiny corpus would teach nothing.
+    fewest_steps: int = 500
     mrt_sharpness: float = 0.005
 
     def __post_init__(self) -> None:
@@ -138,6 +140,9 @@ class TranslationSettings(Settings):
     def preset_values(cls, given: Mapping[str, Any]) -> dict[str, Any]:
         transformer = given.get("model") == "transformer"
         if given.get("preset") == "paper":
-            return _PAPER | (_PAPER_TRANSFORMER if transformer else {})
-        small = _SMALL | (_SMALL_TRANSFORMER if transformer else {})
-        return small | (_DEMO if given.get("data") is None else {})
+            values = _PAPER | (_PAPER_TRANSFORMER if transformer else {})
+        else:
+            values = _SMALL | (_SMALL_TRANSFORMER if transformer else {})
+            values |= _DEMO if given.get("data") is None else {}
+        own_length = given.keys() & {"pretrain_epochs", "pretrain_steps"}
+        return values | ({"fewest_steps": 0} if own_length else {})

@@ -134,6 +134,8 @@ class Task(abc.ABC):
 
     def _finish(self, run: RunFolder, generator: Generator, results: dict[str, Any]) -> None:
         print(f"Scoring the best weights, from step {results['best']['step']}.", flush=True)
+        if not results["best"]["score"]:
+            print("Every dev score was 0, so those are the last. BLEU needs four-word matches.")
         outcome = self.outcome(generator, "dev")
         results["dev"] = outcome.scores
         # A run that has scored its test set keeps that score.
@@ -149,9 +151,10 @@ class Task(abc.ABC):
         reports.write_report(run)
 
 
-def spread(count: int, wanted: int) -> range:
+def spread(count: int, wanted: int) -> list[int]:
     """At most `wanted` evenly spaced indices below `count`."""
-    return range(0, count, max(1, count // wanted))[:wanted]
+    taken = min(count, wanted)
+    return [index * count // taken for index in range(taken)]
 
 
 def _versions() -> dict[str, str]:

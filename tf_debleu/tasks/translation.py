@@ -60,7 +60,7 @@ class Translation(Task):
         outputs = generator.generate(sources, beam_size=1)
         return Evaluation(self.scorer.bleu("bleu", outputs, [targets]), [(sources[0], outputs[0])])
 
-    def outcome(self, generator: Generator, split: str) -> Outcome:
+    def outcome(self, generator: Any, split: str) -> Outcome:
         pairs: Pairs = getattr(self.corpus, split)
         sources, targets = pairs
         outputs = generator.generate(sources, self.settings.beam_size)
@@ -97,7 +97,7 @@ def _pretraining(s: TranslationSettings, steps_per_epoch: int) -> list[Phase]:
 
     fast = Update("generator", {"ce": 1.0}, s.learning_rate, s.warmup_steps, s.decay_to)
     slow = Update("generator", {"ce": 1.0}, s.anneal_learning_rate)
-    steps = length(s.pretrain_epochs, s.pretrain_steps, steps_per_epoch)
+    steps = max(length(s.pretrain_epochs, s.pretrain_steps, steps_per_epoch), s.fewest_steps)
     return [
         phase("pretrain", fast, steps, s.pretrain_eval_every),
         phase("anneal", slow, s.anneal_epochs * steps_per_epoch, s.pretrain_eval_every),

@@ -37,7 +37,10 @@ def restore_surface(
     written = tf.gather(source_words, tf.where(kept, origins, replaced), batch_dims=1)
     bare = tf.strings.regex_replace(written, SPACE, "")
     words = tf.where(kept, bare, _with_case_of(bare, vocabulary.tokens(output_ids)))
-    in_place = kept & tf.equal(origins, follows + 1) & (origins > 0)
+    # The source's spacing holds between two tokens of the kinds that stood there: word or mark.
+    like_source = tf.equal(_is_word(words), _is_word(bare)) & tf.not_equal(bare, "")
+    in_place = like_source & tf.roll(like_source, 1, axis=1) & tf.equal(origins, follows + 1)
+    in_place &= origins > 0
     spaces = tf.where(in_place, _space_of(written), _usual_space(words, source_words))
     words = tf.where(kept | (output_ids > UNK_ID), spaces + words, "")
 
@@ -52,6 +55,11 @@ def restore_surface(
     ordered = tf.gather(tf.concat([lost_words, words], axis=1), order, batch_dims=1)
     text = tf.strings.regex_replace(tf.strings.reduce_join(ordered, axis=1), f"^{SPACE}+", "")
     return _space_of(source_words[:, 0]) + text
+
+
+def _is_word(tokens: tf.Tensor) -> tf.Tensor:
+    starts_like_one = tf.strings.regex_full_match(tokens, r"[\pL\pN_].*")
+    return starts_like_one & ~tf.strings.regex_full_match(tokens, CLITIC)
 
 
 def _space_of(words: tf.Tensor) -> tf.Tensor:

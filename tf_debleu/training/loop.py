@@ -141,7 +141,9 @@ class Loop:
         seconds = progress.current.seconds + sum(done["seconds"] for done in progress.finished)
         self._log(phase_name, "dev", scores)
         self._log(phase_name, "train", {"seconds": seconds})
-        improved = progress.best is None or scores[self.chosen_by] > progress.best["score"]
+        # While the score is stuck at 0 it ranks nothing, and later weights are the better guess.
+        record = progress.best["score"] if progress.best else 0
+        improved = not record or scores[self.chosen_by] > record
         if improved:
             progress.best = {
                 "phase": phase_name,

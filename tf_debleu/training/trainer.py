@@ -58,7 +58,7 @@ class Trainer(keras.Model):
                 loss = tf.add_n([weight * terms[name] for name, weight in update.terms.items()])
                 scaled_loss = optimizer.scale_loss(loss)
             gradients = tape.gradient(scaled_loss, values, unconnected_gradients="zero")
-            optimizer.apply([tf.convert_to_tensor(gradient) for gradient in gradients], variables)
+            optimizer.apply(_evenly_shared(gradients), variables)
             shares |= {f"{name}_loss": value for name, value in terms.items()}
             shares.setdefault("loss", loss)
         logs = dict(
@@ -75,6 +75,13 @@ def _traced(phase: Phase) -> tuple[Any, ...]:
     return list(phase.updates), phase.steps, list(phase.knobs)
 
 
+def _evenly_shared(gradients: Sequence[Any]) -> list[tf.Tensor]:
+    """Equal parts of the global gradient. Keras clips each replica's part before it adds them."""
+    replicas = tf.distribute.get_strategy().num_replicas_in_sync
+    dense = [tf.convert_to_tensor(gradient) for gradient in gradients]
+    return dense if replicas == 1 else [total / replicas for total in sum_over_replicas(dense)]
+
+
 def _optimizer(update: Update, steps: int) -> keras.Optimizer:
     warmup = min(update.warmup_steps, steps // 2)
     rate = keras.optimizers.schedules.CosineDecay(
@@ -84,7 +91,8 @@ def _optimizer(update: Update, steps: int) -> keras.Optimizer:
         warmup_target=update.learning_rate if warmup else None,
         warmup_steps=warmup,
     )
-    adam = keras.optimizers.Adam(rate, beta_2=0.98, global_clipnorm=_CLIP_NORM)
+    clip_norm = _CLIP_NORM / tf.distribute.get_strategy().num_replicas_in_sync
+    adam = keras.optimizers.Adam(rate, beta_2=0.98, global_clipnorm=clip_norm)
     if keras.config.dtype_policy().compute_dtype == "float16":
         return keras.optimizers.LossScaleOptimizer(adam, initial_scale=2.0**10)
     return adam
