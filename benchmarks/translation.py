@@ -7,31 +7,53 @@ Runs that have finished are skipped and others resume, so the script can be stop
 
 import subprocess
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 
 from absl import app, flags
 
 from tf_debleu.reports.comparison import compare
 from tf_debleu.run_folder import RunFolder
+from tf_debleu.settings.translation import SOFT_OBJECTIVES
 
-PARTS = ("de-en", "others", "en-fr", "transformer")
+Flags = dict[str, object]
+
+PARTS = ("de-en", "losses", "sampled", "en-fr", "transformer")
 DATA = flags.DEFINE_string("data", "multi30k", "Parallel text in de, en and fr.")
 RUNS = flags.DEFINE_string("runs", "runs/table", "Where the runs are kept.")
 CHOSEN_PARTS = flags.DEFINE_list("parts", PARTS, "The parts to run.")
 
 SEEDS = (0, 1, 2)
-# Each of the three main methods gets these trials, with the first seed.
-LEARNING_RATES = (1e-4, 3e-4)
-METHODS = ["ce", "reinforce", "debleu"]
-# One seed each, at the rate tuned for the method that it resembles.
-OTHERS = {
-    "mixer": ("reinforce", {"objective": "mixer"}),
-    "mrt": ("reinforce", {"objective": "mrt"}),
-    "free_length": ("debleu", {"free_length": True}),
-    **{
-        name: ("debleu", {"objective": name})
-        for name in ("lower_bound", "soft_bleu", "lcs", "eisl", "bag_of_ngrams")
+_AS_PUBLISHED = {"free_length": False, "finetune_dropout": False, "temperature": 1.0}
+# Each method gets four trials with the first seed. The rate is 1e-4 unless a trial says otherwise.
+TRIALS: dict[str, dict[str, Flags]] = {
+    "ce": {
+        "plain": {},
+        "fast": {"finetune_learning_rate": 3e-4},
+        "slow": {"finetune_learning_rate": 3e-5},
+        "unsmoothed": {"label_smoothing": 0.0},
     },
+    "reinforce": {
+        "plain": {},
+        "fast": {"finetune_learning_rate": 3e-4},
+        "dropout": {"finetune_dropout": True},
+        "greedy": {"samples": 1, "baseline": "greedy"},
+    },
+    "debleu": {
+        "plain": _AS_PUBLISHED,
+        "fast": _AS_PUBLISHED | {"finetune_learning_rate": 3e-4},
+        "free": _AS_PUBLISHED | {"free_length": True},
+        "sharp": {"free_length": True, "finetune_dropout": True, "temperature": 0.5},
+    },
+}
+# By part: the method whose tuned settings they take, and what each changes. One seed each.
+VARIANTS: dict[str, tuple[str, dict[str, Flags]]] = {
+    "losses": (
+        "debleu",
+        {name: {"objective": name} for name in SOFT_OBJECTIVES if name != "debleu"}
+        | {"fixed_length": {"free_length": False}},
+    ),
+    "sampled": ("reinforce", {name: {"objective": name} for name in ("mixer", "mrt")}),
 }
 
 
@@ -40,7 +62,12 @@ class Experiment:
 
     def __init__(self, source: str, target: str, model: str = "lstm") -> None:
         self.folder = Path(RUNS.value, f"{source}-{target}-{model}")
-        self.settings = {"data": DATA.value, "source": source, "target": target, "model": model}
+        self.settings: Flags = {
+            "data": DATA.value,
+            "source": source,
+            "target": target,
+            "model": model,
+        }
         self.pretrained = self.train("pretrained", objective="ce")
         self.settings["init_from"] = self.pretrained.path
 
@@ -52,30 +79,29 @@ class Experiment:
             subprocess.run([sys.executable, "-m", "trainers.translation", *arguments], check=True)
         return run
 
-    def finetune(self, name: str, rate: float, seed: int, **settings: object) -> RunFolder:
-        settings |= {"finetune_learning_rate": rate, "seed": seed}
-        return self.train(f"{name}-{rate:g}-{seed}", **settings)
-
-    def tuned_rate(self, method: str) -> float:
-        def dev_bleu(rate: float) -> float:
-            settings = {"objective": method, "score_test": False}
-            return self.finetune(method, rate, SEEDS[0], **settings).results()["dev"]["bleu"]
-
-        scores = {rate: dev_bleu(rate) for rate in LEARNING_RATES}
-        print(f"{self.folder.name} {method}, dev BLEU by learning rate: {scores}", flush=True)
+    def tune(self, method: str) -> str:
+        """The name of the trial with the best dev BLEU."""
+        scores = {}
+        for trial, changes in TRIALS[method].items():
+            run = self.train(f"{method}-{trial}-{SEEDS[0]}", False, objective=method, **changes)
+            scores[trial] = round(run.results()["dev"]["bleu"], 2)
+        print(f"{self.folder.name} {method}, dev BLEU by trial: {scores}", flush=True)
         return max(scores, key=scores.__getitem__)
 
-    def report(self, methods: list[str], seeds: tuple[int, ...], others: bool = False) -> None:
-        rates = {method: self.tuned_rate(method) for method in methods}
+    def report(
+        self, methods: Iterable[str], seeds: Iterable[int], parts: Iterable[str] = ()
+    ) -> None:
+        best = {method: self.tune(method) for method in methods}
+        tuned = {method: {"objective": method} | TRIALS[method][best[method]] for method in best}
         runs = [
-            self.finetune(method, rates[method], seed, objective=method)
+            self.train(f"{method}-{best[method]}-{seed}", seed=seed, **tuned[method])
             for seed in seeds
-            for method in methods
+            for method in best
         ]
-        for name, (like, settings) in OTHERS.items() if others else ():
-            runs.append(
-                self.finetune(name, rates[like], seeds[0], **{"objective": like} | settings)
-            )
+        for method, variants in (VARIANTS[part] for part in parts):
+            runs += [
+                self.train(name, **tuned[method] | change) for name, change in variants.items()
+            ]
         print(compare([self.pretrained, *runs], self.folder / "compare.html"), flush=True)
 
 
@@ -83,12 +109,13 @@ def main(_: list[str]) -> None:
     parts = CHOSEN_PARTS.value
     if unknown := set(parts) - set(PARTS):
         raise app.UsageError(f"Unknown parts {sorted(unknown)}. Choose from {', '.join(PARTS)}.")
-    if "de-en" in parts or "others" in parts:
-        Experiment("de", "en").report(METHODS, SEEDS, others="others" in parts)
+    variants = [part for part in parts if part in VARIANTS]
+    if "de-en" in parts or variants:
+        Experiment("de", "en").report(TRIALS, SEEDS, variants)
     if "en-fr" in parts:
         experiment = Experiment("en", "fr")
         experiment.settings["masks"] = "2:2,8:2,1:0"
-        experiment.report(METHODS, SEEDS)
+        experiment.report(TRIALS, SEEDS)
     if "transformer" in parts:
         Experiment("de", "en", "transformer").report(["ce", "debleu"], SEEDS[:1])
 

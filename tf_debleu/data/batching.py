@@ -86,7 +86,10 @@ class Batches:
             return tf.data.Dataset.range(first_replica, first_replica + local).map(part)
 
         rows = tf.data.Dataset.counter(first_epoch).flat_map(self._epoch).skip(skipped)
-        return rows.enumerate(first_step).flat_map(parts).prefetch(2 * local)
+        options = tf.data.Options()
+        # Nothing here needs tuning, and closing an iterator can wait a minute for the tuner.
+        options.autotune.enabled = False
+        return rows.enumerate(first_step).flat_map(parts).prefetch(2 * local).with_options(options)
 
     def _epoch(self, epoch: tf.Tensor) -> tf.data.Dataset:
         def permutation(size: int, purpose: int) -> tf.Tensor:
