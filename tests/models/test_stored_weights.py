@@ -1,0 +1,31 @@
+import numpy as np
+import pytest
+
+from tests import tiny
+from tf_debleu.errors import InputError
+from tf_debleu.stored_arrays import read_arrays, restore, snapshot, write_arrays
+
+
+@pytest.mark.parametrize("name", [*tiny.MODELS, "style"])
+def test_every_weight_has_a_name_of_its_own_that_a_second_model_shares(name, tmp_path):
+    first, second = (
+        (tiny.style_vae() if name == "style" else tiny.translator(name))[0] for _ in range(2)
+    )
+    for number, weight in enumerate(first.weights):
+        weight.assign(np.full(weight.shape, number))
+
+    write_arrays(tmp_path / "weights.npz", snapshot(first.weights))
+    restore(second.weights, read_arrays(tmp_path / "weights.npz"))
+
+    assert [weight.numpy().mean() for weight in second.weights] == [*range(len(first.weights))]
+
+
+def test_weights_of_another_shape_are_refused():
+    with pytest.raises(InputError, match="hold no"):
+        restore(tiny.translator(vocabulary=10)[0].weights, snapshot(tiny.translator()[0].weights))
+
+
+def test_a_pickle_among_the_weights_is_never_loaded(tmp_path):
+    np.savez(tmp_path / "weights.npz", table=np.array([{"code": print}], object))
+    with pytest.raises(InputError, match="allow_pickle"):
+        read_arrays(tmp_path / "weights.npz")
