@@ -21,7 +21,7 @@ Flags = dict[str, object]
 PARTS = ("de-en", "losses", "sampled", "en-fr", "transformer")
 DATA = flags.DEFINE_string("data", "multi30k", "Parallel text in de, en and fr.")
 RUNS = flags.DEFINE_string("runs", "runs/table", "Where the runs are kept.")
-CHOSEN_PARTS = flags.DEFINE_list("parts", PARTS, "The parts to run.")
+CHOSEN_PARTS = flags.DEFINE_list("parts", list(PARTS), "The parts to run.")
 
 SEEDS = (0, 1, 2)
 _AS_PUBLISHED = {"free_length": False, "finetune_dropout": False, "temperature": 1.0}
