@@ -34,7 +34,10 @@ py_library(
     name = "reports",
     srcs = glob(["tf_debleu/reports/*.py"]),
     data = glob(["tf_debleu/reports/*.html"]),
-    deps = [":base"],
+    deps = [
+        ":base",
+        ":settings",
+    ],
 )
 
 py_library(

@@ -107,6 +107,11 @@ def test_labels_name_only_what_tells_rows_apart(make, page, settings, labels):
     assert "b" not in dict(Page(page.read_text(encoding="utf-8")).tags)
 
 
+def test_a_run_whose_test_set_was_scored_later_shares_its_seeds_row(make, page):
+    runs = [make("first", seed=1, score_test=False), make("second", seed=2, score_test=True)]
+    assert "score_test" not in compare(runs, page)
+
+
 def test_other_training_text_is_another_row(make, page):
     runs = [make(test=False), make(test=False, seed=2)]
     edit_config(runs[1], data_hashes=runs[1].config()["data_hashes"] | {"train": "dddddddd"})

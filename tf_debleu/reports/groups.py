@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 from tf_debleu.reports.tables import setting_text
 from tf_debleu.run_folder import RunFolder
+from tf_debleu.settings.common import Settings
 
 # Paths say where things lie. What they hold counts through `start` and `training_data`.
-_IGNORED = {"seed", "data", "init_from", "run_dir"}
+_IGNORED = {"seed", "init_from", *Settings.INCIDENTAL}
 # Named in every label if they differ at all. Other settings are named only to break a tie.
 _HEADLINE = ("model", "objective", "lambda_d", "lambda_c", "start")
 _NAMED_BY_VALUE = {"model", "objective", "start"}
