@@ -108,7 +108,7 @@ def test_labels_name_only_what_tells_rows_apart(make, page, settings, labels):
 
 
 def test_a_run_whose_test_set_was_scored_later_shares_its_seeds_row(make, page):
-    runs = [make("first", seed=1, score_test=False), make("second", seed=2, score_test=True)]
+    runs = [make(seed=1, score_test=False), make(seed=2, score_test=True)]
     assert "score_test" not in compare(runs, page)
 
 
