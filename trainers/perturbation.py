@@ -10,12 +10,10 @@ from pathlib import Path
 
 from absl import flags
 
-from tf_debleu.corpora import load_labelled
 from tf_debleu.errors import InputError
 from tf_debleu.run_folder import RunFolder, read_lines, write_json
-from tf_debleu.settings.claim import claim_run
 from tf_debleu.settings.style import StyleSettings
-from trainers import _command
+from trainers import _command, style_transfer
 
 # With no noise and nothing to fine-tune, the style model is a plain autoencoder.
 _AUTOENCODER = {"lambda_c": 0.0, "lambda_d": 0.0, "word_noise": 0.0, "score_test": False}
@@ -50,12 +48,8 @@ def _train_autoencoder() -> tuple[RunFolder, list[list[str]]]:
     settings = StyleSettings.resolve(
         data=options.data, seed=options.seed, pretrain_steps=options.max_steps, **_AUTOENCODER
     )
-    corpus = load_labelled(settings.data)
-    with claim_run(options.run_dir, settings, corpus.hashes) as run:
-        _command.import_tensorflow()
-        from tf_debleu.tasks.style_transfer import StyleTransfer
-
-        StyleTransfer(settings, corpus).run(run)
+    corpus = style_transfer.load_corpus(settings)
+    run = style_transfer.train(settings, corpus, options.run_dir)
     return run, [corpus.test[style] for style in corpus.styles]
 
 
@@ -66,12 +60,7 @@ def _test_lines(run: RunFolder) -> list[list[str]]:
         raise InputError(f"{run.path} is a translation run. Give a style transfer run, or --data.")
     styles, settings = config["styles"], StyleSettings.from_json(config["settings"])
     if "test" not in run.results():
-        corpus = load_labelled(
-            settings.data,
-            encoding=settings.encoding,
-            text_column=settings.text_column,
-            label_column=settings.label_column,
-        )
+        corpus = style_transfer.load_corpus(settings)
         return [corpus.test[style] for style in styles]
     if len(styles) > 2:
         styles = [f"{style}-{styles[index - 1]}" for index, style in enumerate(styles)]

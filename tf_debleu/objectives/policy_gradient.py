@@ -9,11 +9,10 @@ import tensorflow as tf
 
 from tf_debleu.contracts import Decoder, repeat_rows, token_count, token_mask
 from tf_debleu.decoding import feeds
+from tf_debleu.decoding.beam import IMPOSSIBLE
 from tf_debleu.decoding.unroll import teacher_force, unroll
 from tf_debleu.metrics.rewards import sentence_bleu
 from tf_debleu.objectives.shares import share_of_mean
-
-_IMPOSSIBLE = -1e9
 
 
 def reinforce(
@@ -82,7 +81,7 @@ def minimum_risk(
     grouped = tf.reshape(candidate_ids, [tf.shape(target_ids)[0], size, tf.shape(candidate_ids)[1]])
     equal = tf.reduce_all(tf.equal(grouped[:, :, None], grouped[:, None]), axis=3)  # [B, K, K]
     repeats_earlier = tf.reduce_any(equal & (tf.range(size) < tf.range(size)[:, None]), axis=2)
-    logits = tf.where(repeats_earlier, _IMPOSSIBLE, -sharpness * tf.reshape(surprisals, [-1, size]))
+    logits = tf.where(repeats_earlier, IMPOSSIBLE, -sharpness * tf.reshape(surprisals, [-1, size]))
     return share_of_mean(-tf.reduce_sum(tf.nn.softmax(logits) * rewards, axis=1))
 
 
