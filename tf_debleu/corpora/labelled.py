@@ -1,11 +1,19 @@
 """Sentences labelled with a style, for style transfer."""
 
 import dataclasses
+import math
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from tf_debleu.corpora import catalogue, demo_reviews, downloads
+from tf_debleu.corpora.attributes import (
+    Attributes,
+    all_styles,
+    combine,
+    values_of,
+    with_distinct_values,
+)
 from tf_debleu.corpora.files import Notify, Reader, align, clean
 from tf_debleu.corpora.folders import Folder, safe_name
 from tf_debleu.corpora.splits import SPLITS, choose_held_out, content_hash
@@ -31,6 +39,9 @@ class LabelledCorpus:
             style has equally many, or the dict is empty.
         aliases: another name for a style -> that style.
         hashes: split -> SHA-256 of its cleaned content.
+        attributes: name -> its sorted values; `{"style": styles}` for one label column. With
+            several, `styles` is every combination of values, joined with "+" in the order of
+            `itertools.product`, and a combination may have no sentence in a split.
     """
 
     styles: tuple[str, ...]
@@ -40,6 +51,7 @@ class LabelledCorpus:
     references: References
     aliases: dict[str, str]
     hashes: dict[str, str]
+    attributes: Attributes
 
 
 def load_labelled(
@@ -50,31 +62,41 @@ def load_labelled(
     label_column: str | None = None,
     notify: Notify = print,
 ) -> LabelledCorpus:
-    """Loads `--data`: None for the demo, the name of a data set, a folder or a table."""
+    """Loads `--data`: None for the demo, the name of a data set, a folder or a table.
+
+    `label_column` may list several of a table's columns, with commas between them.
+    """
     reader = Reader(encoding, notify)
     references: References = {}
+    label_columns: list[str] = []
     if data is None:
         notify("No --data was given, so this is a demo on generated restaurant reviews.")
         splits, references = demo_reviews.generate()
     elif not (path := downloads.locate(data, catalogue.LABELLED, notify)).is_dir():
-        splits = _read_tables({None: path}, reader, text_column, label_column)
+        splits, label_columns = _read_tables({None: path}, reader, text_column, label_column)
     elif tables := (folder := Folder(path)).tables():
-        splits = _read_tables(tables, reader, text_column, label_column)
+        splits, label_columns = _read_tables(tables, reader, text_column, label_column)
     else:
         splits = _read_folder(folder, reader)
         references = _read_references(folder, splits, reader)
 
     name = data or "The demo"
     _drop_blank_lines(splits, notify)
-    styles = _check_styles(splits, name)
-    _cut_missing_splits(splits, name, notify)
+    if several := len(label_columns) > 1:
+        attributes = _fill_combinations(splits, label_columns, name)
+    else:
+        attributes = {"style": _check_styles(splits, name)}
+    styles = all_styles(attributes)
+    _cut_missing_splits(splits, name, notify, spare_rare_styles=several)
+    if several:
+        _check_combinations(splits, attributes, name)
     train, dev, test = ({style: splits[split][style] for style in styles} for split in SPLITS)
     hashes = {
         split: content_hash([styles, *(splits[split][style] for style in styles)])
         for split in SPLITS
     }
     aliases = {"negative": "0", "positive": "1"} if data == "yelp" and styles == ("0", "1") else {}
-    return LabelledCorpus(styles, train, dev, test, references, aliases, hashes)
+    return LabelledCorpus(styles, train, dev, test, references, aliases, hashes, attributes)
 
 
 def _read_folder(folder: Folder, reader: Reader) -> dict[str, ByStyle]:
@@ -94,7 +116,7 @@ def _read_folder(folder: Folder, reader: Reader) -> dict[str, ByStyle]:
             columns = {path: reader.sentences(path) for path in paths}
             align(columns)
             texts, labels = columns.values()
-            splits[split] = _group(texts, labels, paths[1], split, reader.notify)
+            splits[split] = _group(texts, [labels], paths[1], split, reader.notify)
         return splits
     _check_style_count(len(names), folder.path)
     for split, paths in folder.splits(names).items():
@@ -138,24 +160,35 @@ def _read_tables(
     reader: Reader,
     text_column: str | None,
     label_column: str | None,
-) -> dict[str, ByStyle]:
-    given = {safe_name(name) for name in (text_column, label_column) if name}
+) -> tuple[dict[str, ByStyle], list[str]]:
+    """Split -> style -> sentences, and the names of the label columns."""
+    listed = [name for name in (label_column or "").split(",") if name.strip()]
+    given = {safe_name(name) for name in (label_column, *listed) if name}
     texts = {safe_name(text_column)} if text_column else _TEXT_COLUMNS - given
-    labels = {safe_name(label_column)} if label_column else _LABEL_COLUMNS - given
-    if texts == labels:
-        raise InputError("--text_column and --label_column are the same. Name two columns.")
+    labels = given or _LABEL_COLUMNS - texts
     splits = {}
+    chosen: list[str] = []
     for file_split, path in paths.items():
         table = Table(path, reader, expected=texts | labels)
         text = _choose_column(table, "text", texts, text_column)
-        # Beside the text, a lone column is the label. The reverse could take ids for text.
-        others = set(table.columns) - {text}
-        names = others if len(others) == 1 and not label_column else labels
-        label = _choose_column(table, "label", names, label_column)
-        _check_style_count(len(set(map(_style_name, table.first_values(label)))), path)
-        for split, columns in table.read([text, label], file_split).items():
-            splits[split] = _group(columns[0], columns[1], path, split, reader.notify)
-    return splits
+        if label_column:
+            # The first table settles whether the commas are part of one column's name.
+            if not listed or (not chosen and safe_name(label_column) in table.columns):
+                listed = [label_column]
+            chosen = [_choose_column(table, "label", {safe_name(n)}, n) for n in listed]
+        else:
+            # Beside the text, a lone column is the label. The reverse could take ids for text.
+            others = set(table.columns) - {text}
+            chosen = [_choose_column(table, "label", others if len(others) == 1 else labels, None)]
+        if len({text, *chosen}) <= len(chosen):
+            raise InputError(
+                "--text_column and --label_column name the same column twice. Name each once."
+            )
+        counts = (len(set(map(_style_name, table.first_values(label)))) for label in chosen)
+        _check_style_count(math.prod(counts), path)
+        for split, (sentences, *columns) in table.read([text, *chosen], file_split).items():
+            splits[split] = _group(sentences, columns, path, split, reader.notify)
+    return splits, chosen
 
 
 def _choose_column(table: Table, role: str, names: set[str], given: str | None) -> str:
@@ -177,12 +210,15 @@ def _style_name(label: str) -> str:
     return name
 
 
-def _group(texts: list[str], labels: list[str], path: Path, split: str, notify: Notify) -> ByStyle:
-    styles: dict[str, str] = {}
+def _group(
+    texts: list[str], label_columns: list[list[str]], path: Path, split: str, notify: Notify
+) -> ByStyle:
+    styles: dict[tuple[str, ...], str] = {}
     groups: ByStyle = {}
-    for text, label in zip(texts, labels, strict=True):
+    for text, label in zip(texts, zip(*label_columns, strict=True), strict=True):
         if label not in styles:
-            styles[label] = _style_name(label)
+            values = [_style_name(value) for value in label]
+            styles[label] = combine(values) if len(values) > 1 else values[0]
             _check_style_count(len(groups.keys() - {""} | {styles[label]} - {""}), path)
         groups.setdefault(styles[label], []).append(text)
     if unlabelled := groups.pop("", []):
@@ -194,11 +230,11 @@ def _group(texts: list[str], labels: list[str], path: Path, split: str, notify: 
     return groups
 
 
-def _check_style_count(count: int, path: Path) -> None:
+def _check_style_count(count: int, path: Path | str) -> None:
     if count > MAX_STYLES:
         raise InputError(
-            f"{path} has more than {MAX_STYLES} different labels, the limit for styles. "
-            "Merge rare ones, or name the right column with --label_column."
+            f"{path} has more than {MAX_STYLES} different labels or combinations of labels, the "
+            "limit for styles. Merge rare ones, or name the right column with --label_column."
         )
 
 
@@ -215,11 +251,7 @@ def _check_styles(splits: dict[str, ByStyle], name: str) -> tuple[str, ...]:
     if len(styles) < 2:
         found = f"only the style {styles[0][:40]!r}" if styles else "no labelled training sentences"
         raise InputError(f"{name} has {found}. Give sentences in at least two styles.")
-    if too_long := [style for style in styles if len(style.encode()) > MAX_STYLE_BYTES]:
-        raise InputError(
-            f"{name} has a label longer than {MAX_STYLE_BYTES} bytes: {too_long[0][:40]!r}. "
-            "Shorten it, or name the right column with --label_column."
-        )
+    _check_style_lengths(styles, name)
     if all(len(sentences) == 1 for sentences in splits["train"].values()):
         raise InputError(
             f"{name} has one sentence for each label. "
@@ -235,7 +267,49 @@ def _check_styles(splits: dict[str, ByStyle], name: str) -> tuple[str, ...]:
     return styles
 
 
-def _cut_missing_splits(splits: dict[str, ByStyle], name: str, notify: Notify) -> None:
+def _check_style_lengths(styles: Sequence[str], name: str) -> None:
+    if too_long := [style for style in styles if len(style.encode()) > MAX_STYLE_BYTES]:
+        raise InputError(
+            f"{name} has a label longer than {MAX_STYLE_BYTES} bytes: {too_long[0][:40]!r}. "
+            "Shorten it, or name the right column with --label_column."
+        )
+
+
+def _fill_combinations(splits: dict[str, ByStyle], columns: list[str], name: str) -> Attributes:
+    """Gives each split every combination of values, under the names that they keep from here."""
+    found = values_of(columns, set().union(*splits.values()))
+    for column, values in found.items():
+        if len(values) < 2:
+            raise InputError(
+                f"{name} has fewer than two values under {column}. "
+                "Add sentences with another, or leave it out of --label_column."
+            )
+    _check_style_count(math.prod(map(len, found.values())), name)
+    attributes = with_distinct_values(found, name)
+    renamed = dict(zip(all_styles(found), all_styles(attributes), strict=True))
+    _check_style_lengths(list(renamed.values()), name)
+    for split in dict.fromkeys(["train", *splits]):
+        groups = splits.get(split, {})
+        splits[split] = {new: groups.get(old, []) for old, new in renamed.items()}
+    return attributes
+
+
+def _check_combinations(splits: dict[str, ByStyle], attributes: Attributes, name: str) -> None:
+    seen = values_of(list(attributes), (style for style, group in splits["train"].items() if group))
+    for column, values in attributes.items():
+        if unseen := sorted(set(values) - set(seen[column])):
+            raise InputError(
+                f"{name} has no train sentences with {unseen[0][:40]!r} under {column}. "
+                "Add some, or remove that value from every split."
+            )
+    for split in SPLITS:
+        if not any(map(any, splits[split].values())):
+            raise InputError(f"{name} has too few sentences for a {split} split. Add more text.")
+
+
+def _cut_missing_splits(
+    splits: dict[str, ByStyle], name: str, notify: Notify, *, spare_rare_styles: bool
+) -> None:
     missing = [split for split in SPLITS if split not in splits]
     if not missing:
         return
@@ -244,14 +318,19 @@ def _cut_missing_splits(splits: dict[str, ByStyle], name: str, notify: Notify) -
     taken = {sentence for groups in given for group in groups.values() for sentence in group}
     held_out: set[str] = set()
     fix = "Add more text, or correct the label if it is a slip."
+    for split in missing:
+        splits[split] = {style: [] for style in train}
     for style, sentences in sorted(train.items()):
+        if spare_rare_styles and len(set(sentences) - taken) <= len(missing):
+            continue
         subject = f"The style {style!r} of {name}"
         for split, positions in choose_held_out(sentences, missing, taken, subject, fix).items():
-            chosen = splits.setdefault(split, {})[style] = [sentences[i] for i in positions]
+            chosen = splits[split][style] = [sentences[i] for i in positions]
             taken.update(chosen)
             held_out.update(chosen)
     _remove(train, held_out)
-    if emptied := [style for style, sentences in train.items() if not sentences]:
+    emptied = [style for style, sentences in train.items() if not sentences]
+    if emptied and not spare_rare_styles:
         raise InputError(f"The style {emptied[0]!r} of {name} has too few sentences. {fix}")
     for split in missing:
         count = sum(map(len, splits[split].values()))
