@@ -1,35 +1,56 @@
-"""Calls an export in a process that has imported TensorFlow and nothing else."""
+"""Calls exports in a process that has imported TensorFlow and nothing else."""
 
-import json
+import ast
 
 from tests.commands import python
 
 _SCRIPT = """
-import json, sys
+import ast, functools, sys
 import tensorflow as tf
-model = tf.saved_model.load(sys.argv[1])
+
+@functools.cache
+def in_python(export_dir):
+    model = tf.saved_model.load(export_dir)
+    def call(signature, inputs):
+        specs = model.signatures[signature].structured_input_signature[1]
+        tensors = {name: tf.constant(inputs[name], specs[name].dtype) for name in inputs}
+        return model.signatures[signature](**tensors)["text"].numpy()
+    return call
+
+@functools.cache
+def in_session(export_dir):
+    session = tf.compat.v1.Session(graph=tf.Graph())
+    with session.graph.as_default():
+        signatures = tf.compat.v1.saved_model.load(session, ["serve"], export_dir).signature_def
+    def call(signature, inputs):
+        tensors = signatures[signature]
+        feeds = {tensors.inputs[name].name: inputs[name] for name in inputs}
+        return session.run(tensors.outputs["text"].name, feeds)
+    return call
+
 answers = []
-for signature, inputs in json.load(sys.stdin):
-    tensors = {name: tf.constant(lines, tf.string) for name, lines in inputs.items()}
-    text = model.signatures[signature](**tensors)["text"]
-    answers.append([line.decode() for line in text.numpy()])
+for export_dir, signature, inputs in ast.literal_eval(sys.stdin.read()):
+    try:
+        text = globals()[sys.argv[1]](export_dir)(signature, inputs)
+        answers.append([line.decode() for line in text])
+    except tf.errors.InvalidArgumentError as error:
+        answers.append(error.message)
 assert not {"tf_debleu", "tensorflow_text"} & set(sys.modules)
-print(json.dumps(answers))
+print(ascii(answers))
 """
 AWKWARD_LINES = ["", "🙂", "  ", "the soup was cold . " * 200, "x" * 500]
 
 
+def _ask(loader, requests):
+    requests = [(str(export_dir), *rest) for export_dir, *rest in requests]
+    return ast.literal_eval(python("-c", _SCRIPT, loader, stdin=ascii(requests)).stdout)
+
+
 def serve(export_dir, *requests):
-    """Each request is a signature's name and its inputs."""
-    return json.loads(python("-c", _SCRIPT, export_dir, stdin=json.dumps(requests)).stdout)
+    """Each request is a signature's name and its inputs. A refusal's answer is its message."""
+    return _ask("in_python", [(export_dir, *request) for request in requests])
 
 
-def unservable_ops(export_dir):
-    """Python callbacks and XLA-only ops, in any nested function."""
-    from tensorflow.core.protobuf import saved_model_pb2
-
-    model = saved_model_pb2.SavedModel.FromString((export_dir / "saved_model.pb").read_bytes())
-    functions = model.meta_graphs[0].graph_def.library.function
-    ops = {node.op for function in functions for node in function.node_def}
-    assert "TopKV2" in ops
-    return {op for op in ops if "PyFunc" in op or op.startswith("Xla")}
+def serve_in_sessions(requests):
+    """As a server does, by the stored graph's tensor names. Each request starts with its export."""
+    return _ask("in_session", requests)

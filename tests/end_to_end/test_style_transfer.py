@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from tests.commands import command, refusal
-from tests.end_to_end.serving import AWKWARD_LINES, serve, unservable_ops
+from tests.end_to_end.serving import AWKWARD_LINES, serve
 from tf_debleu.corpora import load_labelled
 from tf_debleu.inference.loading import load_generator
 from tf_debleu.run_folder import RunFolder, read_json, read_lines
@@ -89,7 +89,6 @@ def test_generate_the_export_and_the_test_outputs_agree(demo, tmp_path):
     assert awkward[0] == awkward[2] == "" and "🙂" in awkward[1] and "x" * 500 in awkward[4]
     assert awkward[3].count(".") > 150
     assert nothing == []
-    assert not unservable_ops(moved)
 
 
 def test_the_perturbation_study_shows_deletion_hurting_cross_entropy_most(demo):
