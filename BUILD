@@ -1,16 +1,14 @@
-# One library for each layer, lowest first. tests/test_layout.py keeps `deps` equal to the imports.
-# Third-party packages come from the active Python environment: pip install ".[dev]"
+# One library for each folder, lowest layer first. tests/test_layout.py keeps `deps` equal to the
+# imports. Third-party packages come from the active Python environment: see docs/bazel.md.
 
-load("@rules_python//python:defs.bzl", "py_binary", "py_library")
+load("@rules_python//python:defs.bzl", "py_binary", "py_library", "py_test")
 
 py_library(
     name = "base",
-    srcs = [
-        "tf_debleu/__init__.py",
-        "tf_debleu/errors.py",
-        "tf_debleu/run_folder.py",
-        "tf_debleu/stored_arrays.py",
-    ],
+    srcs = glob(
+        ["tf_debleu/*.py"],
+        exclude = ["tf_debleu/contracts.py"],
+    ),
 )
 
 py_library(
@@ -131,6 +129,18 @@ py_library(
     ],
 )
 
+# The public names, which tf_debleu/__init__.py imports on first use.
+py_library(
+    name = "tf_debleu",
+    visibility = ["//visibility:public"],
+    deps = [
+        ":base",
+        ":losses",
+        ":metrics",
+        ":training",
+    ],
+)
+
 py_library(
     name = "tasks",
     srcs = glob(["tf_debleu/tasks/*.py"]),
@@ -164,14 +174,247 @@ py_library(
     ],
 )
 
+py_library(
+    name = "examples",
+    srcs = glob(["examples/*.py"]),
+    deps = [":tf_debleu"],
+)
+
+py_library(
+    name = "benchmarks",
+    srcs = glob(["benchmarks/*.py"]),
+    deps = [
+        ":base",
+        ":corpora",
+        ":data",
+        ":inference",
+        ":losses",
+        ":objectives",
+        ":reports",
+        ":settings",
+        ":tasks",
+        ":tf_debleu",
+        ":trainers",
+        ":training",
+    ],
+)
+
+# //:generate, //:examples/keras_seq2seq and so on.
 [py_binary(
-    name = command,
-    srcs = ["trainers/%s.py" % command],
+    name = file.removeprefix("trainers/").removesuffix(".py"),
+    srcs = [file],
+    main = file,
+    deps = [":" + file.rpartition("/")[0]],
+) for file in glob(
+    [
+        "benchmarks/*.py",
+        "examples/*.py",
+        "trainers/*.py",
+    ],
+    exclude = ["trainers/_*.py"],
+)]
+
+py_library(
+    name = "tests/commands",
+    testonly = True,
+    srcs = ["tests/commands.py"],
     deps = [":trainers"],
-) for command in [
-    "compare",
-    "generate",
-    "perturbation",
-    "style_transfer",
-    "translation",
-]]
+)
+
+py_library(
+    name = "tests/tiny",
+    testonly = True,
+    srcs = ["tests/tiny.py"],
+    deps = [
+        ":contracts",
+        ":inference",
+        ":settings",
+    ],
+)
+
+py_library(
+    name = "tests/corpora",
+    testonly = True,
+    srcs = glob(["tests/corpora/*.py"]),
+    deps = [
+        ":base",
+        ":corpora",
+    ],
+)
+
+py_library(
+    name = "tests/data",
+    testonly = True,
+    srcs = glob(["tests/data/*.py"]),
+    deps = [
+        ":contracts",
+        ":data",
+    ],
+)
+
+py_library(
+    name = "tests/decoding",
+    testonly = True,
+    srcs = glob(["tests/decoding/*.py"]),
+    deps = [
+        ":contracts",
+        ":decoding",
+        ":tests/tiny",
+    ],
+)
+
+py_library(
+    name = "tests/end_to_end",
+    testonly = True,
+    srcs = glob(["tests/end_to_end/*.py"]),
+    deps = [
+        ":base",
+        ":contracts",
+        ":corpora",
+        ":inference",
+        ":settings",
+        ":tasks",
+        ":tests/commands",
+        ":tests/tiny",
+        ":trainers",
+    ],
+)
+
+py_library(
+    name = "tests/losses",
+    testonly = True,
+    srcs = glob(["tests/losses/*.py"]),
+    deps = [
+        ":base",
+        ":losses",
+        ":tf_debleu",
+    ],
+)
+
+py_library(
+    name = "tests/metrics",
+    testonly = True,
+    srcs = glob(["tests/metrics/*.py"]),
+    deps = [
+        ":base",
+        ":metrics",
+        ":tests/losses",
+        ":tests/tiny",
+        ":tf_debleu",
+    ],
+)
+
+py_library(
+    name = "tests/models",
+    testonly = True,
+    srcs = glob(["tests/models/*.py"]),
+    deps = [
+        ":base",
+        ":contracts",
+        ":decoding",
+        ":tests/tiny",
+    ],
+)
+
+py_library(
+    name = "tests/objectives",
+    testonly = True,
+    srcs = glob(["tests/objectives/*.py"]),
+    deps = [
+        ":contracts",
+        ":losses",
+        ":objectives",
+        ":settings",
+        ":tests/tiny",
+    ],
+)
+
+py_library(
+    name = "tests/reports",
+    testonly = True,
+    srcs = glob(["tests/reports/*.py"]),
+    deps = [
+        ":base",
+        ":reports",
+        ":trainers",
+    ],
+)
+
+py_library(
+    name = "tests/settings",
+    testonly = True,
+    srcs = glob(["tests/settings/*.py"]),
+    deps = [
+        ":base",
+        ":settings",
+    ],
+)
+
+py_library(
+    name = "tests/text",
+    testonly = True,
+    srcs = glob(["tests/text/*.py"]),
+    deps = [
+        ":contracts",
+        ":data",
+        ":text",
+    ],
+)
+
+py_library(
+    name = "tests/training",
+    testonly = True,
+    srcs = glob(["tests/training/*.py"]),
+    deps = [
+        ":base",
+        ":data",
+        ":objectives",
+        ":settings",
+        ":tests/commands",
+        ":tests/tiny",
+        ":tf_debleu",
+        ":training",
+    ],
+)
+
+py_library(
+    name = "tests",
+    testonly = True,
+    srcs = glob(
+        ["tests/*.py"],
+        exclude = [
+            "tests/commands.py",
+            "tests/tiny.py",
+        ],
+    ),
+    # The examples are run as scripts, and the layout test reads every source.
+    data = ["BUILD"] + glob([
+        "benchmarks/*.py",
+        "examples/*.py",
+        "tests/**/*.py",
+        "tf_debleu/**/*.py",
+    ]),
+    deps = [
+        ":tests/commands",
+        ":tf_debleu",
+        ":trainers",
+    ],
+)
+
+# One for each file: //:tests/losses/test_debleu and so on.
+[py_test(
+    name = file.removesuffix(".py"),
+    timeout = "long",
+    srcs = [
+        file,
+        "tests/__init__.py",
+        "tests/bazel_main.py",
+    ],
+    args = [file],
+    data = ["pyproject.toml"],
+    main = "tests/bazel_main.py",
+    deps = [
+        ":" + file.rpartition("/")[0],
+        ":base",
+    ],
+) for file in glob(["tests/**/test_*.py"])]
