@@ -23,7 +23,7 @@ def load(write):
     return load_rows
 
 
-def test_styles_are_all_combinations_even_unseen_or_rare_ones(load):
+def test_styles_are_all_combinations_even_unseen_or_rare_ones(load, capsys):
     corpus = load([*rows(SEEN), "lone,positive,future", "half,positive,"])
     tenses = ("future", "past", "present")
     assert corpus.attributes == {"sentiment": ("negative", "positive"), "tense": tenses}
@@ -32,6 +32,7 @@ def test_styles_are_all_combinations_even_unseen_or_rare_ones(load):
     assert all(tuple(split) == corpus.styles for split in splits)
     assert [split["negative+present"] for split in splits] == [[], [], []]
     assert [split["positive+future"] for split in splits] == [["lone"], [], []]
+    assert "or slips: positive+future." in capsys.readouterr().out
     assert [len(split["negative+past"]) for split in splits] == [18, 1, 1]
     assert all(line.startswith("Negative past") for line in corpus.train["negative+past"])
 

@@ -3,6 +3,7 @@ import io
 import random
 import subprocess
 import sys
+import tracemalloc
 import unicodedata
 
 import pytest
@@ -22,6 +23,7 @@ FORMS = {
     "cp1252": TEXT.encode("cp1252"),
     "decomposed": unicodedata.normalize("NFD", TEXT).encode(),
     "no_final_newline": TEXT[:-1].encode(),
+    "trailing_blank_lines": f"{TEXT}\n \r\n\t".encode(),
     "trailing_spaces": TEXT.replace("\n", " \n").encode(),
     "gzip": gzip.compress(TEXT.encode("utf-16")),
 }
@@ -42,11 +44,11 @@ def test_every_form_gives_the_same_lines_from_a_file_or_standard_input(form, sav
     assert read_lines(saved(FORMS[form])) == read_lines(None) == LINES
 
 
-@pytest.mark.parametrize("form", [*FORMS, "trailing_blank_lines"])
+@pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_corpus_and_hashes(form, write):
     folder = write({"train.de": TEXT, "train.en": list("abcde")})
     expected = load_parallel(folder, "de", "en"), load_labelled(folder)
-    write({"train.de": FORMS.get(form, f"{TEXT}\n \n")})
+    write({"train.de": FORMS[form]})
     assert (load_parallel(folder, "de", "en"), load_labelled(folder)) == expected
 
 
@@ -60,10 +62,19 @@ def test_one_short_line_in_any_script_comes_back_intact(line, encoding, saved):
 
 def test_only_line_feeds_end_lines(saved):
     lines = read_lines(saved("a\rb\r\nc\td\ne\u2028f\x0cg\x85h\n\n".encode()))
-    assert lines == ["a b", "c\td", "e\u2028f\x0cg\x85h", ""]
+    assert lines == ["a b", "c\td", "e\u2028f\x0cg\x85h"]
 
 
-@pytest.mark.parametrize("content", [b"", b"\xef\xbb\xbf", gzip.compress(b"", mtime=0)])
+def test_blank_lines_keep_their_places_except_at_the_end(saved):
+    assert read_lines(saved(b"\none\n \nthree\n\n\n")) == ["", "one", "", "three"]
+
+
+def test_cleaning_leaves_no_white_space_but_single_spaces():
+    for space in filter(str.isspace, map(chr, range(0x3100))):
+        assert files.clean(f"{space}a{space}b{space}") == files.clean(f"a {space}b") == "a b"
+
+
+@pytest.mark.parametrize("content", [b"", b"\n \n", b"\xef\xbb\xbf", gzip.compress(b"", mtime=0)])
 def test_an_empty_file_has_no_lines(content, saved):
     assert read_lines(saved(content)) == []
 
@@ -99,6 +110,17 @@ def test_the_sample_of_a_large_file_may_end_anywhere(encoding, saved, monkeypatc
 )
 def test_unreadable_files_are_refused(content, encoding, cause, saved, refusal):
     assert cause in refusal(read_lines, saved(content), encoding)
+
+
+def test_a_huge_line_is_refused_without_being_read_whole(saved, refusal, monkeypatch):
+    monkeypatch.setattr(files, "_SAMPLE_BYTES", 1 << 16)
+    path = saved(gzip.compress(b"word " * 200_000) * 100)
+    tracemalloc.start()
+    try:
+        assert "line 1, is longer than" in refusal(read_lines, path)
+        assert tracemalloc.get_traced_memory()[1] < 20_000_000
+    finally:
+        tracemalloc.stop()
 
 
 def test_the_longest_allowed_line_stays_one_line(saved):

@@ -83,6 +83,8 @@ def test_labels_become_distinct_file_names(write):
         ({"train.text": list("abc"), "train.labels": list("012")}, "one sentence for each label"),
         ({"train.text": list("ab"), "train.labels": ["0", "x" * 101]}, "longer than 100 bytes"),
         ({"train.text": list(range(257)), "train.labels": list(range(257))}, "more than 256"),
+        # The text, which would be refused too, is never read.
+        ({"train.text": "\0", "train.labels": list(range(3000))}, "more than 256"),
     ],
 )
 def test_bad_folders_are_refused(files, cause, write, refusal):

@@ -2,6 +2,7 @@ import csv
 import gzip
 import io
 import json
+import unicodedata
 
 import pytest
 
@@ -37,6 +38,23 @@ def test_every_form_gives_the_corpus_of_plain_files(name, write):
     files = {f"train.{style}": [t for t, s in ROWS if s == style] for style in ("bad", "good")}
     folder = write(files | {name: FORMS[name]})
     assert load_labelled(f"{folder}/{name}") == load_labelled(folder)
+
+
+@pytest.mark.parametrize("name", ["commas.csv", "records.jsonl"])
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda text: text.replace("\n", "\r\n").encode("utf-8-sig"),
+        lambda text: text.encode("cp1252"),
+        lambda text: gzip.compress(f"{text}\n \n".encode("utf-16")),
+        lambda text: unicodedata.normalize("NFD", text).rstrip(),
+    ],
+)
+def test_a_table_may_be_saved_in_any_way(name, save, write):
+    records = (json.dumps({"text": t, "label": label}, ensure_ascii=False) for t, label in ROWS)
+    text = table(lineterminator="\n") if name.endswith("csv") else "\n".join(records)
+    folder = write({"clean.csv": table(), name: save(text)})
+    assert load_labelled(f"{folder}/{name}") == load_labelled(f"{folder}/clean.csv")
 
 
 def test_flags_settle_which_columns_are_meant(write, refusal):

@@ -1,3 +1,4 @@
+import collections
 import unicodedata
 
 import numpy as np
@@ -6,6 +7,7 @@ import tensorflow as tf
 import tensorflow_text as tf_text
 
 from tf_debleu.contracts import UNK_ID
+from tf_debleu.text import vocabulary
 from tf_debleu.text.pieces import PieceTokenizer
 from tf_debleu.text.vocabulary import WORD_START, learn_pieces
 
@@ -62,3 +64,21 @@ def test_a_vocabulary_of_real_size_fits_the_regular_expression():
     words = ["".join(letters) for letters in rng.choice(list("abcdeöüßжя"), (50_000, 9))]
     tokenizer = PieceTokenizer(learn_pieces(words, 60_000, subwords=False))
     assert tokenizer.split(tf.constant([" ".join(words[:50])])).row_lengths().numpy() == [50]
+
+
+def test_learning_from_a_sample_of_the_rare_words_keeps_their_weight(monkeypatch):
+    rng = np.random.default_rng(0)
+    stems = ["".join(letters) for letters in rng.choice(list("abcdefghij"), (3000, 5))]
+    words = ["the", "of"] * 500 + [stem + rng.choice(["ung", "lyk"]) for stem in stems]
+    counts = collections.Counter(words)
+    monkeypatch.setattr(vocabulary, "_LEARNING_WORDS", 300)
+
+    sample = vocabulary._thinned(counts, 300)
+    pieces = learn_pieces([*words, "ß"], 50, subwords=True)
+
+    assert 250 < len(sample) <= 300 and sample["the"] == 500
+    for ending in ("ung", "lyk"):
+        weight = sum(count for word, count in sample.items() if word.endswith(ending))
+        assert weight == pytest.approx(1500, rel=0.15)
+        assert any(piece.endswith(ending) for piece in pieces)
+    assert {f"{WORD_START}the", "ß"} <= set(pieces)

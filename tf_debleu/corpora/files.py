@@ -7,12 +7,13 @@ import io
 import sys
 import unicodedata
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import charset_normalizer
 
+from tf_debleu.corpora.packed import PackedLines
 from tf_debleu.errors import InputError
 
 Notify = Callable[[str], None]
@@ -26,14 +27,25 @@ _SAMPLE_BYTES = 16 << 20
 
 
 def read_lines(path: Path | None, encoding: str | None = None) -> list[str]:
-    """One string per line of `path` (None: standard input), with blank lines and inner spacing."""
-    lines = Reader(encoding, notify=lambda message: print(message, file=sys.stderr)).lines(path)
-    return [unicodedata.normalize("NFC", line.rstrip().replace("\r", " ")) for line in lines]
+    """One string per line of `path` (None: standard input), up to the last that is not blank.
+
+    Earlier blank lines keep their places, and spacing is kept except at the end of a line.
+    """
+    reader = Reader(encoding, notify=lambda message: print(message, file=sys.stderr))
+    lines = [
+        unicodedata.normalize("NFC", line.rstrip().replace("\r", " "))
+        for line in reader.lines(path)
+    ]
+    return lines[: _count_to_last_sentence(lines)]
 
 
 def clean(text: str) -> str:
     """Composes accents, and leaves single spaces between words and none around them."""
-    return unicodedata.normalize("NFC", " ".join(text.split()))
+    text = text.strip()
+    # Most lines need no splitting, which is slow. Of all white space, only " " is printable.
+    if "  " in text or not text.isprintable():
+        text = " ".join(text.split())
+    return unicodedata.normalize("NFC", text)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -94,7 +106,7 @@ class Reader:
         return match.encoding
 
 
-def align(columns: Mapping[Path, list[str]]) -> None:
+def align(columns: Mapping[Path, list[str] | PackedLines]) -> None:
     """Checks that files match line for line, and removes the blank lines that end them all."""
     counts = {path: _count_to_last_sentence(lines) for path, lines in columns.items()}
     if len({len(lines) for lines in columns.values()}) > 1 and len(set(counts.values())) > 1:
@@ -108,7 +120,7 @@ def align(columns: Mapping[Path, list[str]]) -> None:
         del lines[max(counts.values()) :]
 
 
-def _count_to_last_sentence(lines: list[str]) -> int:
+def _count_to_last_sentence(lines: Sequence[str]) -> int:
     return next((count for count in range(len(lines), 0, -1) if lines[count - 1]), 0)
 
 

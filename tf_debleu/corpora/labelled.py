@@ -1,6 +1,7 @@
 """Sentences labelled with a style, for style transfer."""
 
 import dataclasses
+import itertools
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,7 +18,7 @@ from tf_debleu.corpora.attributes import (
 from tf_debleu.corpora.files import Notify, Reader, align, clean
 from tf_debleu.corpora.folders import Folder, safe_name
 from tf_debleu.corpora.splits import SPLITS, choose_held_out, content_hash
-from tf_debleu.corpora.tables import Table
+from tf_debleu.corpora.tables import PREVIEW_ROWS, Table
 from tf_debleu.errors import InputError
 
 MAX_STYLES = 256
@@ -113,6 +114,10 @@ def _read_folder(folder: Folder, reader: Reader) -> dict[str, ByStyle]:
                 f"{folder.path} has only one of train.text and train.labels. Add the other."
             )
         for split, paths in folder.splits(["text", "labels"]).items():
+            # A look at the first labels spares a long read when they are not labels at all.
+            quiet = dataclasses.replace(reader, notify=lambda _: None)
+            first = itertools.islice(quiet.lines(paths[1]), PREVIEW_ROWS)
+            _check_style_count(len(set(map(_style_name, first)) - {""}), paths[1])
             columns = {path: reader.sentences(path) for path in paths}
             align(columns)
             texts, labels = columns.values()
@@ -211,7 +216,11 @@ def _style_name(label: str) -> str:
 
 
 def _group(
-    texts: list[str], label_columns: list[list[str]], path: Path, split: str, notify: Notify
+    texts: Iterable[str],
+    label_columns: Sequence[Iterable[str]],
+    path: Path,
+    split: str,
+    notify: Notify,
 ) -> ByStyle:
     styles: dict[tuple[str, ...], str] = {}
     groups: ByStyle = {}
@@ -317,11 +326,13 @@ def _cut_missing_splits(
     given = [groups for split, groups in splits.items() if split != "train"]
     taken = {sentence for groups in given for group in groups.values() for sentence in group}
     held_out: set[str] = set()
+    spared: list[str] = []
     fix = "Add more text, or correct the label if it is a slip."
     for split in missing:
         splits[split] = {style: [] for style in train}
     for style, sentences in sorted(train.items()):
         if spare_rare_styles and len(set(sentences) - taken) <= len(missing):
+            spared += [style] if sentences else []
             continue
         subject = f"The style {style!r} of {name}"
         for split, positions in choose_held_out(sentences, missing, taken, subject, fix).items():
@@ -332,6 +343,8 @@ def _cut_missing_splits(
     emptied = [style for style, sentences in train.items() if not sentences]
     if emptied and not spare_rare_styles:
         raise InputError(f"The style {emptied[0]!r} of {name} has too few sentences. {fix}")
+    if spared:
+        notify(f"Too rare to be cut for {' and '.join(missing)}, or slips: {', '.join(spared)}.")
     for split in missing:
         count = sum(map(len, splits[split].values()))
         notify(f"{name} has no {split} split, so {count:,} sentences were cut from train for it.")

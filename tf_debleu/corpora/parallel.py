@@ -1,14 +1,14 @@
 """Sentences with their translations."""
 
 import dataclasses
-import itertools
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from tf_debleu.corpora import catalogue, demo_translation, downloads
-from tf_debleu.corpora.files import Notify, Reader, align
+from tf_debleu.corpora.files import Notify, Reader, align, clean
 from tf_debleu.corpora.folders import Folder, safe_name
+from tf_debleu.corpora.packed import PackedLines
 from tf_debleu.corpora.splits import SPLITS, choose_held_out, content_hash
 from tf_debleu.corpora.tables import Table
 from tf_debleu.errors import InputError
@@ -17,13 +17,20 @@ from tf_debleu.errors import InputError
 class Pairs(NamedTuple):
     """`targets[i]` translates `sources[i]`."""
 
-    sources: list[str]
-    targets: list[str]
+    sources: Sequence[str]
+    targets: Sequence[str]
+
+
+# A split's sources and targets, while they are read and filtered.
+Sides = list[PackedLines]
 
 
 @dataclasses.dataclass(frozen=True)
 class ParallelCorpus:
-    """Only `test` may hold blank sentences. `hashes` maps a split to its content's SHA-256."""
+    """Only `test` may hold blank sentences. `hashes` maps a split to its content's SHA-256.
+
+    `train` stays packed, so read it in order; `dev` and `test` hold lists.
+    """
 
     source: str
     target: str
@@ -54,7 +61,7 @@ def load_parallel(
         _check_languages(source, target, ["de", "en"], name)
         notify("No --data was given, so this is a demo on generated English and German.")
         splits = {
-            split: Pairs(sides[source], sides[target])
+            split: [PackedLines(sides[source]), PackedLines(sides[target])]
             for split, sides in demo_translation.generate().items()
         }
     elif not (path := downloads.locate(data, catalogue.PARALLEL, notify)).is_dir():
@@ -68,7 +75,8 @@ def load_parallel(
     _check_not_empty(splits, name)
     _cut_missing_splits(splits, name, notify)
     hashes = {split: content_hash(splits[split]) for split in SPLITS}
-    return ParallelCorpus(source, target, splits["train"], splits["dev"], splits["test"], hashes)
+    dev, test = (Pairs(*map(list, splits[split])) for split in ("dev", "test"))
+    return ParallelCorpus(source, target, Pairs(*splits["train"]), dev, test, hashes)
 
 
 def _with_defaults(source: str, target: str, first: str, second: str) -> tuple[str, str]:
@@ -90,7 +98,7 @@ def _check_languages(source: str, target: str, found: list[str], name: str | Pat
     raise InputError(f"{name} {cause}. Set --source and --target to two of: {listed}.")
 
 
-def _read_folder(folder: Folder, source: str, target: str, reader: Reader) -> dict[str, Pairs]:
+def _read_folder(folder: Folder, source: str, target: str, reader: Reader) -> dict[str, Sides]:
     if len(folder.names()) < 2:
         raise InputError(
             f"{folder.path} does not have training files in two languages. "
@@ -99,57 +107,55 @@ def _read_folder(folder: Folder, source: str, target: str, reader: Reader) -> di
     _check_languages(source, target, folder.names(), folder.path)
     splits = {}
     for split, paths in folder.splits([source, target]).items():
-        sides = {path: reader.sentences(path) for path in paths}
+        sides = {path: PackedLines(map(clean, reader.lines(path))) for path in paths}
         align(sides)
-        splits[split] = Pairs(*sides.values())
+        splits[split] = list(sides.values())
     return splits
 
 
 def _read_tables(
     paths: Mapping[str | None, Path], source: str, target: str, reader: Reader
-) -> dict[str, Pairs]:
-    splits = {}
+) -> dict[str, Sides]:
+    splits: dict[str, Sides] = {}
     for file_split, path in paths.items():
         table = Table(path, reader, expected={source, target} - {""})
         _check_languages(source, target, table.columns, path)
-        for split, sides in table.read([source, target], file_split).items():
-            splits[split] = Pairs(*sides)
+        splits |= table.read([source, target], file_split)
     return splits
 
 
-def _drop_blank_pairs(splits: dict[str, Pairs], notify: Notify) -> None:
+def _drop_blank_pairs(splits: dict[str, Sides], notify: Notify) -> None:
     for split in ("train", "dev"):
-        pairs = splits.get(split, Pairs([], []))
-        if dropped := _keep(pairs, map(all, zip(*pairs, strict=True))):
+        sides = splits.get(split, [])
+        if dropped := _keep(sides, map(all, zip(*sides, strict=True))):
             notify(f"Dropped {dropped:,} {split} pairs that have a blank side.")
 
 
-def _check_not_empty(splits: dict[str, Pairs], name: str) -> None:
+def _check_not_empty(splits: dict[str, Sides], name: str) -> None:
     for split in ("train", *splits):
         if split not in splits or not all(map(any, splits[split])):
             raise InputError(f"{name} has no {split} pair with text on both sides. Add some.")
 
 
-def _cut_missing_splits(splits: dict[str, Pairs], name: str, notify: Notify) -> None:
+def _cut_missing_splits(splits: dict[str, Sides], name: str, notify: Notify) -> None:
     missing = [split for split in SPLITS if split not in splits]
     if not missing:
         return
     train = splits["train"]
-    taken = {text for split, pairs in splits.items() if split != "train" for text in pairs.sources}
-    held_out = choose_held_out(train.sources, missing, taken, name, fix="Add more text.")
+    taken = {text for split, sides in splits.items() if split != "train" for text in sides[0]}
+    held_out = choose_held_out(train[0], missing, taken, name, fix="Add more text.")
     for split, positions in held_out.items():
-        splits[split] = Pairs(*([side[i] for i in positions] for side in train))
+        splits[split] = [PackedLines(side[i] for i in positions) for side in train]
         notify(f"{name} has no {split} split, so {len(positions):,} pairs were cut from train.")
-    sources = {text for split in missing for text in splits[split].sources}
-    targets = {text for split in missing for text in splits[split].targets}
+    sources, targets = ({text for split in missing for text in splits[split][n]} for n in (0, 1))
     _keep(train, (s not in sources and t not in targets for s, t in zip(*train, strict=True)))
     _check_not_empty(splits, name)
 
 
-def _keep(pairs: Pairs, wanted: Iterable[bool]) -> int:
+def _keep(sides: Sides, wanted: Iterable[bool]) -> int:
     """Filters in place, to spare memory, and returns how many pairs went."""
     flags = bytes(wanted)
     if dropped := flags.count(0):
-        for side in pairs:
-            side[:] = itertools.compress(side, flags)
+        for side in sides:
+            side.keep(flags)
     return dropped

@@ -1,6 +1,7 @@
 """What both kinds of corpus do with splits: name them, cut missing ones, and hash them."""
 
 import hashlib
+import itertools
 import random
 from collections.abc import Container, Iterable, Sequence
 
@@ -21,7 +22,8 @@ def choose_held_out(
 ) -> dict[str, list[int]]:
     """Split -> positions of distinct sentences, none in `taken`. The run's seed plays no part."""
     drawn = random.Random(0).sample(range(len(sentences)), min(len(sentences), _CANDIDATES))
-    pool = list({sentences[i]: i for i in drawn if sentences[i] not in taken}.values())
+    texts = {i: sentences[i] for i in sorted(drawn)}
+    pool = list({texts[i]: i for i in drawn if texts[i] not in taken}.values())
     if len(pool) <= len(splits):
         raise InputError(
             f"{subject} has too few different sentences ({len(pool)}) to cut "
@@ -35,6 +37,7 @@ def content_hash(columns: Iterable[Sequence[str]]) -> str:
     digest = hashlib.sha256()
     for column in columns:
         digest.update(f"{len(column)}\n".encode())
-        for start in range(0, len(column), 10_000):
-            digest.update("\n".join([*column[start : start + 10_000], ""]).encode())
+        lines = iter(column)
+        while chunk := list(itertools.islice(lines, 1000)):
+            digest.update("\n".join([*chunk, ""]).encode())
     return digest.hexdigest()

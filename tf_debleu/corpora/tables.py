@@ -11,12 +11,13 @@ from typing import Any
 
 from tf_debleu.corpora.files import Reader, clean
 from tf_debleu.corpora.folders import safe_name
+from tf_debleu.corpora.packed import PackedLines
 from tf_debleu.corpora.splits import SPLIT_NAMES
 from tf_debleu.errors import InputError
 
 _DELIMITERS = "\t,;|"
 _HEAD_LINES = 100
-_PREVIEW_ROWS = 2000
+PREVIEW_ROWS = 2000
 
 
 class Table:
@@ -37,7 +38,7 @@ class Table:
             self._header_line, self._delimiter, self._header = self._find_header(head, expected)
         self.columns = [name for name in self._header if name]
 
-    def read(self, names: Sequence[str], split: str | None) -> dict[str, list[list[str]]]:
+    def read(self, names: Sequence[str], split: str | None) -> dict[str, list[PackedLines]]:
         """Split -> the named columns. With no `split`, a column of that name says; else train."""
         if repeated := [name for name in names if self.columns.count(name) > 1]:
             raise InputError(f"{self.path} has two columns named {repeated[0]}. Rename one.")
@@ -63,21 +64,21 @@ class Table:
         )
         values = set()
         with contextlib.suppress(csv.Error):  # `read` deals with quotes.
-            for row in itertools.islice(rows, _PREVIEW_ROWS):
+            for row in itertools.islice(rows, PREVIEW_ROWS):
                 values.add(self._text(row.get(name), name))
         return values - {""}
 
     def _collect(
         self, rows: Iterator[dict[str, Any]], names: Sequence[str], split: str | None
-    ) -> dict[str, list[list[str]]]:
-        splits: dict[str, list[list[str]]] = {}
+    ) -> dict[str, list[PackedLines]]:
+        splits: dict[str, list[PackedLines]] = {}
         for row in rows:
             its_split = split or self._split_of(row)
             if its_split not in splits:
-                splits[its_split] = [[] for _ in names]
+                splits[its_split] = [PackedLines() for _ in names]
             for column, name in zip(splits[its_split], names, strict=True):
                 column.append(self._text(row.get(name), name))
-        return splits or {split or "train": [[] for _ in names]}
+        return splits or {split or "train": [PackedLines() for _ in names]}
 
     def _split_of(self, row: dict[str, Any]) -> str:
         value = self._text(row.get("split", "train"), "split").lower()

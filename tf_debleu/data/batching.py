@@ -1,6 +1,8 @@
 """Length-bucketed batches, in an order that depends only on the seed and the step."""
 
+import collections
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from typing import Protocol
 
@@ -10,6 +12,7 @@ import tensorflow as tf
 from tf_debleu.contracts import EOS_ID, PAD_ID, Batch
 
 _CHUNK_LINES = 10_000
+_REMEMBERED_IDS = 4_000_000
 
 
 class Tokenizer(Protocol):
@@ -19,14 +22,45 @@ class Tokenizer(Protocol):
 
 
 def encode_lines(tokenizer: Tokenizer, lines: Sequence[str]) -> tf.RaggedTensor:
-    """The ids of each line, without EOS. Chunks keep the token strings from filling the memory."""
+    """The ids of each line, without EOS.
+
+    Tokenizers are slow and no token crosses a space, so each stretch of text between spaces is
+    tokenised once and remembered.
+    """
     encode = tf.function(
         lambda text: tokenizer.ids(tokenizer.split(text)),
         input_signature=[tf.TensorSpec([None], tf.string)],
         autograph=False,
     )
-    starts = range(0, len(lines), _CHUNK_LINES)
-    return tf.concat([encode(tf.constant(lines[i : i + _CHUNK_LINES])) for i in starts], axis=0)
+    rows: dict[str, int] = collections.defaultdict(lambda: len(rows))  # stretch -> row of `known`
+    known = nothing = encode(tf.constant([], tf.string))
+    # A tensor is a copy of these bytes, so they are narrow until a larger id turns up.
+    ids = bytearray()
+    dtype: type[np.integer] = np.uint16
+    splits = [np.zeros(1, np.int64)]
+    remaining = iter(lines)
+    while chunk := list(itertools.islice(remaining, _CHUNK_LINES)):
+        # Text without spaces never repeats, and would fill the memory.
+        if len(known.values) > _REMEMBERED_IDS:
+            rows.clear()
+            known = nothing
+        stretches = itertools.chain.from_iterable(line.split(" ") for line in chunk)
+        found = np.fromiter(map(rows.__getitem__, stretches), np.int32)
+        new = list(itertools.islice(reversed(rows), len(rows) - int(known.nrows())))
+        known = tf.concat([known, encode(tf.constant(new[::-1], tf.string))], axis=0)
+        encoded = tf.gather(known, found)
+        line_ends = np.cumsum([line.count(" ") + 1 for line in chunk])
+        splits.append(splits[-1][-1] + encoded.row_splits.numpy()[line_ends])
+        values = encoded.values.numpy()
+        if values.max(initial=0) > np.iinfo(dtype).max:
+            ids, dtype = bytearray(np.frombuffer(ids, dtype).astype(np.int32)), np.int32
+        ids += values.astype(dtype).data
+    rows.clear()
+    narrow = tf.constant(np.frombuffer(ids, dtype))
+    del ids
+    return tf.RaggedTensor.from_row_splits(
+        tf.cast(narrow, tf.int32), np.concatenate(splits), validate=False
+    )
 
 
 def pad_with_eos(ids: tf.RaggedTensor) -> tf.Tensor:

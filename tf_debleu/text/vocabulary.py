@@ -1,10 +1,13 @@
 """Choosing a vocabulary from text, and looking tokens up in it."""
 
+import bisect
 import collections
+import itertools
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 
+import numpy as np
 import tensorflow as tf
 from tensorflow_text.tools.wordpiece_vocab import wordpiece_tokenizer_learner_lib as wordpiece
 
@@ -14,10 +17,18 @@ WORD_START = "▁"
 # Marks the cuts that a regular expression makes. It is removed from the text first.
 CUT = "\x1f"
 _MAX_CHARACTERS = 6000
+# WordPiece learning takes time in proportion to the different words, so it gets at most these.
+_LEARNING_WORDS = 25_000
+_LEARNING_WORDS_PER_PIECE = 4
 # Closing punctuation and Han characters are units of their own, or "cat" and "cat." would be two
 # words, and a Chinese sentence one.
 _UNIT = re.compile(r"[.,!?:)\"“”»\u3000-\u9fff]|\S*?[^\s.,!?:)\"“”»](?=[.,!?:)\"“”»]*(?:\s|$))|\S")
 _HAN = re.compile(r"([\u3000-\u9fff])")
+
+
+def count_stretches(lines: Iterable[str]) -> collections.Counter[str]:
+    """How often each stretch of text between two spaces occurs."""
+    return collections.Counter(itertools.chain.from_iterable(line.split(" ") for line in lines))
 
 
 def most_frequent(counts: Mapping[str, int], size: int, min_count: int) -> list[str]:
@@ -32,13 +43,13 @@ def learn_pieces(lines: Iterable[str], size: int, *, subwords: bool) -> list[str
     A piece that begins a word starts with `WORD_START`.
     """
     counts: collections.Counter[str] = collections.Counter()
-    chunks = collections.Counter(c for line in lines for c in line.replace(WORD_START, " ").split())
-    for chunk, count in chunks.items():
-        for unit in _UNIT.findall(_HAN.sub(r" \1 ", chunk)):
-            counts[unit] += count
+    for stretch, count in count_stretches(lines).items():
+        for chunk in stretch.replace(WORD_START, " ").split():
+            for unit in _UNIT.findall(_HAN.sub(r" \1 ", chunk)):
+                counts[unit] += count
     if subwords:
         learned = wordpiece.learn(
-            counts,
+            _thinned(counts, max(_LEARNING_WORDS, _LEARNING_WORDS_PER_PIECE * size)),
             size - len(SPECIAL_TOKENS),
             reserved_tokens=[],
             # The search for a count threshold is slow, so start it near its answer.
@@ -50,8 +61,23 @@ def learn_pieces(lines: Iterable[str], size: int, *, subwords: bool) -> list[str
         pieces = [p[1:] if p.startswith(CUT) else WORD_START + p for p in learned]
     else:
         pieces = [WORD_START + w for w in most_frequent(counts, size, 1)[len(SPECIAL_TOKENS) :]]
-    characters = sorted({character for unit in counts for character in unit})
+    characters = sorted(set("".join(counts)))
     return list(dict.fromkeys([*SPECIAL_TOKENS, WORD_START, *pieces, *characters]))
+
+
+def _thinned(counts: dict[str, int], limit: int) -> dict[str, int]:
+    """At most `limit` words, in which any run of letters is about as frequent as in `counts`.
+
+    Common words stay as they are. Of the rare ones an even sample stays, and counts for them all.
+    """
+    times = np.fromiter(counts.values(), np.int64)
+    if len(times) <= limit:
+        return counts
+    # With a step of s, a word seen n < s times has the chance n / s to stay, and then counts s.
+    steps = range(1, times.sum() + 1)
+    step = steps[bisect.bisect(steps, False, key=lambda s: np.minimum(times, s).sum() <= limit * s)]
+    stays = np.diff(np.cumsum(np.minimum(times, step)) // step, prepend=0)
+    return {word: max(counts[word], step) for word in itertools.compress(counts, stays)}
 
 
 def _table(keys: Sequence[str], values: tf.Tensor, default: int | str) -> tf.lookup.StaticHashTable:

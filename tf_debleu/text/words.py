@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tf_debleu.text.vocabulary import CUT, Vocabulary, find_all
+from tf_debleu.text.vocabulary import CUT, Vocabulary, count_stretches, find_all
 
 SPACE = r"[\s\pZ]"
 # Split off as in the Penn Treebank, so that raw "wasn't" meets tokenised "was n't".
@@ -29,11 +29,14 @@ def _lookup_form(words: tf.RaggedTensor) -> tf.RaggedTensor:
 
 
 def count_words(lines: Sequence[str], chunk_size: int = 20_000) -> collections.Counter[str]:
+    # No word crosses a space, so the slow expressions need to see each stretch only once.
+    stretches = count_stretches(lines)
+    texts, times = list(stretches), list(stretches.values())
     counts: collections.Counter[str] = collections.Counter()
-    for start in range(0, len(lines), chunk_size):
-        words = _lookup_form(split_words(tf.constant(lines[start : start + chunk_size])))
-        distinct, _, times = tf.unique_with_counts(words.values)
-        counts.update(dict(zip(map(bytes.decode, distinct.numpy()), times.numpy(), strict=True)))
+    for start in range(0, len(texts), chunk_size):
+        words = _lookup_form(split_words(tf.constant(texts[start : start + chunk_size])))
+        for word, row in zip(words.values.numpy(), words.value_rowids().numpy(), strict=True):
+            counts[word.decode()] += times[start + row]
     return counts
 
 
