@@ -248,7 +248,9 @@ py_library(
     srcs = glob(["tests/data/*.py"]),
     deps = [
         ":contracts",
+        ":corpora",
         ":data",
+        ":text",
     ],
 )
 
