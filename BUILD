@@ -53,12 +53,16 @@ py_library(
 py_library(
     name = "layers",
     srcs = glob(["tf_debleu/layers/*.py"]),
+    deps = [":contracts"],
 )
 
 py_library(
     name = "decoding",
     srcs = glob(["tf_debleu/decoding/*.py"]),
-    deps = [":contracts"],
+    deps = [
+        ":contracts",
+        ":layers",
+    ],
 )
 
 py_library(
@@ -228,6 +232,7 @@ py_library(
     deps = [
         ":contracts",
         ":inference",
+        ":layers",
         ":settings",
     ],
 )
@@ -280,6 +285,13 @@ py_library(
         ":tests/tiny",
         ":trainers",
     ],
+)
+
+py_library(
+    name = "tests/layers",
+    testonly = True,
+    srcs = glob(["tests/layers/*.py"]),
+    deps = [":layers"],
 )
 
 py_library(

@@ -9,6 +9,7 @@ import tensorflow as tf
 from tf_debleu.contracts import EOS_ID, Batch
 from tf_debleu.inference.rewriter import build_style_vae
 from tf_debleu.inference.translator import build_translator
+from tf_debleu.layers.embedding import TokenEmbedding
 from tf_debleu.settings.style import StyleSettings
 from tf_debleu.settings.translation import TranslationSettings
 
@@ -64,6 +65,11 @@ class TableDecoder:
     def __init__(self, steps, vocabulary, seed=0, spread=1.5):
         values = np.random.default_rng(seed).normal(0, spread, (steps, vocabulary, vocabulary))
         self.table, self.vocabulary_size = tf.Variable(values, dtype=tf.float32), vocabulary
+        self.embedding = TokenEmbedding(vocabulary, vocabulary)
+        self.embedding.table.assign(np.eye(vocabulary))
+
+    def logits(self, features):
+        return features
 
     def embed(self, tokens):
         return tf.one_hot(tokens, self.vocabulary_size) if tokens.dtype.is_integer else tokens

@@ -33,25 +33,35 @@ class Encoded(NamedTuple):
     summary: tf.Tensor  # [B, any], the sentence as one vector; in the style model, [z; c]
 
 
+class Shortlist(NamedTuple):
+    """A soft token cut down to its likeliest few entries."""
+
+    ids: tf.Tensor  # [..., k]
+    values: tf.Tensor  # [..., k], logits or probs
+
+
 class Rollout(NamedTuple):
     """A decode. Position `t` stands where `target_ids[:, t]` does."""
 
-    tokens: tf.Tensor  # ids [B, T] or probs [B, T, V], as fed back
+    tokens: Any  # ids [B, T], probs [B, T, V] or a Shortlist [B, T, k], as fed back
     attention: tf.Tensor  # [B, T, S]
 
 
 class StepDecoder(Protocol):
     """One step of generation.
 
-    `memory` is fixed per sentence and `state` changes. Every leaf of both is batch-first and keeps
-    its shape between steps, which is all that beam search needs to know. No batch data is kept on
-    a layer, so one decoder can serve several decodes at once.
+    `memory` is fixed per sentence and `state` changes. Every leaf of both is batch-first, which is
+    all that beam search needs to know. `state` may have K rows, side by side, for each of
+    `memory`'s. No batch data is kept on a layer, so one decoder can serve several decodes at once.
     """
 
     vocabulary_size: int
 
-    def embed(self, tokens: tf.Tensor) -> tf.Tensor:
-        """Ids `[...]` or probs `[..., V]` to embeddings `[..., E]`."""
+    def embed(self, tokens: Any) -> tf.Tensor:
+        """Ids `[...]` or soft tokens to embeddings `[..., E]`."""
+
+    def logits(self, features: tf.Tensor) -> tf.Tensor:
+        """The features of `step` to float32 `[..., V]`."""
 
     def start(self, encoded: Any, max_steps: tf.Tensor) -> tuple[Any, Any]:
         """Returns `memory` and the first `state`."""
@@ -59,12 +69,14 @@ class StepDecoder(Protocol):
     def step(
         self, inputs: tf.Tensor, t: tf.Tensor, memory: Any, state: Any, *, training: bool
     ) -> tuple[tf.Tensor, Any, tf.Tensor]:
-        """Embeddings `[B, E]` to float32 logits `[B, V]`, the next state and attention `[B, S]`."""
+        """Embeddings `[B, E]` to features `[B, E]`, the next state and attention `[B, S]`."""
 
 
 class Decoder(StepDecoder, Protocol):
+    embedding: Any  # the `TokenEmbedding` behind `embed` and `logits`
+
     def forward(self, inputs: tf.Tensor, memory: Any, state: Any, *, training: bool) -> tf.Tensor:
-        """Embeddings `[B, T, E]` to logits `[B, T, V]`: `step` for inputs known in advance."""
+        """Embeddings `[B, T, E]` to features `[B, T, E]`: `step` for inputs known in advance."""
 
 
 class Model(Protocol):
@@ -81,6 +93,11 @@ class Model(Protocol):
 class Translator(Model, Protocol):
     def encode(self, source_ids: tf.Tensor, *, training: bool) -> Encoded:
         """Reads ids `[B, S]`."""
+
+
+def under_xla() -> bool:
+    """Whether the code being traced will be compiled, so that no shape may depend on a value."""
+    return tf.__internal__.get_enclosing_xla_context() is not None
 
 
 def token_mask(ids: tf.Tensor) -> tf.Tensor:

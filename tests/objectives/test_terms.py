@@ -8,7 +8,6 @@ import tensorflow as tf
 from tests import tiny
 from tf_debleu.contracts import Batch
 from tf_debleu.losses import SEQUENCE_LOSSES
-from tf_debleu.objectives.shares import cross_entropy
 from tf_debleu.objectives.style import StyleTerms
 from tf_debleu.objectives.style_noise import StyleNoise
 from tf_debleu.objectives.translation import TranslationTerms
@@ -75,14 +74,14 @@ def test_free_length_adds_the_pull_of_the_end_token():
     assert free[0] != pytest.approx(fixed[0])
 
 
-@pytest.mark.parametrize("smoothing", [0.0, 0.2])
-def test_cross_entropy_is_keras_own_over_the_real_tokens(smoothing):
-    ids = tiny.sentences([4, 2])
-    logits = tf.random.stateless_normal([2, 4, tiny.VOCABULARY], [0, 0])
-    each = keras.losses.categorical_crossentropy(
-        tf.one_hot(ids, tiny.VOCABULARY), logits, from_logits=True, label_smoothing=smoothing
+@pytest.mark.parametrize("free_length", [False, True])
+def test_a_shortlist_of_every_token_changes_nothing(free_length):
+    listed, plain = (
+        translation_term("debleu", tiny.batch(), top_k=size, free_length=free_length)
+        for size in (tiny.VOCABULARY, 0)
     )
-    np.testing.assert_allclose(cross_entropy(logits, ids, smoothing), np.mean(each[ids > 0]), 1e-5)
+    assert listed[0] == pytest.approx(plain[0], abs=1e-4)
+    np.testing.assert_allclose(listed[1], plain[1], atol=1e-4)
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from tf_debleu.contracts import EOS_ID, Decoder, repeat_rows
 from tf_debleu.decoding.unroll import first_inputs
+from tf_debleu.layers.top_k import top_k
 
 IMPOSSIBLE = -1e9
 
@@ -21,6 +22,16 @@ class Hypotheses(NamedTuple):
         return Hypotheses(tf.gather(self.ids, places, batch_dims=1), scores), places
 
 
+class _Search(NamedTuple):
+    """The rows that are not done. `inputs` and `state` have K rows for each."""
+
+    rows: tf.Tensor  # their places in the batch
+    memory: Any
+    live: Hypotheses
+    inputs: tf.Tensor
+    state: Any
+
+
 def beam_search(
     decoder: Decoder,
     encoded: Any,
@@ -33,6 +44,7 @@ def beam_search(
 
     A score is the log-probability over `((5 + length) / 6) ** length_penalty` (Wu et al. 2016).
     A row is done when no live beam, if it ended now, would beat one of its finished sentences.
+    It then leaves the batch.
 
     Args:
         decoder: the model.
@@ -42,53 +54,87 @@ def beam_search(
         length_penalty: 0 for none; larger values favour longer sentences.
         banned_ids: tokens that no sentence may hold.
     """
-    rows, size = tf.shape(max_lengths)[0], decoder.vocabulary_size
-    max_steps = tf.maximum(tf.reduce_max(max_lengths), 1)
-    memory, state = repeat_rows(decoder.start(encoded, max_steps), beam_size)
-    bans = IMPOSSIBLE * tf.reduce_sum(tf.one_hot(tf.constant(banned_ids, tf.int32), size), axis=0)
-    only_eos = tf.one_hot(EOS_ID, size, 0.0, IMPOSSIBLE)
+    rows, max_steps = tf.shape(max_lengths)[0], tf.maximum(tf.reduce_max(max_lengths), 1)
+    memory, state = decoder.start(encoded, max_steps)
 
-    def body(
-        t: tf.Tensor, done: tf.Tensor, inputs: Any, state: Any, live: Any, finished: Any
-    ) -> Any:
-        logits, state, _ = decoder.step(inputs, t, memory, state, training=False)
-        log_probs = tf.reshape(tf.nn.log_softmax(logits), [rows, beam_size, size])
-        last_step = t + 1 >= max_lengths
-        allowed = tf.where(last_step[:, None], only_eos, bans)[:, None]
-        totals = tf.reshape(log_probs + allowed + live.scores[..., None], [rows, beam_size * size])
-        # Each beam has one EOS, so twice the beam always leaves a full beam alive.
-        scores, choices = tf.math.top_k(totals, 2 * beam_size)
-        parents, tokens = choices // size, choices % size
+    def body(t: tf.Tensor, search: _Search, results: Hypotheses) -> Any:
+        features, state, _ = decoder.step(
+            search.inputs, t, search.memory, search.state, training=False
+        )
+        last_step = t + 1 >= tf.gather(max_lengths, search.rows)
+        scores, parents, tokens = _extensions(
+            decoder.logits(features), search.live.scores, last_step, banned_ids
+        )
         slot = tf.one_hot(t, max_steps, dtype=tf.int32)
-        ids = tf.gather(live.ids, parents, batch_dims=1) + tokens[..., None] * slot
+        ids = tf.gather(search.live.ids, parents, batch_dims=1) + tokens[..., None] * slot
 
         penalty = ((6 + tf.cast(t, tf.float32)) / 6) ** length_penalty
         ends = tf.equal(tokens, EOS_ID)
         # An EOS outside the beam proper is ignored, or a beam of one would differ from greedy.
-        accepted = ends & (tf.range(2 * beam_size) < beam_size) & ~done[:, None]
-        accepted &= scores > IMPOSSIBLE / 2
+        accepted = ends & (tf.range(2 * beam_size) < beam_size) & (scores > IMPOSSIBLE / 2)
+        earlier = _gather(results, search.rows)
         finished, _ = Hypotheses(
-            tf.concat([finished.ids, ids], axis=1),
-            tf.concat([finished.scores, tf.where(accepted, scores / penalty, IMPOSSIBLE)], axis=1),
+            tf.concat([earlier.ids, ids], axis=1),
+            tf.concat([earlier.scores, tf.where(accepted, scores / penalty, IMPOSSIBLE)], axis=1),
         ).best(beam_size)
+        results = tf.nest.map_structure(
+            lambda old, new: tf.tensor_scatter_nd_update(old, search.rows[:, None], new),
+            results,
+            finished,
+        )
         live, places = Hypotheses(ids, tf.where(ends, IMPOSSIBLE, scores)).best(beam_size)
-        done |= last_step | (live.scores[:, 0] / penalty <= finished.scores[:, -1])
+        done = last_step | (live.scores[:, 0] / penalty <= finished.scores[:, -1])
 
-        parents = tf.gather(parents, places, batch_dims=1) + tf.range(rows)[:, None] * beam_size
-        state = tf.nest.map_structure(lambda x: tf.gather(x, tf.reshape(parents, [-1])), state)
-        inputs = decoder.embed(tf.reshape(tf.gather(tokens, places, batch_dims=1), [-1]))
-        return t + 1, done, inputs, state, live, finished
+        going = tf.cast(tf.where(~done)[:, 0], tf.int32)
+        parents, tokens = (
+            tf.gather(tf.gather(x, places, batch_dims=1), going) for x in (parents, tokens)
+        )
+        return (
+            t + 1,
+            _Search(
+                *_gather((search.rows, search.memory, live), going),
+                decoder.embed(tf.reshape(tokens, [-1])),
+                _gather(state, tf.reshape(parents + going[:, None] * beam_size, [-1])),
+            ),
+            results,
+        )
 
     no_ids = tf.zeros([rows, beam_size, max_steps], tf.int32)
     # All beams begin alike, so only the first may grow.
     live = Hypotheses(no_ids, tf.one_hot(tf.zeros([rows], tf.int32), beam_size, 0.0, IMPOSSIBLE))
-    finished = Hypotheses(no_ids, tf.fill([rows, beam_size], IMPOSSIBLE))
-    inputs = first_inputs(decoder, rows * beam_size)
-    start = (tf.constant(0), tf.zeros([rows], tf.bool), inputs, state, live, finished)
-    any_size = tf.nest.map_structure(lambda x: tf.TensorShape([None] * x.shape.rank), start)
-    loose = (*any_size[:2], *tf.nest.map_structure(_any_rows, start[2:4]), *any_size[4:])
-    return tf.while_loop(lambda t, done, *_: ~tf.reduce_all(done), body, start, loose)[-1]
+    inputs, state = first_inputs(decoder, rows * beam_size), repeat_rows(state, beam_size)
+    search = _Search(tf.range(rows), memory, live, inputs, state)
+    results = Hypotheses(no_ids, tf.fill([rows, beam_size], IMPOSSIBLE))
+    any_size = Hypotheses(tf.TensorShape([None] * 3), tf.TensorShape([None] * 2))
+    any_rows = tf.nest.map_structure(lambda leaf: tf.TensorShape([None, *leaf.shape[1:]]), search)
+    return tf.while_loop(
+        lambda t, search, _: tf.size(search.rows) > 0,
+        body,
+        (tf.constant(0), search, results),
+        (tf.TensorShape([]), any_rows._replace(live=any_size), any_size),
+    )[-1]
 
 
-def _any_rows(leaf: tf.Tensor) -> tf.TensorShape:
-    return tf.TensorShape([None, *leaf.shape[1:]])
+def _extensions(
+    logits: tf.Tensor, live_scores: tf.Tensor, must_end: tf.Tensor, banned_ids: Sequence[int]
+) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """The scores, parent beams and tokens `[B, 2 K]` of each row's best next steps.
+
+    Each beam has one EOS, so twice the beam always leaves a full beam alive.
+    """
+    rows, beam_size = tf.unstack(tf.shape(live_scores), 2)
+    log_probs = tf.nn.log_softmax(logits)
+    scores, tokens = top_k(log_probs, beam_size + 1 + len(banned_ids))
+    width = tf.shape(tokens)[1]
+    banned = tf.reduce_any(tf.equal(tokens[..., None], tf.constant(banned_ids, tf.int32)), axis=2)
+    must_end = repeat_rows(must_end, beam_size)[:, None]
+    only_eos = tf.where(tf.range(width) < 1, log_probs[:, EOS_ID, None], IMPOSSIBLE)
+    scores = tf.where(must_end, only_eos, tf.where(banned, IMPOSSIBLE, scores))
+    totals = tf.reshape(scores + tf.reshape(live_scores, [-1, 1]), [rows, beam_size * width])
+    scores, choices = tf.math.top_k(totals, 2 * beam_size)
+    tokens = tf.reshape(tf.where(must_end, EOS_ID, tokens), [rows, beam_size * width])
+    return scores, choices // width, tf.gather(tokens, choices, batch_dims=1)
+
+
+def _gather(structure: Any, rows: tf.Tensor) -> Any:
+    return tf.nest.map_structure(lambda leaf: tf.gather(leaf, rows), structure)

@@ -1,11 +1,14 @@
 """Feeds: each maps a step and its logits `[B, V]` to the token that the decoder reads next."""
 
 from collections.abc import Callable
+from typing import Any
 
 import tensorflow as tf
 
+from tf_debleu.contracts import Shortlist
+
 # Returns ids `[B]`, or probs `[B, V]` that gradients pass through.
-Feed = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
+Feed = Callable[[tf.Tensor, Any], Any]
 
 _SEED_STRIDE = 1_000_003
 
@@ -41,14 +44,27 @@ def gumbel_softmax(seed: tf.Tensor, temperature: float = 1.0) -> Feed:
 
 
 def soft_feed(name: str, seed: tf.Tensor, temperature: float) -> Feed:
-    return gumbel_softmax(seed, temperature) if name == "gumbel" else softmax(temperature)
+    """Of all the logits, or of a `Shortlist` of them."""
+    soften = gumbel_softmax(seed, temperature) if name == "gumbel" else softmax(temperature)
+
+    def feed(t: tf.Tensor, logits: Any) -> Any:
+        if isinstance(logits, Shortlist):
+            return Shortlist(logits.ids, soften(t, logits.values))
+        return soften(t, logits)
+
+    return feed
 
 
 def with_gold(feed: Feed, target_ids: tf.Tensor, use_gold: tf.Tensor) -> Feed:
     """Overrules `feed` with `target_ids` `[B, T]` wherever `use_gold` `[B, T]` is true."""
 
-    def overruled(t: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
+    def overruled(t: tf.Tensor, logits: Any) -> Any:
         tokens, gold_ids = feed(t, logits), target_ids[:, t]
+        if isinstance(tokens, Shortlist):
+            # Any mixture of copies of the gold token is the gold token.
+            return tokens._replace(
+                ids=tf.where(use_gold[:, t, None], gold_ids[:, None], tokens.ids)
+            )
         if tokens.dtype.is_integer:
             return tf.where(use_gold[:, t], gold_ids, tokens)
         own_share = 1 - tf.cast(use_gold[:, t, None], tokens.dtype)

@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_debleu.contracts import BOS_ID, EOS_ID, Decoder, Rollout, StepDecoder
+from tf_debleu.contracts import BOS_ID, EOS_ID, Decoder, Rollout, Shortlist, StepDecoder, under_xla
 from tf_debleu.decoding.feeds import Feed
 
 
@@ -13,43 +13,73 @@ def first_inputs(decoder: StepDecoder, rows: tf.Tensor) -> tf.Tensor:
 
 
 def unroll(
-    decoder: StepDecoder, encoded: Any, feed: Feed, max_steps: tf.Tensor, *, training: bool = False
+    decoder: Any,
+    encoded: Any,
+    feed: Feed,
+    max_steps: tf.Tensor,
+    *,
+    training: bool = False,
+    shortlist: tuple[int, tf.Tensor] | None = None,
 ) -> Rollout:
-    """Decodes `max_steps` tokens. With a feed of ids it stops once every row has had an EOS."""
+    """Decodes `max_steps` tokens. With a feed of ids it stops once every row has had an EOS.
+
+    `shortlist` is a size, and ids `[B, T]` that are always listed. The feed then gets a `Shortlist`
+    of logits.
+    """
     memory, state = decoder.start(encoded, max_steps)
     rows = tf.shape(tf.nest.flatten(encoded)[0])[0]
-    # Only the type and rank of this token are used, so the graph never computes it.
-    example = feed(tf.constant(0), tf.zeros([rows, decoder.vocabulary_size]))
-    hard = example.dtype.is_integer
+    # Only the structure of this token is used, so the graph never computes it.
+    blank = tf.zeros([rows, 1 if shortlist else decoder.vocabulary_size])
+    example = feed(
+        tf.constant(0), Shortlist(tf.cast(blank, tf.int32), blank) if shortlist else blank
+    )
+    hard = not shortlist and example.dtype.is_integer
+    stops_early = hard and not under_xla()
 
     def body(t: tf.Tensor, inputs: tf.Tensor, state: Any, ended: tf.Tensor, past: Rollout) -> Any:
-        logits, state, attention = decoder.step(inputs, t, memory, state, training=training)
+        features, state, attention = decoder.step(inputs, t, memory, state, training=training)
+        if shortlist:
+            logits = decoder.embedding.shortlist(features, shortlist[0], shortlist[1][:, t])
+        else:
+            logits = decoder.logits(features)
         token = feed(t, logits)
-        if hard:
+        if stops_early:
             ended |= tf.equal(token, EOS_ID)
-        attention = tf.stop_gradient(tf.cast(attention, tf.float32))
-        past = Rollout(past.tokens.write(t, token), past.attention.write(t, attention))
+        entry = Rollout(token, tf.stop_gradient(tf.cast(attention, tf.float32)))
+        past = tf.nest.map_structure(lambda array, value: array.write(t, value), past, entry)
         return t + 1, decoder.embed(token), state, ended, past
 
     def unfinished(t: tf.Tensor, inputs: Any, state: Any, ended: tf.Tensor, past: Any) -> tf.Tensor:
-        return tf.equal(t, 0) | ~tf.reduce_all(ended) if hard else tf.constant(True)
+        return tf.equal(t, 0) | ~tf.reduce_all(ended) if stops_early else tf.constant(True)
 
-    empty = Rollout(*(tf.TensorArray(dtype, max_steps) for dtype in (example.dtype, tf.float32)))
+    empty = tf.nest.map_structure(
+        lambda leaf: tf.TensorArray(leaf.dtype, max_steps), Rollout(example, tf.constant(0.0))
+    )
     steps, *_, past = tf.while_loop(
         unfinished,
         body,
         (tf.constant(0), first_inputs(decoder, rows), state, tf.zeros([rows], tf.bool), empty),
         maximum_iterations=max_steps,
     )
-    tokens = past.tokens.stack()
-    tokens = tf.transpose(tokens[:steps]) if hard else tf.transpose(tokens, [1, 0, 2])
-    return Rollout(tokens, tf.transpose(past.attention.stack()[:steps], [1, 0, 2]))
+
+    def batch_first(array: tf.TensorArray) -> tf.Tensor:
+        values = array.stack()[:steps] if stops_early else array.stack()
+        return tf.transpose(values, [1, 0, 2][: values.shape.rank])
+
+    return tf.nest.map_structure(batch_first, past)
+
+
+def forced_features(
+    decoder: Decoder, encoded: Any, target_ids: tf.Tensor, *, training: bool = False
+) -> tf.Tensor:
+    """Features `[B, T, E]` for each of `target_ids` `[B, T]`, given those before it."""
+    memory, state = decoder.start(encoded, tf.shape(target_ids)[1])
+    previous_ids = tf.pad(target_ids, [[0, 0], [1, 0]], constant_values=BOS_ID)[:, :-1]
+    return decoder.forward(decoder.embed(previous_ids), memory, state, training=training)
 
 
 def teacher_force(
     decoder: Decoder, encoded: Any, target_ids: tf.Tensor, *, training: bool = False
 ) -> tf.Tensor:
-    """Logits `[B, T, V]` for each of `target_ids` `[B, T]`, given those before it."""
-    memory, state = decoder.start(encoded, tf.shape(target_ids)[1])
-    previous_ids = tf.pad(target_ids, [[0, 0], [1, 0]], constant_values=BOS_ID)[:, :-1]
-    return decoder.forward(decoder.embed(previous_ids), memory, state, training=training)
+    """The logits `[B, T, V]` of `forced_features`."""
+    return decoder.logits(forced_features(decoder, encoded, target_ids, training=training))

@@ -12,16 +12,21 @@ def masked_softmax(scores: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
     return tf.nn.softmax(tf.where(mask, scores, tf.constant(-3e4, scores.dtype)))
 
 
+def by_sentence(x: tf.Tensor, sentences: tf.Tensor) -> tf.Tensor:
+    """`[B * K, D]` to `[B, K, D]`, so that a sentence's beams share its keys and values."""
+    return tf.reshape(x, [sentences, tf.shape(x)[0] // tf.maximum(sentences, 1), x.shape[-1]])
+
+
 class LuongAttention(keras.layers.Layer):
     """Multiplicative scores, `q . W k` (Luong et al. 2015), scaled to keep the softmax open."""
 
     def __init__(self, units: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.units = units
+        self.scale = units**-0.25
         self.keys = SequenceDense(units, use_bias=False, name="attention_keys")
 
     def call(self, query: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
-        return tf.reduce_sum(keys * query[:, None], axis=2) * self.units**-0.25
+        return tf.matmul(query, keys, transpose_b=True) * self.scale
 
 
 class BahdanauAttention(keras.layers.Layer):
@@ -30,15 +35,15 @@ class BahdanauAttention(keras.layers.Layer):
     def __init__(self, units: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.keys = SequenceDense(units, use_bias=False, name="attention_keys")
-        self.query = keras.layers.Dense(units, name="query")
+        self.query = SequenceDense(units, name="query")
         self.direction = self.add_weight((units,), "glorot_uniform", name="direction")
 
     def call(self, query: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
-        hidden = tf.tanh(keys + self.query(query)[:, None])
-        return tf.reduce_sum(hidden * tf.cast(self.direction, hidden.dtype), axis=2)
+        hidden = tf.tanh(keys[:, None] + self.query(query)[:, :, None])
+        return tf.reduce_sum(hidden * tf.cast(self.direction, hidden.dtype), axis=3)
 
 
-# Each maps a query `[B, D]` and projected keys `[B, S, D]` to scores `[B, S]`.
+# Each maps queries `[B, K, D]` and projected keys `[B, S, D]` to scores `[B, K, S]`.
 ATTENTIONS: dict[str, type[keras.layers.Layer]] = {
     "luong": LuongAttention,
     "bahdanau": BahdanauAttention,

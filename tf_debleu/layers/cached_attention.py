@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
+from tf_debleu.contracts import under_xla
 from tf_debleu.layers.attention import masked_softmax
 from tf_debleu.layers.dense import SequenceDense
 
@@ -13,12 +14,24 @@ class Cache(NamedTuple):
     keys: tf.Tensor  # [B, heads, positions, width]
     values: tf.Tensor
 
+    @classmethod
+    def empty(
+        cls, rows: tf.Tensor, heads: int, steps: tf.Tensor, width: int, dtype: str
+    ) -> "Cache":
+        """It grows with each step, except under XLA, where it has room for all from the start."""
+        # A loop may change only those sizes that its graph does not know.
+        positions = steps if under_xla() else tf.compat.v1.placeholder_with_default(0, [])
+        zeros = tf.zeros([rows, heads, positions, width], dtype)
+        return cls(zeros, zeros)
+
     def written(self, t: tf.Tensor, entry: "Cache") -> "Cache":
-        """Fills the empty position `t`.
+        """Fills the next position, `t`.
 
         keras-nlp's own cache is written with `slice_update`, an XLA op, which a soft decode could
-        not differentiate and stock TensorFlow Serving could not run. A one-hot sum does both.
+        not differentiate and stock TensorFlow Serving could not run.
         """
+        if not under_xla():
+            return Cache(*(tf.concat(pair, axis=2) for pair in zip(self, entry, strict=True)))
         slot = tf.one_hot(t, tf.shape(self.keys)[2], dtype=self.keys.dtype)[:, None]
         return Cache(self.keys + slot * entry.keys, self.values + slot * entry.values)
 

@@ -6,9 +6,11 @@ import keras
 import tensorflow as tf
 
 from tf_debleu.contracts import PAD_ID, Encoded
-from tf_debleu.layers.attention import ATTENTIONS, masked_softmax
+from tf_debleu.layers.attention import ATTENTIONS, by_sentence, masked_softmax
 from tf_debleu.layers.dense import SequenceDense, on_rows
+from tf_debleu.layers.dropout import ByteDropout
 from tf_debleu.layers.embedding import TokenEmbedding
+from tf_debleu.layers.recurrence import read_sequence, time_major
 
 
 class RecurrentEncoder(keras.layers.Layer):
@@ -19,13 +21,14 @@ class RecurrentEncoder(keras.layers.Layer):
     ) -> None:
         super().__init__(**kwargs)
         self.embedding, self.rnn = embedding, rnn
-        self.dropout = keras.layers.Dropout(dropout)
+        self.dropout = ByteDropout(dropout)
 
-    def call(self, ids: tf.Tensor, training: bool = False) -> Encoded:
-        mask = tf.not_equal(ids, PAD_ID)
-        embedded = self.dropout(self.embedding(ids), training=training)
+    def call(self, tokens: Any, real: tf.Tensor | None = None, training: bool = False) -> Encoded:
+        """Soft tokens need `real` `[B, S]`, which is false on their padding."""
+        mask = tf.not_equal(tokens, PAD_ID) if real is None else real
+        embedded = self.dropout(self.embedding(tokens), training=training)
         # The embeddings go along, so that attention reaches a word and not only its context.
-        outputs = tf.concat([self.rnn(embedded, mask=mask), embedded], axis=2)
+        outputs = tf.concat([read_sequence(self.rnn, embedded, mask), embedded], axis=2)
         weights = tf.cast(mask, outputs.dtype)[..., None]
         summary = tf.reduce_sum(outputs * weights, axis=1) / tf.reduce_sum(weights, axis=1)
         return Encoded(outputs, mask, summary)
@@ -66,11 +69,14 @@ class RecurrentDecoder(keras.layers.Layer):
         self.narrow = keras.layers.Dense(width, name="narrow")
         self.norm = keras.layers.LayerNormalization(epsilon=1e-5, name="output_norm")
         # Outside the cell, which would keep one dropout mask for ever.
-        self.dropout = keras.layers.Dropout(dropout)
+        self.dropout = ByteDropout(dropout)
         self.built = True
 
-    def embed(self, tokens: tf.Tensor) -> tf.Tensor:
+    def embed(self, tokens: Any) -> tf.Tensor:
         return self.embedding(tokens)
+
+    def logits(self, features: tf.Tensor) -> tf.Tensor:
+        return self.embedding.logits(features)
 
     def start(self, encoded: Encoded, max_steps: tf.Tensor) -> tuple[Memory, State]:
         # Projecting the values here spares each step the context's half of the readout.
@@ -83,28 +89,27 @@ class RecurrentDecoder(keras.layers.Layer):
     def step(
         self, inputs: tf.Tensor, t: tf.Tensor, memory: Memory, state: State, *, training: bool
     ) -> tuple[tf.Tensor, State, tf.Tensor]:
-        inputs = self.dropout(inputs, training=training) + memory.reminder
+        beams = by_sentence(self.dropout(inputs, training=training), tf.shape(memory.mask)[0])
+        inputs = tf.reshape(beams + memory.reminder[:, None], [-1, inputs.shape[1]])
         state, attention = self._advance(inputs, memory, state)
-        return self._logits(state.readout, training), state, attention
+        return self._features(state.readout, training), state, attention
 
     def forward(
         self, inputs: tf.Tensor, memory: Memory, state: State, *, training: bool
     ) -> tf.Tensor:
-        inputs = self.dropout(inputs, training=training) + memory.reminder[:, None]
-        states = tf.scan(
-            lambda state, inputs: self._advance(inputs, memory, state)[0],
-            tf.transpose(inputs, [1, 0, 2]),
-            state,
-        )
-        readouts = tf.transpose(states.readout, [1, 0, 2])  # [B, T, D]
-        return on_rows(lambda rows: self._logits(rows, training), readouts, self.vocabulary_size)
+        inputs = time_major(self.dropout(inputs, training=training)) + memory.reminder
+        readouts = tf.scan(lambda s, x: self._advance(x, memory, s)[0], inputs, state).readout
+        width = self.embedding.width
+        return time_major(on_rows(lambda rows: self._features(rows, training), readouts, width))
 
     def _advance(self, inputs: tf.Tensor, memory: Memory, state: State) -> tuple[State, tf.Tensor]:
         hidden, cell = self.cell(tf.concat([inputs, state.readout], axis=1), list(state.cell))
-        attention = masked_softmax(self.attention(hidden, memory.keys), memory.mask)
-        context = tf.reduce_sum(attention[..., None] * memory.values, axis=1)
-        return State(tuple(cell), tf.tanh(self.readout(hidden) + context)), attention
+        sentences, positions = tf.unstack(tf.shape(memory.mask), 2)
+        scores = self.attention(by_sentence(hidden, sentences), memory.keys)
+        attention = masked_softmax(scores, memory.mask[:, None])  # [B, K, S]
+        context = tf.reshape(attention @ memory.values, [-1, hidden.shape[1]])
+        state = State(tuple(cell), tf.tanh(self.readout(hidden) + context))
+        return state, tf.reshape(attention, [tf.shape(hidden)[0], positions])
 
-    def _logits(self, readout: tf.Tensor, training: bool) -> tf.Tensor:
-        features = self.norm(self.narrow(self.dropout(readout, training=training)))
-        return self.embedding.logits(features)
+    def _features(self, readout: tf.Tensor, training: bool) -> tf.Tensor:
+        return self.norm(self.narrow(self.dropout(readout, training=training)))

@@ -7,8 +7,10 @@ import keras_nlp
 import tensorflow as tf
 
 from tf_debleu.contracts import PAD_ID, Encoded
+from tf_debleu.layers.attention import by_sentence
 from tf_debleu.layers.cached_attention import Cache, CachedAttention
 from tf_debleu.layers.dense import SequenceDense
+from tf_debleu.layers.dropout import ByteDropout
 from tf_debleu.layers.embedding import TokenEmbedding
 from tf_debleu.settings.translation import TranslationSettings
 
@@ -33,7 +35,7 @@ class DecoderBlock(keras.layers.Layer):
         self.feed_norm = _norm("feed_norm")
         self.widen = SequenceDense(hidden_size, "relu", name="widen")
         self.narrow = SequenceDense(width, name="narrow")
-        self.dropout = keras.layers.Dropout(dropout)
+        self.dropout = ByteDropout(dropout)
         self.built = True
 
     def call(
@@ -50,8 +52,10 @@ class DecoderBlock(keras.layers.Layer):
         past = self.past.cache(normed) if past is None else past.written(t, self.past.cache(normed))
         causal = tf.range(tf.shape(past.keys)[2]) <= t + tf.range(tf.shape(x)[1])[:, None]
         x += self.dropout(self.past(normed, past, causal)[0], training=training)
-        context, attention = self.source(self.source_norm(x), source, source_visible)
-        x += self.dropout(context, training=training)
+        queries = tf.reshape(self.source_norm(x), [-1, x.shape[2]])
+        queries = by_sentence(queries, tf.shape(source_visible)[0])
+        context, attention = self.source(queries, source, source_visible)
+        x += self.dropout(tf.reshape(context, tf.shape(x)), training=training)
         x += self.dropout(self.narrow(self.widen(self.feed_norm(x))), training=training)
         return x, past, attention
 
@@ -64,7 +68,7 @@ class TransformerDecoder(keras.layers.Layer):
         self.vocabulary_size, width = vocabulary_size, settings.embedding_size
         self.embedding = TokenEmbedding(vocabulary_size, width, name="target_embedding")
         self.positions = keras_nlp.layers.SinePositionEncoding()
-        self.dropout = keras.layers.Dropout(settings.dropout)
+        self.dropout = ByteDropout(settings.dropout)
         self.blocks = [
             DecoderBlock(width, settings.hidden_size, settings.dropout, f"decoder_{index}")
             for index in range(settings.layers)
@@ -72,20 +76,24 @@ class TransformerDecoder(keras.layers.Layer):
         self.norm = _norm("decoder_norm")
         self.built = True
 
-    def embed(self, tokens: tf.Tensor) -> tf.Tensor:
+    def embed(self, tokens: Any) -> tf.Tensor:
         return self.embedding(tokens)
+
+    def logits(self, features: tf.Tensor) -> tf.Tensor:
+        return self.embedding.logits(features)
 
     def start(self, encoded: Encoded, max_steps: tf.Tensor) -> tuple[Memory, tuple[Cache, ...]]:
         source = tuple(block.source.cache(encoded.outputs) for block in self.blocks)
-        shape = [tf.shape(encoded.mask)[0], _HEADS, max_steps, self.embedding.width // _HEADS]
-        empty = tf.zeros(shape, self.compute_dtype)
-        return Memory(source, encoded.mask), tuple(Cache(empty, empty) for _ in self.blocks)
+        rows, width = tf.shape(encoded.mask)[0], self.embedding.width // _HEADS
+        empty = Cache.empty(rows, _HEADS, max_steps, width, self.compute_dtype)
+        return Memory(source, encoded.mask), tuple(empty for _ in self.blocks)
 
     def step(
         self, inputs: tf.Tensor, t: tf.Tensor, memory: Memory, state: Any, *, training: bool
     ) -> tuple[tf.Tensor, tuple[Cache, ...], tf.Tensor]:
-        logits, state, attention = self._run(inputs[:, None], t, memory, state, training)
-        return tf.squeeze(logits, 1), state, tf.reduce_mean(attention, axis=[1, 2])
+        features, state, attention = self._run(inputs[:, None], t, memory, state, training)
+        shape = [tf.shape(inputs)[0], tf.shape(memory.mask)[1]]
+        return tf.squeeze(features, 1), state, tf.reshape(tf.reduce_mean(attention, 1), shape)
 
     def forward(
         self, inputs: tf.Tensor, memory: Memory, state: Any, *, training: bool
@@ -100,7 +108,7 @@ class TransformerDecoder(keras.layers.Layer):
         for block, source, past in zip(self.blocks, memory.source, pasts, strict=True):
             x, past, attention = block(x, source, visible, past=past, t=t, training=training)
             state.append(past)
-        return self.embedding.logits(self.norm(x)), tuple(state), attention
+        return self.norm(x), tuple(state), attention
 
 
 class TransformerTranslator(keras.layers.Layer):
@@ -109,12 +117,11 @@ class TransformerTranslator(keras.layers.Layer):
         width = settings.embedding_size
         self.embedding = TokenEmbedding(source_size, width, name="source_embedding")
         self.positions = keras_nlp.layers.SinePositionEncoding()
-        self.dropout = keras.layers.Dropout(settings.dropout)
+        self.dropout = ByteDropout(settings.dropout)
         self.blocks = [
             keras_nlp.layers.TransformerEncoder(
                 settings.hidden_size,
                 _HEADS,
-                settings.dropout,
                 normalize_first=True,
                 name=f"encoder_{index}",
             )
@@ -129,7 +136,8 @@ class TransformerTranslator(keras.layers.Layer):
         x = self.embedding(source_ids)
         x = self.dropout(x + self.positions(x), training=training)
         for block in self.blocks:
-            x = block(x, padding_mask=mask, training=training)
+            # One dropout on all that a block adds costs a fifth of its own three.
+            x += self.dropout(block(x, padding_mask=mask) - x, training=training)
         outputs = self.norm(x)
         return Encoded(outputs, mask, summary=outputs[:, 0])
 

@@ -10,9 +10,9 @@ import tensorflow as tf
 from tf_debleu.contracts import Decoder, repeat_rows, token_count, token_mask
 from tf_debleu.decoding import feeds
 from tf_debleu.decoding.beam import IMPOSSIBLE
-from tf_debleu.decoding.unroll import teacher_force, unroll
+from tf_debleu.decoding.unroll import forced_features, teacher_force, unroll
 from tf_debleu.metrics.rewards import sentence_bleu
-from tf_debleu.objectives.shares import share_of_mean
+from tf_debleu.objectives.shares import mean_weights, share_of_mean
 
 
 def reinforce(
@@ -46,11 +46,14 @@ def reinforce(
     else:
         baselines = (tf.reduce_sum(rewards, axis=1, keepdims=True) - rewards) / (samples - 1)
 
-    surprisals = _surprisals(decoder, repeated, sampled_ids, training)
     in_prefix = tf.sequence_mask(prefixes, tf.shape(sampled_ids)[1])
-    sampled_surprisals = tf.reduce_sum(tf.where(in_prefix, 0.0, surprisals), axis=1)
-    loss = share_of_mean(tf.reshape(rewards - baselines, [-1]) * sampled_surprisals)
-    return loss if gold_prefix is None else (loss + share_of_mean(surprisals, in_prefix)) / 2
+    advantages = tf.reshape(rewards - baselines, [-1, 1])
+    weights = advantages * mean_weights(tf.ones_like(advantages))
+    weights = tf.where(token_mask(sampled_ids) & ~in_prefix, weights, 0.0)
+    if gold_prefix is not None:
+        weights = (weights + mean_weights(in_prefix)) / 2
+    features = forced_features(decoder, repeated, sampled_ids, training=training)
+    return decoder.embedding.cross_entropy(features, sampled_ids, weights)
 
 
 def minimum_risk(

@@ -1,27 +1,31 @@
 """A term is one replica's share of a value: the shares add up to its value on the global batch."""
 
+from typing import Any
+
 import tensorflow as tf
 
-from tf_debleu.contracts import token_mask
+from tf_debleu.contracts import Decoder, token_mask
+from tf_debleu.decoding.unroll import forced_features
 
 
 def sum_over_replicas(value: tf.Tensor) -> tf.Tensor:
     return tf.distribute.get_replica_context().all_reduce(tf.distribute.ReduceOp.SUM, value)
 
 
-def share_of_mean(values: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor:
+def mean_weights(mask: tf.Tensor) -> tf.Tensor:
     """Divides by the count on all replicas. A mean of means would overweight the small ones."""
-    weights = tf.ones_like(values) if mask is None else tf.cast(mask, values.dtype)
-    count = sum_over_replicas(tf.reduce_sum(weights))
-    return tf.math.divide_no_nan(tf.reduce_sum(values * weights), count)
+    weights = tf.cast(mask, tf.float32)
+    return tf.math.divide_no_nan(weights, sum_over_replicas(tf.reduce_sum(weights)))
 
 
-def cross_entropy(logits: tf.Tensor, target_ids: tf.Tensor, smoothing: float = 0.0) -> tf.Tensor:
-    """The share of the mean over the tokens of `target_ids` `[B, T]`."""
-    if smoothing:
-        floor = smoothing / logits.shape[-1]
-        labels = tf.one_hot(target_ids, logits.shape[-1], 1 - smoothing + floor, floor)
-        losses = tf.nn.softmax_cross_entropy_with_logits(labels, logits)
-    else:
-        losses = tf.nn.sparse_softmax_cross_entropy_with_logits(target_ids, logits)
-    return share_of_mean(losses, token_mask(target_ids))
+def share_of_mean(values: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor:
+    return tf.reduce_sum(values * mean_weights(tf.ones_like(values) if mask is None else mask))
+
+
+def cross_entropy(
+    decoder: Decoder, encoded: Any, target_ids: tf.Tensor, smoothing: float = 0.0
+) -> tf.Tensor:
+    """The share of the mean over the tokens of `target_ids` `[B, T]`, with dropout."""
+    features = forced_features(decoder, encoded, target_ids, training=True)
+    weights = mean_weights(token_mask(target_ids))
+    return decoder.embedding.cross_entropy(features, target_ids, weights, smoothing)

@@ -4,9 +4,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_debleu.contracts import PAD_ID, Decoder, Knobs
+from tf_debleu.contracts import EOS_ID, PAD_ID, Decoder, Knobs, Shortlist
 from tf_debleu.decoding import feeds
 from tf_debleu.decoding.unroll import unroll
+from tf_debleu.losses.gather import probs_at
 from tf_debleu.settings.common import Settings
 
 
@@ -19,8 +20,8 @@ def soft_decode(
     seed: tf.Tensor,
     *,
     training: bool,
-) -> tf.Tensor:
-    """Probs `[B, T, V]`, as long as `gold_ids` `[B, T]`; one-hot on any masked steps."""
+) -> Any:
+    """Probs `[B, T, V]` or their `Shortlist`, as long as `gold_ids`; gold on masked steps."""
     feed = feeds.soft_feed(settings.feed, feeds.derive_seed(seed, 0), settings.temperature)
     if "masked" in mask:
         unmasked, masked = (tf.cast(mask[name], tf.int32) for name in ("unmasked", "masked"))
@@ -28,4 +29,32 @@ def soft_decode(
             unmasked, masked, tf.shape(gold_ids), feeds.derive_seed(seed, 1)
         )
         feed = feeds.with_gold(feed, gold_ids, use_gold & tf.not_equal(gold_ids, PAD_ID))
-    return unroll(decoder, encoded, feed, tf.shape(gold_ids)[1], training=training).tokens
+    steps, shortlist = tf.shape(gold_ids)[1], (settings.top_k, gold_ids) if settings.top_k else None
+    return unroll(decoder, encoded, feed, steps, training=training, shortlist=shortlist).tokens
+
+
+def probs_of(tokens: Any, ids: tf.Tensor) -> tf.Tensor:
+    """`[B, T, J]`: the probability that soft token t is `ids[:, j]`."""
+    if isinstance(tokens, Shortlist):
+        listed = tf.equal(tokens.ids[:, :, None], ids[:, None, :, None])  # [B, T, J, k]
+        return tf.reduce_sum(tf.where(listed, tokens.values[:, :, None], 0.0), axis=3)
+    return probs_at(tokens, ids)
+
+
+def loss_inputs(reference_ids: tf.Tensor, tokens: Any) -> tuple[tf.Tensor, tf.Tensor]:
+    """The ids and probs that a sequence loss takes.
+
+    It reads only the reference's tokens, so a shortlist is restated in a vocabulary of those, one
+    for each sentence. Padding and EOS keep their ids, and padding gets all the other probability.
+    """
+    if not isinstance(tokens, Shortlist):
+        return reference_ids, tokens
+    specials = tf.broadcast_to(tf.range(EOS_ID + 1), [tf.shape(reference_ids)[0], EOS_ID + 1])
+    vocabulary = tf.concat([specials, reference_ids], axis=1)
+    places = tf.range(tf.shape(vocabulary)[1])
+    same = tf.equal(vocabulary[:, :, None], vocabulary[:, None])
+    first_places = tf.reduce_min(tf.where(same, places, tf.int32.max), axis=2)
+    own = tf.equal(first_places, places) & (places > PAD_ID)
+    probs = tf.where(own[:, None], probs_of(tokens, vocabulary), 0.0)
+    rest = 1 - tf.reduce_sum(probs, axis=2, keepdims=True)
+    return first_places[:, EOS_ID + 1 :], probs + rest * tf.one_hot(PAD_ID, tf.size(places))

@@ -6,7 +6,6 @@ import tensorflow as tf
 
 from tf_debleu.contracts import EOS_ID, PAD_ID, UNK_ID, Batch, Encoded, Knobs, token_mask
 from tf_debleu.decoding.feeds import derive_seed
-from tf_debleu.decoding.unroll import teacher_force
 from tf_debleu.losses import SEQUENCE_LOSSES
 from tf_debleu.models.style_vae import Posterior, StyleVAE
 from tf_debleu.objectives.shares import cross_entropy, share_of_mean
@@ -42,8 +41,7 @@ class StyleTerms:
         noise = tf.random.stateless_normal(tf.shape(posterior.mean), self._seed(_LATENT))
         z = posterior.mean + noise * tf.exp(posterior.log_variance / 2)
         encoded = self._model.condition(posterior, z, self._batch.labels)
-        logits = teacher_force(self._model.decoder, encoded, self._target_ids, training=True)
-        return cross_entropy(logits, self._target_ids)
+        return cross_entropy(self._model.decoder, encoded, self._target_ids)
 
     def kl(self) -> tf.Tensor:
         """KL(q(z | x) || N(0, I)), for each sentence."""

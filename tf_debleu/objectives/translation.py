@@ -6,11 +6,10 @@ from typing import Any
 import tensorflow as tf
 
 from tf_debleu.contracts import EOS_ID, PAD_ID, Batch, Encoded, Knobs, Translator
-from tf_debleu.decoding.unroll import teacher_force
 from tf_debleu.losses import SEQUENCE_LOSSES
 from tf_debleu.objectives import policy_gradient
 from tf_debleu.objectives.shares import cross_entropy
-from tf_debleu.objectives.soft_decode import soft_decode
+from tf_debleu.objectives.soft_decode import loss_inputs, soft_decode
 from tf_debleu.settings.translation import TranslationSettings
 
 # Steps past the reference's end, in which a decode of free length may still end.
@@ -32,8 +31,7 @@ class TranslationTerms:
         training = name == "ce" or settings.finetune_dropout
         encoded = self._encode(training=training)
         if name == "ce":
-            logits = teacher_force(self._decoder, encoded, batch.target_ids, training=True)
-            return cross_entropy(logits, batch.target_ids, settings.label_smoothing)
+            return cross_entropy(self._decoder, encoded, batch.target_ids, settings.label_smoothing)
         if name in SEQUENCE_LOSSES:
             return self._soft_term(name, encoded, training)
         common = (self._decoder, encoded, batch.target_ids, batch.seed)
@@ -65,4 +63,4 @@ class TranslationTerms:
         probs = soft_decode(
             self._decoder, encoded, gold_ids, mask, settings, seed, training=training
         )
-        return SEQUENCE_LOSSES[name](pad_id=PAD_ID, **options)(target_ids, probs)
+        return SEQUENCE_LOSSES[name](pad_id=PAD_ID, **options)(*loss_inputs(target_ids, probs))

@@ -80,6 +80,9 @@ class Settings:
     )
     feed: str = option("softmax", "How a soft token is made.", choices=("softmax", "gumbel"))
     temperature: float = option(1.0, "Softmax temperature of a soft token.", above=0)
+    top_k: int = option(
+        0, "Entries kept of a soft token, which is quicker. 0 keeps all.", at_least=0, below=1001
+    )
     dropout: float = option(0.2, "Dropout rate.", at_least=0, below=1)
     vocabulary_size: int = option(4000, "Tokens to learn for each vocabulary.", at_least=10)
     max_length: int = option(
@@ -105,6 +108,8 @@ class Settings:
             if value is not None and (need := _unmet_limit(value, field.metadata)):
                 raise InputError(f"--{field.name}={value} cannot be used. Give {need}.")
         parse_masks(self.masks)
+        if self.top_k == 1:
+            raise InputError("--top_k=1 leaves a soft token no gradient. Give 0, or 2 or more.")
 
     @classmethod
     def preset_values(cls, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -13,7 +13,8 @@ from tf_debleu.settings.common import Settings, TeacherMask, parse_masks
 class Update:
     """One optimizer's work in each step: minimise the weighted `terms` over a group of variables.
 
-    The rate climbs for `warmup_steps`, then falls along a cosine to `decay_to` of itself.
+    The rate climbs for `warmup_steps`, then falls along a cosine to `decay_to` of itself. A term
+    in `ramps` grows from nothing to its weight over that many steps.
     """
 
     group: str
@@ -21,6 +22,7 @@ class Update:
     learning_rate: float
     warmup_steps: int = 0
     decay_to: float = 1.0
+    ramps: Mapping[str, int] = dataclasses.field(default_factory=dict)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,7 +30,10 @@ class Phase:
     """One call of `fit`, with fresh optimizers.
 
     It ends after `steps`, or after `patience` evaluations that do not beat its best. The next
-    phase starts from the weights that `hands_on` names: the last, or the run's best so far.
+    phase starts from the weights that `hands_on` names: the last, or the run's best so far. A
+    dev score under `collapse_below` times the best sends training back to the best weights.
+
+    Each batch is run in `parts`, whose gradients are added up.
 
     `knobs` are numbers that objectives read: a teacher mask's `unmasked` and `masked`, and MIXER's
     `gold_prefix`. They live in variables, so phases that differ only in them share one trace.
@@ -43,6 +48,8 @@ class Phase:
     hands_on: Literal["last", "best"] = "last"
     pretraining: bool = False
     knobs: Mapping[str, float] = dataclasses.field(default_factory=dict)
+    collapse_below: float = 0.0
+    parts: int = 1
 
     def has_stalled(self, scores: Sequence[float]) -> bool:
         """Whether the phase's dev `scores` so far have stopped improving."""

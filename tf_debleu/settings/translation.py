@@ -22,9 +22,8 @@ _SMALL_SOFT_DECODE = {"free_length": True, "finetune_dropout": True, "temperatur
 _SMALL_TRANSFORMER = {
     "hidden_size": 512,
     "learning_rate": 2e-3,
-    "pretrain_epochs": 14,
     "warmup_steps": 400,
-    "dropout": 0.1,
+    "dropout": 0.15,
 }
 _DEMO = {
     "embedding_size": 64,

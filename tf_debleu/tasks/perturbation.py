@@ -19,7 +19,7 @@ from tf_debleu.inference.generator import Generator
 from tf_debleu.inference.loading import build_generator, load_generator, read_vocabularies
 from tf_debleu.losses import SEQUENCE_LOSSES
 from tf_debleu.metrics.scores import Scorer
-from tf_debleu.objectives.shares import cross_entropy
+from tf_debleu.objectives.shares import share_of_mean
 from tf_debleu.run_folder import RunFolder
 
 MOST_CHANGES = 5
@@ -95,7 +95,8 @@ def _measures(scorer: Scorer, logits: tf.Tensor, references: list[list[int]]) ->
         for rows in (tf.ragged.boolean_mask(output_ids, is_word).to_list(), references)
     )
     measures = scorer.bleu("bleu", outputs, [texts])
-    measures["cross_entropy"] = float(cross_entropy(aligned, reference_ids))
+    surprisals = tf.nn.sparse_softmax_cross_entropy_with_logits(reference_ids, aligned)
+    measures["cross_entropy"] = float(share_of_mean(surprisals, token_mask(reference_ids)))
     for name, loss in SEQUENCE_LOSSES.items():
         measures[name] = float(loss(from_logits=True, pad_id=PAD_ID)(reference_ids, aligned))
     return measures

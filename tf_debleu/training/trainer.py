@@ -1,5 +1,6 @@
 """The one train step, for every model and objective."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,62 +10,145 @@ import tensorflow as tf
 from tf_debleu.contracts import Batch, Knobs, Model, token_count
 from tf_debleu.objectives.shares import sum_over_replicas
 from tf_debleu.settings.phases import Phase, Update
+from tf_debleu.training.optimizer import make_optimizer
 
 # Given a batch, returns the function from a term's name to this replica's share of that term.
 Objective = Callable[[Knobs, Batch], Callable[[str], tf.Tensor]]
+Logs = dict[str, tf.Tensor]
 
-_CLIP_NORM = 5.0
+
+class _Descent:
+    """An update with its variables and optimizer."""
+
+    def __init__(self, update: Update, variables: Sequence[keras.Variable], steps: int) -> None:
+        self._update, self.variables = update, variables
+        self.optimizer = make_optimizer(update, steps)
+        self.optimizer.build(variables)
+
+    def gradients(self, term: Callable[[str], tf.Tensor]) -> tuple[list[tf.Tensor], Logs]:
+        values = [variable.value for variable in self.variables]
+        with tf.GradientTape(watch_accessed_variables=False) as tape:
+            tape.watch(values)
+            terms = {name: term(name) for name in self._update.terms}
+            loss = tf.add_n([self._weight(name) * value for name, value in terms.items()])
+            scaled_loss = self.optimizer.scale_loss(loss)
+        gradients = tape.gradient(scaled_loss, values, unconnected_gradients="zero")
+        logs = {f"{name}_loss": value for name, value in terms.items()} | {"loss": loss}
+        return [tf.convert_to_tensor(gradient) for gradient in gradients], logs
+
+    def apply(self, gradients: list[tf.Tensor]) -> None:
+        replicas = tf.distribute.get_strategy().num_replicas_in_sync
+        if replicas > 1:
+            # Keras clips each replica's part before it adds them, so the parts must be equal.
+            gradients = [total / replicas for total in sum_over_replicas(gradients)]
+        self.optimizer.apply(gradients, self.variables)
+
+    def _weight(self, term: str) -> float | tf.Tensor:
+        weight = self._update.terms[term]
+        if ramp := self._update.ramps.get(term):
+            return weight * tf.minimum(tf.cast(self.optimizer.iterations, tf.float32) / ramp, 1.0)
+        return weight
+
+
+class _Plan:
+    """A phase, ready to run. Keras would wrap and track these lists and dicts on the trainer."""
+
+    def __init__(self, model: Model, objective: Objective, phase: Phase) -> None:
+        groups = model.variable_groups()
+        self.objective, self.traced = objective, _traced(phase)
+        self.descents = [_Descent(u, groups[u.group], phase.steps) for u in phase.updates]
+        self.knobs = {name: tf.Variable(0.0, trainable=False) for name in phase.knobs}
+        self.state = [v for descent in self.descents for v in descent.optimizer.variables]
+        self.fresh_state = [variable.numpy() for variable in self.state]
+        # Each replica's own running totals over the parts of a batch.
+        self.totals = [
+            [_replica_total(variable.shape) for variable in descent.variables if phase.parts > 1]
+            for descent in self.descents
+        ]
 
 
 class Trainer(keras.Model):
     """Runs the updates of a phase. Build it inside the strategy's scope, and call `fit`."""
 
-    def __init__(self, model: Model, objective: Objective, phase: Phase) -> None:
+    def __init__(
+        self, model: Model, objective: Objective, phase: Phase, *, jit_compile: bool = False
+    ) -> None:
         super().__init__(name="trainer")
-        groups = model.variable_groups()
-        # A closure, because Keras would wrap and track the phase's lists and dicts.
-        updates = [(u, groups[u.group], _optimizer(u, phase.steps)) for u in phase.updates]
-        for _, variables, optimizer in updates:
-            optimizer.build(variables)
-        knobs = {name: tf.Variable(0.0, trainable=False) for name in phase.knobs}
-        self._plan = lambda: (objective, knobs, updates)
-        fresh, traced = [variable.numpy() for variable in self.optimizer_variables], _traced(phase)
-        self._fresh_state = lambda: fresh
-        self.suits = lambda other: _traced(other) == traced
+        self._plan, self._parts, self._xla = (
+            _Plan(model, objective, phase),
+            phase.parts,
+            jit_compile,
+        )
         self.compile(optimizer=None, jit_compile=False)
         self.built = True
 
     @property
     def optimizer_variables(self) -> list[keras.Variable]:
-        return [variable for *_, optimizer in self._plan()[2] for variable in optimizer.variables]
+        return self._plan.state
+
+    def suits(self, phase: Phase) -> bool:
+        return _traced(phase) == self._plan.traced
 
     def begin(self, phase: Phase, saved_state: Sequence[Any]) -> None:
         """Sets the knobs, and restarts the optimizers or takes them up from `saved_state`."""
-        for name, variable in self._plan()[1].items():
+        plan = self._plan
+        for name, variable in plan.knobs.items():
             variable.assign(phase.knobs[name])
-        state = saved_state or self._fresh_state()
-        for variable, value in zip(self.optimizer_variables, state, strict=True):
+        for variable, value in zip(plan.state, saved_state or plan.fresh_state, strict=True):
             variable.assign(value)
 
-    def train_step(self, batch: Batch) -> dict[str, tf.Tensor]:
-        objective, knobs, updates = self._plan()
-        shares = {"tokens": tf.cast(tf.reduce_sum(token_count(batch.target_ids)), tf.float32)}
-        for update, variables, optimizer in updates:
-            values = [variable.value for variable in variables]
-            with tf.GradientTape(watch_accessed_variables=False) as tape:
-                tape.watch(values)
-                term = objective(knobs, batch)
-                terms = {name: term(name) for name in update.terms}
-                loss = tf.add_n([weight * terms[name] for name, weight in update.terms.items()])
-                scaled_loss = optimizer.scale_loss(loss)
-            gradients = tape.gradient(scaled_loss, values, unconnected_gradients="zero")
-            optimizer.apply(_evenly_shared(gradients), variables)
-            shares |= {f"{name}_loss": value for name, value in terms.items()}
-            shares.setdefault("loss", loss)
-        logs = dict(
-            zip(shares, tf.unstack(sum_over_replicas(tf.stack([*shares.values()]))), strict=True)
-        )
-        return logs | {"learning_rate": tf.convert_to_tensor(updates[0][2].learning_rate)}
+    def train_step(self, batch: Batch) -> Logs:
+        """Updates the weights, or adds to the totals if `batch` is one of several parts."""
+        plan = self._plan
+        tokens = tf.cast(tf.reduce_sum(token_count(batch.target_ids)), tf.float32)
+        results = [d.gradients(plan.objective(plan.knobs, batch)) for d in plan.descents]
+        shares = {"tokens": tokens}
+        for _, logs in reversed(results):  # The first update's `loss` is the one shown.
+            shares |= logs
+        summed = sum_over_replicas(tf.stack([*shares.values()]))
+        logs = dict(zip(shares, tf.unstack(summed), strict=True))
+        for descent, totals, (gradients, _) in zip(
+            plan.descents, plan.totals, results, strict=True
+        ):
+            if not totals:
+                descent.apply(gradients)
+            for total, gradient in zip(totals, gradients, strict=False):
+                total.assign_add(logs["tokens"] * gradient)
+        return logs
+
+    def make_train_function(self, force: bool = False) -> None:
+        """Keras's own accumulation applies its update under a `cond`, which replicas cannot do."""
+        if self.train_function is not None and not force:
+            return
+        strategy, parts = self.distribute_strategy, self._parts
+
+        def on_replicas(function: Callable[..., Any], *arguments: Any) -> Any:
+            if self._xla:
+                function = tf.function(function, jit_compile=True, autograph=False)
+            return strategy.experimental_local_results(strategy.run(function, arguments))[0]
+
+        @tf.function(autograph=False)
+        def take_part(iterator: Any) -> Logs:
+            rate = tf.convert_to_tensor(self._plan.descents[0].optimizer.learning_rate)
+            return on_replicas(self.train_step, next(iterator)) | {"learning_rate": rate}
+
+        finish = tf.function(functools.partial(on_replicas, self._apply_totals), autograph=False)
+
+        def take_parts(iterator: Any) -> Logs:
+            each = [take_part(iterator) for _ in range(parts)]
+            tokens = tf.add_n([logs["tokens"] for logs in each])
+            finish(tokens)
+            means = {n: sum(logs[n] * logs["tokens"] for logs in each) / tokens for n in each[0]}
+            return means | {"tokens": tokens}
+
+        self.train_function = take_part if parts == 1 else take_parts
+
+    def _apply_totals(self, tokens: tf.Tensor) -> None:
+        """Each part counts by its tokens, so cross-entropy's update is that of the whole batch."""
+        for descent, totals in zip(self._plan.descents, self._plan.totals, strict=True):
+            descent.apply([total / tokens for total in totals])
+            for total in totals:
+                total.assign(tf.zeros_like(total))
 
     def _maybe_symbolic_build(self, *args: Any, **kwargs: Any) -> None:
         """All is built. Under a strategy Keras would average the replicas' ids to build it."""
@@ -72,27 +156,13 @@ class Trainer(keras.Model):
 
 def _traced(phase: Phase) -> tuple[Any, ...]:
     """What a traced step holds of its phase. Tracing takes seconds, so it is kept if it can be."""
-    return list(phase.updates), phase.steps, list(phase.knobs)
+    return list(phase.updates), phase.steps, phase.parts, list(phase.knobs)
 
 
-def _evenly_shared(gradients: Sequence[Any]) -> list[tf.Tensor]:
-    """Equal parts of the global gradient. Keras clips each replica's part before it adds them."""
-    replicas = tf.distribute.get_strategy().num_replicas_in_sync
-    dense = [tf.convert_to_tensor(gradient) for gradient in gradients]
-    return dense if replicas == 1 else [total / replicas for total in sum_over_replicas(dense)]
-
-
-def _optimizer(update: Update, steps: int) -> keras.Optimizer:
-    warmup = min(update.warmup_steps, steps // 2)
-    rate = keras.optimizers.schedules.CosineDecay(
-        update.learning_rate / (warmup + 1),
-        steps - warmup,
-        alpha=update.decay_to,
-        warmup_target=update.learning_rate if warmup else None,
-        warmup_steps=warmup,
+def _replica_total(shape: Sequence[int]) -> tf.Variable:
+    return tf.Variable(
+        tf.zeros(shape),
+        trainable=False,
+        synchronization=tf.VariableSynchronization.ON_READ,
+        aggregation=tf.VariableAggregation.SUM,
     )
-    clip_norm = _CLIP_NORM / tf.distribute.get_strategy().num_replicas_in_sync
-    adam = keras.optimizers.Adam(rate, beta_2=0.98, global_clipnorm=clip_norm)
-    if keras.config.dtype_policy().compute_dtype == "float16":
-        return keras.optimizers.LossScaleOptimizer(adam, initial_scale=2.0**10)
-    return adam

@@ -104,6 +104,9 @@ class _OwnDecoder:
             return tf.gather(table, tokens)
         return on_rows(lambda rows: rows @ table, tf.cast(tokens, dtype), table.shape[1])
 
+    def logits(self, features: tf.Tensor) -> tf.Tensor:
+        return tf.cast(features, tf.float32)
+
     def start(self, encoded: Any, max_steps: tf.Tensor) -> tuple[tf.Tensor, Any]:
         first_ids, state = self._start(encoded, max_steps)
         return self.embed(tf.cast(first_ids, tf.int32)), state
@@ -115,4 +118,4 @@ class _OwnDecoder:
         # Keras cells take a tuple and return a list.
         next_state = tf.nest.pack_sequence_as(state, tf.nest.flatten(next_state))
         no_attention = tf.zeros([tf.shape(inputs)[0], 1])
-        return tf.cast(logits, tf.float32), next_state, no_attention
+        return logits, next_state, no_attention

@@ -1,0 +1,91 @@
+"""Each tuned computation against the plain one that it stands for."""
+
+import keras
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tf_debleu.layers import tied_cross_entropy
+from tf_debleu.layers.dropout import ByteDropout
+from tf_debleu.layers.embedding import TokenEmbedding
+from tf_debleu.layers.recurrence import read_sequence
+from tf_debleu.layers.top_k import top_k
+
+
+def normal(*shape):
+    return tf.random.stateless_normal(shape, [1, len(shape)])
+
+
+def value_and_gradients(function, sources):
+    with tf.GradientTape() as tape:
+        tape.watch(sources)
+        value = function()
+    return [value, *map(tf.convert_to_tensor, tape.gradient(value, sources))]
+
+
+def assert_same(tuned, plain, sources):
+    pairs = zip(*(value_and_gradients(f, sources) for f in (tuned, plain)), strict=True)
+    for found, expected in pairs:
+        np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("smoothing", [0.0, 0.2])
+@pytest.mark.parametrize("chunk_rows", [3, 100])
+def test_tied_cross_entropy_is_keras_own(smoothing, chunk_rows, monkeypatch):
+    monkeypatch.setattr(tied_cross_entropy, "_CHUNK_LOGITS", 7 * chunk_rows)
+    embedding, features = TokenEmbedding(7, 4), 30 * normal(2, 5, 4)
+    ids = np.arange(10).reshape(2, 5) % 7
+    weights = tf.constant([[1, -2, 0.5, 0, 0], [3, 1, 1, 0, 1.0]]) / 10
+
+    def plain():
+        each = keras.losses.categorical_crossentropy(
+            tf.one_hot(ids, 7), embedding.logits(features), True, smoothing
+        )
+        return tf.reduce_sum(each * weights)
+
+    tuned = tf.function(lambda x: embedding.cross_entropy(x, ids, weights, smoothing))
+    assert_same(lambda: tuned(features), plain, [features, embedding.table.value])
+
+
+@pytest.mark.parametrize(("size", "k"), [(5, 9), (64, 3), (1000, 7), (70, 40)])
+def test_top_k_equals_sorting(size, k):
+    rows = normal(20, size)
+    values, ids = top_k(rows, k)
+    np.testing.assert_array_equal(ids, np.argsort(-rows.numpy())[:, :k])
+    np.testing.assert_array_equal(values, -np.sort(-rows.numpy())[:, :k])
+
+
+def test_a_shortlist_is_the_likeliest_tokens_and_the_listed_one():
+    embedding, features = TokenEmbedding(100, 4), normal(2, 4)
+    logits = embedding.logits(features).numpy()
+    ranks = np.argsort(-logits)
+
+    ids, values = embedding.shortlist(
+        features, 3, tf.constant([ranks[0, 1], ranks[1, 50]], "int32")
+    )
+
+    np.testing.assert_array_equal(ids, [ranks[0, :3], ranks[1, [0, 1, 50]]])
+    np.testing.assert_allclose(values, np.take_along_axis(logits, ids.numpy(), 1), atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", [keras.layers.LSTM, keras.layers.GRU])
+def test_reading_a_sequence_equals_the_keras_layer(kind):
+    keras.utils.set_random_seed(0)
+    rnn = keras.layers.Bidirectional(kind(3, return_sequences=True, bias_initializer="normal"))
+    inputs, mask = normal(3, 5, 2), tf.sequence_mask([5, 1, 3])
+    rnn.build(inputs.shape)
+    probe = normal(3, 5, 6) * tf.cast(mask, tf.float32)[..., None]
+    assert_same(
+        lambda: probe * read_sequence(rnn, inputs, mask),
+        lambda: probe * rnn(inputs, mask=mask),
+        [inputs, *(weight.value for weight in rnn.weights)],
+    )
+
+
+def test_dropout_drops_its_share_anew_each_time_and_keeps_the_mean():
+    dropout, ones = ByteDropout(0.3, seed=0), tf.ones([301, 301])
+    first, second = (dropout(ones, training=True).numpy() for _ in range(2))
+    assert np.mean(first == 0) == pytest.approx(0.3, abs=0.01)
+    assert np.mean((first == 0) & (second == 0)) == pytest.approx(0.09, abs=0.01)
+    assert first.mean() == pytest.approx(1, abs=0.01)
+    np.testing.assert_array_equal(dropout(ones), ones)

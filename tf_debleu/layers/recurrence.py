@@ -1,0 +1,78 @@
+"""Keras's LSTM and GRU cells over inputs known in advance, with less work inside the loop."""
+
+from typing import NamedTuple
+
+import keras
+import tensorflow as tf
+
+from tf_debleu.layers.dense import on_rows
+
+CellState = tuple[tf.Tensor, ...]  # the hidden state first
+
+
+class Gates(NamedTuple):
+    """A built cell's weights, in its compute dtype."""
+
+    input_kernel: tf.Tensor
+    hidden_kernel: tf.Tensor
+    input_bias: tf.Tensor
+    hidden_bias: tf.Tensor | None  # A GRU's only: its reset gate acts after this is added.
+
+    @classmethod
+    def of(cls, cell: keras.layers.Layer) -> "Gates":
+        *kernels, bias = (
+            tf.cast(weight, cell.compute_dtype)
+            for weight in (cell.kernel, cell.recurrent_kernel, cell.bias)
+        )
+        return cls(*kernels, *(tf.unstack(bias) if bias.shape.rank == 2 else (bias, None)))
+
+    def from_inputs(self, inputs: tf.Tensor) -> tf.Tensor:
+        def project(rows: tf.Tensor) -> tf.Tensor:
+            return tf.nn.bias_add(rows @ self.input_kernel, self.input_bias)
+
+        return on_rows(project, inputs, self.input_kernel.shape[1])
+
+    def update(self, state: CellState, from_input: tf.Tensor) -> CellState:
+        from_hidden = state[0] @ self.hidden_kernel
+        if self.hidden_bias is None:
+            admit, keep, new, show = tf.split(from_input + from_hidden, 4, axis=1)
+            memory = tf.sigmoid(keep) * state[1] + tf.sigmoid(admit) * tf.tanh(new)
+            return tf.sigmoid(show) * tf.tanh(memory), memory
+        from_hidden = tf.nn.bias_add(from_hidden, self.hidden_bias)
+        (keep, reset, new), (old_keep, old_reset, old) = (
+            tf.split(gates, 3, axis=1) for gates in (from_input, from_hidden)
+        )
+        new = tf.tanh(new + tf.sigmoid(reset + old_reset) * old)
+        return (new + tf.sigmoid(keep + old_keep) * (state[0] - new),)
+
+
+def time_major(x: tf.Tensor) -> tf.Tensor:
+    """Swaps `[B, T, D]` and `[T, B, D]`."""
+    return tf.transpose(x, [1, 0, 2])
+
+
+def read_sequence(rnn: keras.layers.Layer, inputs: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+    """As `rnn(inputs, mask=mask)` on the real steps, which all come before the padding.
+
+    It needs no masking in the loop, and no cuDNN op that would tie an export to a GPU.
+    """
+    if not rnn.built:
+        return rnn(inputs, mask=mask)
+    if isinstance(rnn, keras.layers.Bidirectional):
+        lengths = tf.reduce_sum(tf.cast(mask, tf.int32), axis=1, keepdims=True)
+        places = tf.range(tf.shape(mask)[1])
+        mirror = tf.where(mask, lengths - 1 - places, places)
+        backward = read_sequence(rnn.backward_layer, _reordered(inputs, mirror), mask)
+        forward = read_sequence(rnn.forward_layer, inputs, mask)
+        return tf.concat([forward, _reordered(backward, mirror)], axis=2)
+    gates = Gates.of(rnn.cell)
+
+    zeros = tf.zeros([tf.shape(inputs)[0], rnn.cell.units], inputs.dtype)
+    start = tuple(zeros for _ in tf.nest.flatten(rnn.cell.state_size))
+    return time_major(tf.scan(gates.update, gates.from_inputs(time_major(inputs)), start)[0])
+
+
+def _reordered(x: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
+    """`x[b, places[b, t]]`. A batched gather has a far slower gradient than this flat one."""
+    rows, steps = tf.unstack(tf.shape(places), 2)
+    return tf.gather(tf.reshape(x, [-1, x.shape[2]]), places + steps * tf.range(rows)[:, None])
