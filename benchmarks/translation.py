@@ -5,9 +5,10 @@
 Runs that have finished are skipped and others resume, so the script can be stopped at any time.
 """
 
+import statistics
 import subprocess
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from absl import app, flags
@@ -18,7 +19,7 @@ from tf_debleu.settings.translation import SOFT_OBJECTIVES
 
 Flags = dict[str, object]
 
-PARTS = ("de-en", "losses", "sampled", "en-fr", "transformer")
+PARTS = ("de-en", "losses", "sampled", "study", "en-fr", "transformer")
 DATA = flags.DEFINE_string("data", "multi30k", "Parallel text in de, en and fr.")
 RUNS = flags.DEFINE_string("runs", "runs/table", "Where the runs are kept.")
 CHOSEN_PARTS = flags.DEFINE_list("parts", list(PARTS), "The parts to run.")
@@ -57,6 +58,20 @@ VARIANTS: dict[str, tuple[str, dict[str, Flags]]] = {
 }
 
 
+# Why DEBLEU gains so little: one change at a time to its tuned settings, scored on dev only.
+STUDY: dict[str, Flags] = {
+    "top_8": {},
+    "temperature_1": {"temperature": 1.0},
+    "gumbel": {"feed": "gumbel"},
+    "ce_share": {"ce_share": 0.3},
+    "masked_throughout": {"masks": "2:2"},
+    "never_masked": {"masks": "1:0"},
+    "large_batch": {"finetune_batch_tokens": 4000, "finetune_learning_rate": 2e-4},
+    "long": {"finetune_steps": 720, "eval_every": 120},
+    "long_control": {"finetune_steps": 720, "eval_every": 120, "objective": "ce"},
+}
+
+
 class Experiment:
     """Runs that start from one pretrained model."""
 
@@ -88,36 +103,64 @@ class Experiment:
         print(f"{self.folder.name} {method}, dev BLEU by trial: {scores}", flush=True)
         return max(scores, key=scores.__getitem__)
 
-    def report(
-        self, methods: Iterable[str], seeds: Iterable[int], parts: Iterable[str] = ()
-    ) -> None:
+    def tuned(self, methods: Iterable[str]) -> dict[str, tuple[str, Flags]]:
+        """The name and the flags of each method's best trial."""
         best = {method: self.tune(method) for method in methods}
-        tuned = {method: {"objective": method} | TRIALS[method][best[method]] for method in best}
+        return {
+            method: (f"{method}-{trial}", {"objective": method} | TRIALS[method][trial])
+            for method, trial in best.items()
+        }
+
+    def report(
+        self,
+        tuned: Mapping[str, tuple[str, Flags]],
+        seeds: Iterable[int],
+        parts: Iterable[str] = (),
+    ) -> None:
         runs = [
-            self.train(f"{method}-{best[method]}-{seed}", seed=seed, **tuned[method])
+            self.train(f"{name}-{seed}", seed=seed, **chosen)
             for seed in seeds
-            for method in best
+            for name, chosen in tuned.values()
         ]
         for method, variants in (VARIANTS[part] for part in parts):
             runs += [
-                self.train(name, **tuned[method] | change) for name, change in variants.items()
+                self.train(name, **tuned[method][1] | change) for name, change in variants.items()
             ]
         print(compare([self.pretrained, *runs], self.folder / "compare.html"), flush=True)
+
+    def study(self, chosen: Flags) -> None:
+        rows = ["| change | dev BLEU | mean greedy dev BLEU | length ratio |", "|---|---|---|---|"]
+        for name, change in STUDY.items():
+            run = self.train(f"study-{name}", False, **chosen | {"top_k": 8} | change)
+            greedy = statistics.fmean(
+                m.value for m in run.metrics() if m.name == "dev/bleu" and m.step
+            )
+            dev = run.results()["dev"]
+            rows.append(
+                f"| {name} | {dev['bleu']:.2f} | {greedy:.2f} | {dev['length_ratio']:.3f} |"
+            )
+        print("\n".join(rows), flush=True)
 
 
 def main(_: list[str]) -> None:
     parts = CHOSEN_PARTS.value
     if unknown := set(parts) - set(PARTS):
         raise app.UsageError(f"Unknown parts {sorted(unknown)}. Choose from {', '.join(PARTS)}.")
+    german = Experiment("de", "en")
+    # Every method is tuned once, here. The other language pair and the other model inherit that.
+    tuned = german.tuned(TRIALS)
     variants = [part for part in parts if part in VARIANTS]
     if "de-en" in parts or variants:
-        Experiment("de", "en").report(TRIALS, SEEDS, variants)
+        german.report(tuned, SEEDS, variants)
+    if "study" in parts:
+        german.study(tuned["debleu"][1])
     if "en-fr" in parts:
-        experiment = Experiment("en", "fr")
-        experiment.settings["masks"] = "2:2,8:2,1:0"
-        experiment.report(TRIALS, SEEDS)
+        french = Experiment("en", "fr")
+        french.settings["masks"] = "2:2,8:2,1:0"
+        french.report(tuned, SEEDS)
     if "transformer" in parts:
-        Experiment("de", "en", "transformer").report(["ce", "debleu"], SEEDS[:1])
+        methods = {method: tuned[method] for method in ("ce", "debleu")}
+        Experiment("de", "en", "transformer").report(methods, SEEDS[:1])
 
 
 if __name__ == "__main__":
