@@ -13,7 +13,7 @@ from typing import Any
 
 import charset_normalizer
 
-from tf_debleu.corpora.packed import PackedLines
+from tf_debleu.corpora.spool import SpooledLines
 from tf_debleu.errors import InputError
 
 Notify = Callable[[str], None]
@@ -106,7 +106,7 @@ class Reader:
         return match.encoding
 
 
-def align(columns: Mapping[Path, list[str] | PackedLines]) -> None:
+def align(columns: Mapping[Path, list[str] | SpooledLines]) -> None:
     """Checks that files match line for line, and removes the blank lines that end them all."""
     counts = {path: _count_to_last_sentence(lines) for path, lines in columns.items()}
     if len({len(lines) for lines in columns.values()}) > 1 and len(set(counts.values())) > 1:

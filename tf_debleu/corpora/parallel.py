@@ -8,8 +8,8 @@ from typing import NamedTuple
 from tf_debleu.corpora import catalogue, demo_translation, downloads
 from tf_debleu.corpora.files import Notify, Reader, align, clean
 from tf_debleu.corpora.folders import Folder, safe_name
-from tf_debleu.corpora.packed import PackedLines
 from tf_debleu.corpora.splits import SPLITS, choose_held_out, content_hash
+from tf_debleu.corpora.spool import SpooledLines
 from tf_debleu.corpora.tables import Table
 from tf_debleu.errors import InputError
 
@@ -22,14 +22,14 @@ class Pairs(NamedTuple):
 
 
 # A split's sources and targets, while they are read and filtered.
-Sides = list[PackedLines]
+Sides = list[SpooledLines]
 
 
 @dataclasses.dataclass(frozen=True)
 class ParallelCorpus:
     """Only `test` may hold blank sentences. `hashes` maps a split to its content's SHA-256.
 
-    `train` stays packed, so read it in order; `dev` and `test` hold lists.
+    `train` may lie on disk, so read it in order; `dev` and `test` hold lists.
     """
 
     source: str
@@ -61,7 +61,7 @@ def load_parallel(
         _check_languages(source, target, ["de", "en"], name)
         notify("No --data was given, so this is a demo on generated English and German.")
         splits = {
-            split: [PackedLines(sides[source]), PackedLines(sides[target])]
+            split: [SpooledLines(sides[source]), SpooledLines(sides[target])]
             for split, sides in demo_translation.generate().items()
         }
     elif not (path := downloads.locate(data, catalogue.PARALLEL, notify)).is_dir():
@@ -107,7 +107,7 @@ def _read_folder(folder: Folder, source: str, target: str, reader: Reader) -> di
     _check_languages(source, target, folder.names(), folder.path)
     splits = {}
     for split, paths in folder.splits([source, target]).items():
-        sides = {path: PackedLines(map(clean, reader.lines(path))) for path in paths}
+        sides = {path: SpooledLines(map(clean, reader.lines(path))) for path in paths}
         align(sides)
         splits[split] = list(sides.values())
     return splits
@@ -145,7 +145,7 @@ def _cut_missing_splits(splits: dict[str, Sides], name: str, notify: Notify) -> 
     taken = {text for split, sides in splits.items() if split != "train" for text in sides[0]}
     held_out = choose_held_out(train[0], missing, taken, name, fix="Add more text.")
     for split, positions in held_out.items():
-        splits[split] = [PackedLines(side[i] for i in positions) for side in train]
+        splits[split] = [SpooledLines(side[i] for i in positions) for side in train]
         notify(f"{name} has no {split} split, so {len(positions):,} pairs were cut from train.")
     sources, targets = ({text for split in missing for text in splits[split][n]} for n in (0, 1))
     _keep(train, (s not in sources and t not in targets for s, t in zip(*train, strict=True)))

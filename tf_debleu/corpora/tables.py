@@ -11,8 +11,8 @@ from typing import Any
 
 from tf_debleu.corpora.files import Reader, clean
 from tf_debleu.corpora.folders import safe_name
-from tf_debleu.corpora.packed import PackedLines
 from tf_debleu.corpora.splits import SPLIT_NAMES
+from tf_debleu.corpora.spool import SpooledLines
 from tf_debleu.errors import InputError
 
 _DELIMITERS = "\t,;|"
@@ -38,7 +38,7 @@ class Table:
             self._header_line, self._delimiter, self._header = self._find_header(head, expected)
         self.columns = [name for name in self._header if name]
 
-    def read(self, names: Sequence[str], split: str | None) -> dict[str, list[PackedLines]]:
+    def read(self, names: Sequence[str], split: str | None) -> dict[str, list[SpooledLines]]:
         """Split -> the named columns. With no `split`, a column of that name says; else train."""
         if repeated := [name for name in names if self.columns.count(name) > 1]:
             raise InputError(f"{self.path} has two columns named {repeated[0]}. Rename one.")
@@ -70,15 +70,15 @@ class Table:
 
     def _collect(
         self, rows: Iterator[dict[str, Any]], names: Sequence[str], split: str | None
-    ) -> dict[str, list[PackedLines]]:
-        splits: dict[str, list[PackedLines]] = {}
+    ) -> dict[str, list[SpooledLines]]:
+        splits: dict[str, list[SpooledLines]] = {}
         for row in rows:
             its_split = split or self._split_of(row)
             if its_split not in splits:
-                splits[its_split] = [PackedLines() for _ in names]
+                splits[its_split] = [SpooledLines() for _ in names]
             for column, name in zip(splits[its_split], names, strict=True):
                 column.append(self._text(row.get(name), name))
-        return splits or {split or "train": [PackedLines() for _ in names]}
+        return splits or {split or "train": [SpooledLines() for _ in names]}
 
     def _split_of(self, row: dict[str, Any]) -> str:
         value = self._text(row.get("split", "train"), "split").lower()

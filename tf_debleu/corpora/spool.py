@@ -1,31 +1,43 @@
-"""Millions of sentences in about a third of the memory that a list of them takes."""
+"""Millions of sentences in a temporary file, since training needs only their ids in memory."""
 
 import bisect
 import itertools
 import operator
-import zlib
+import os
+import tempfile
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from typing import overload
+from typing import NamedTuple, overload
+
+from tf_debleu.errors import InputError
 
 _BLOCK_LINES = 1000
+_BYTES_IN_MEMORY = 32 << 20
 
 
-class PackedLines(Sequence[str]):
-    """Lines without line feeds, in compressed blocks. Read them in order of row."""
+class _Block(NamedTuple):
+    offset: int
+    size: int
+
+
+class SpooledLines(Sequence[str]):
+    """Lines without line feeds, stored in blocks. Read them in order of row."""
 
     def __init__(self, lines: Iterable[str] = ()) -> None:
-        self._blocks: list[bytes] = []
-        # The row at which each block starts, and then the tail, which is not yet packed.
+        self._file = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._blocks: list[_Block] = []
+        # The row at which each block starts, and then the tail, which is not yet stored.
         self._starts = [0]
         self._tail: list[str] = []
-        self._last_read: tuple[bytes, list[str]] = (b"", [])
+        self._last_read: tuple[_Block | None, list[str]] = (None, [])
         for line in lines:
             self.append(line)
 
     def append(self, line: str) -> None:
         self._tail.append(line)
         if len(self._tail) == _BLOCK_LINES:
-            self._add_block(_pack(self._tail), _BLOCK_LINES)
+            self._add_block(self._write(self._tail), _BLOCK_LINES)
             self._tail = []
 
     def keep(self, flags: bytes | bytearray) -> None:
@@ -35,8 +47,8 @@ class PackedLines(Sequence[str]):
         for block, (start, end) in zip(blocks, itertools.pairwise(starts), strict=True):
             if 0 not in flags[start:end]:
                 self._add_block(block, end - start)
-            elif kept := list(itertools.compress(_unpack(block), flags[start:end])):
-                self._add_block(_pack(kept), len(kept))
+            elif kept := list(itertools.compress(self._read(block), flags[start:end])):
+                self._add_block(self._write(kept), len(kept))
         self._tail = list(itertools.compress(self._tail, flags[starts[-1] :]))
 
     def __len__(self) -> int:
@@ -44,7 +56,7 @@ class PackedLines(Sequence[str]):
 
     def __iter__(self) -> Iterator[str]:
         return itertools.chain(
-            itertools.chain.from_iterable(map(_unpack, self._blocks)), self._tail
+            itertools.chain.from_iterable(map(self._read, self._blocks)), self._tail
         )
 
     @overload
@@ -66,11 +78,11 @@ class PackedLines(Sequence[str]):
         self.keep(flags)
 
     def __eq__(self, other: object) -> bool:
-        if not isinstance(other, PackedLines | list):
+        if not isinstance(other, SpooledLines | list):
             return NotImplemented
         return len(self) == len(other) and all(map(operator.eq, self, other))
 
-    def _add_block(self, block: bytes, count: int) -> None:
+    def _add_block(self, block: _Block, count: int) -> None:
         self._blocks.append(block)
         self._starts.append(self._starts[-1] + count)
 
@@ -78,13 +90,21 @@ class PackedLines(Sequence[str]):
         if number == len(self._blocks):
             return self._tail
         if (block := self._blocks[number]) is not self._last_read[0]:
-            self._last_read = (block, _unpack(block))
+            self._last_read = (block, self._read(block))
         return self._last_read[1]
 
+    def _write(self, lines: list[str]) -> _Block:
+        try:
+            offset = self._file.seek(0, os.SEEK_END)
+            size = self._file.write("\n".join(lines).encode())
+            self._file.flush()
+        except OSError as error:
+            raise InputError(
+                f"Cannot keep a copy of the corpus in {tempfile.gettempdir()}: {error.strerror}. "
+                "Set TMPDIR to a folder with more room."
+            ) from error
+        return _Block(offset, size)
 
-def _pack(lines: list[str]) -> bytes:
-    return zlib.compress("\n".join(lines).encode(), level=1)
-
-
-def _unpack(block: bytes) -> list[str]:
-    return zlib.decompress(block).decode().split("\n")
+    def _read(self, block: _Block) -> list[str]:
+        self._file.seek(block.offset)
+        return self._file.read(block.size).decode().split("\n")

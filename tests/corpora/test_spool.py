@@ -1,17 +1,19 @@
 import itertools
 import random
+import tempfile
 
 import pytest
 
-from tf_debleu.corpora import load_parallel, packed
-from tf_debleu.corpora.packed import PackedLines
+from tf_debleu.corpora import load_parallel, spool
+from tf_debleu.corpora.spool import SpooledLines
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_packed_lines_behave_as_a_list(seed, monkeypatch):
-    monkeypatch.setattr(packed, "_BLOCK_LINES", 3)
+def test_spooled_lines_behave_as_a_list(seed, monkeypatch):
+    monkeypatch.setattr(spool, "_BLOCK_LINES", 3)
+    monkeypatch.setattr(spool, "_BYTES_IN_MEMORY", 40)
     rng = random.Random(seed)
-    expected, lines = [], PackedLines()
+    expected, lines = [], SpooledLines()
     for _ in range(4):
         for line in rng.choices(["", "ä b", "很好", "c\u2028d", "🙂"], k=rng.randrange(20)):
             expected.append(line)
@@ -29,9 +31,16 @@ def test_packed_lines_behave_as_a_list(seed, monkeypatch):
             lines[len(expected)]
 
 
-def test_packing_changes_no_corpus_and_no_hash(write, monkeypatch):
+def test_spooling_changes_no_corpus_and_no_hash(write, monkeypatch):
     sources = [f"s{n % 70}" if n % 8 else "" for n in range(100)]
     folder = write({"train.de": sources + [""] * 9, "train.en": list(range(100))})
-    unpacked = load_parallel(folder, "de", "en")
-    monkeypatch.setattr(packed, "_BLOCK_LINES", 4)
-    assert load_parallel(folder, "de", "en") == unpacked
+    in_memory = load_parallel(folder, "de", "en")
+    monkeypatch.setattr(spool, "_BLOCK_LINES", 4)
+    assert load_parallel(folder, "de", "en") == in_memory
+
+
+def test_a_temporary_folder_that_cannot_be_written_is_named(tmp_path, monkeypatch, refusal):
+    monkeypatch.setattr(spool, "_BYTES_IN_MEMORY", 40)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "gone"))
+    message = refusal(SpooledLines, ["line"] * 1000)
+    assert "gone" in message and "TMPDIR" in message

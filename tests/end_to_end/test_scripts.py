@@ -1,0 +1,61 @@
+"""Chinese, Arabic and Hindi go from a file through a training, and come back to the letter."""
+
+import itertools
+
+import tensorflow as tf
+
+from tf_debleu.contracts import UNK_ID
+from tf_debleu.corpora import load_labelled
+from tf_debleu.inference.loading import load_generator
+from tf_debleu.run_folder import RunFolder
+from tf_debleu.settings.style import StyleSettings
+from tf_debleu.tasks.style_transfer import StyleTransfer
+from tf_debleu.tasks.task import Outcome
+from tf_debleu.training.loop import Evaluation
+
+# With full-width and right-to-left punctuation, vowel marks, conjuncts and a nukta.
+GOOD = ["菜很好，谢谢。", "الطعامُ لذيذٌ، شكرًا؟", "खाना ज़्यादा अच्छा था।"]
+BAD = ["菜很差，谢谢。", "الطعامُ سيّئ، شكرًا؟", "खाना ज़्यादा बुरा था।"]
+TINY = {
+    "embedding_size": 16,
+    "encoder_size": 16,
+    "hidden_size": 32,
+    "dropout": 0.0,
+    "learning_rate": 0.02,
+    "warmup_steps": 0,
+    "batch_tokens": 100,
+    "pretrain_steps": 80,
+    "beam_size": 1,
+    "score_test": False,
+}
+
+
+def write(folder, files):
+    for split, (name, lines) in itertools.product(("train", "dev", "test"), files.items()):
+        copies = 3 if split == "train" else 1
+        (folder / f"{split}.{name}").write_text("\n".join(lines * copies), encoding="utf-16")
+    return str(folder)
+
+
+def trained(task, folder, monkeypatch):
+    # The report and the scores are slow, and tested elsewhere.
+    monkeypatch.setattr("tf_debleu.reports.write_report", lambda _: None)
+    monkeypatch.setattr(task, "outcome", lambda *_: Outcome({}, {}, {}))
+    monkeypatch.setattr(task, "evaluate", lambda *_: Evaluation({task.chosen_by: 0.0}, []))
+    run = RunFolder(folder / "run")
+    run.path.mkdir()
+    task.run(run)
+    return load_generator(run)
+
+
+def test_a_style_model_writes_each_script(tmp_path, monkeypatch):
+    corpus = load_labelled(write(tmp_path, {"अच्छा": GOOD, "差": BAD}))
+    settings = StyleSettings.resolve(lambda_c=0, lambda_d=0, **TINY)
+
+    generator = trained(StyleTransfer(settings, corpus), tmp_path, monkeypatch)
+
+    # Unknown words are carried over unread, which would prove nothing.
+    tokenizer = generator.tokenizer
+    assert UNK_ID not in tokenizer.ids(tokenizer.split(tf.constant(GOOD + BAD))).values
+    for style, lines in zip(corpus.styles, (GOOD, BAD), strict=True):
+        assert generator.generate(lines, 1, corpus.styles.index(style)) == lines
