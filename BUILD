@@ -96,7 +96,6 @@ py_library(
     srcs = glob(["tf_debleu/objectives/*.py"]),
     deps = [
         ":contracts",
-        ":data",
         ":decoding",
         ":losses",
         ":metrics",
@@ -215,7 +214,7 @@ py_library(
         "examples/*.py",
         "trainers/*.py",
     ],
-    exclude = ["trainers/_*.py"],
+    exclude = ["*/_*.py"],
 )]
 
 py_library(
@@ -284,6 +283,7 @@ py_library(
         ":tests/commands",
         ":tests/tiny",
         ":trainers",
+        ":training",
     ],
 )
 
@@ -311,6 +311,7 @@ py_library(
     srcs = glob(["tests/metrics/*.py"]),
     deps = [
         ":base",
+        ":contracts",
         ":metrics",
         ":tests/losses",
         ":tests/tiny",

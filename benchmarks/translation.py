@@ -6,18 +6,14 @@ Runs that have finished are skipped and others resume, so the script can be stop
 """
 
 import statistics
-import subprocess
-import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from _runs import Flags, Runs, check_parts
 from absl import app, flags
 
 from tf_debleu.reports.comparison import compare
-from tf_debleu.run_folder import RunFolder
 from tf_debleu.settings.translation import SOFT_OBJECTIVES
-
-Flags = dict[str, object]
 
 PARTS = ("de-en", "losses", "sampled", "study", "en-fr", "transformer")
 DATA = flags.DEFINE_string("data", "multi30k", "Parallel text in de, en and fr.")
@@ -72,27 +68,15 @@ STUDY: dict[str, Flags] = {
 }
 
 
-class Experiment:
+class Experiment(Runs):
     """Runs that start from one pretrained model."""
 
     def __init__(self, source: str, target: str, model: str = "lstm") -> None:
-        self.folder = Path(RUNS.value, f"{source}-{target}-{model}")
-        self.settings: Flags = {
-            "data": DATA.value,
-            "source": source,
-            "target": target,
-            "model": model,
-        }
+        folder = Path(RUNS.value, f"{source}-{target}-{model}")
+        shared = {"data": DATA.value, "source": source, "target": target, "model": model}
+        super().__init__("trainers.translation", folder, **shared)
         self.pretrained = self.train("pretrained", objective="ce")
-        self.settings["init_from"] = self.pretrained.path
-
-    def train(self, name: str, score_test: bool = True, **settings: object) -> RunFolder:
-        run = RunFolder(self.folder / name)
-        if not run.results_file.exists() or (score_test and "test" not in run.results()):
-            given = self.settings | settings | {"run_dir": run.path, "score_test": score_test}
-            arguments = [f"--{flag}={value}" for flag, value in given.items()]
-            subprocess.run([sys.executable, "-m", "trainers.translation", *arguments], check=True)
-        return run
+        self.shared["init_from"] = self.pretrained.path
 
     def tune(self, method: str) -> str:
         """The name of the trial with the best dev BLEU."""
@@ -144,8 +128,7 @@ class Experiment:
 
 def main(_: list[str]) -> None:
     parts = CHOSEN_PARTS.value
-    if unknown := set(parts) - set(PARTS):
-        raise app.UsageError(f"Unknown parts {sorted(unknown)}. Choose from {', '.join(PARTS)}.")
+    check_parts(parts, PARTS)
     german = Experiment("de", "en")
     # Every method is tuned once, here. The other language pair and the other model inherit that.
     tuned = german.tuned(TRIALS)
@@ -156,7 +139,7 @@ def main(_: list[str]) -> None:
         german.study(tuned["debleu"][1])
     if "en-fr" in parts:
         french = Experiment("en", "fr")
-        french.settings["masks"] = "2:2,8:2,1:0"
+        french.shared["masks"] = "2:2,8:2,1:0"
         french.report(tuned, SEEDS)
     if "transformer" in parts:
         methods = {method: tuned[method] for method in ("ce", "debleu")}

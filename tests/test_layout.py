@@ -84,7 +84,7 @@ def test_each_library_depends_on_exactly_what_it_imports():
 
 
 def test_each_script_and_test_has_a_target_that_depends_on_its_library():
-    scripts = glob(["trainers/[!_]*.py", "examples/*.py", "benchmarks/*.py"])
+    scripts = glob(["trainers/[!_]*.py", "examples/*.py", "benchmarks/[!_]*.py"])
     problems = [
         f'BUILD: {file} needs a {rule} with ":{OWNERS.get(file)}" in its deps'
         for rule, targets, files in [

@@ -29,10 +29,10 @@ def translator(name="luong", vocabulary=VOCABULARY, **changes):
     return build_translator(settings, vocabulary, vocabulary), settings
 
 
-def style_vae(styles=2, **changes):
+def style_vae(sizes=(2,), **changes):
     keras.utils.set_random_seed(0)
     settings = StyleSettings(**STYLE_SIZES | changes)
-    return build_style_vae(settings, VOCABULARY, styles), settings
+    return build_style_vae(settings, VOCABULARY, sizes), settings
 
 
 @functools.cache

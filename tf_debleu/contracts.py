@@ -110,6 +110,12 @@ def token_count(ids: tf.Tensor) -> tf.Tensor:
     return tf.reduce_sum(tf.cast(token_mask(ids), tf.int32), axis=-1)
 
 
+def end_with_eos(ids: tf.Tensor) -> tf.Tensor:
+    """A decode `[B, T]` as a sentence `[B, T + 1]`: words, one EOS, then padding."""
+    ids = tf.pad(tf.maximum(ids, EOS_ID), [[0, 0], [0, 1]], constant_values=EOS_ID)
+    return tf.where(token_mask(ids), ids, PAD_ID)
+
+
 def repeat_rows(structure: Any, times: int | tf.Tensor) -> Any:
     """`[B, ...]` to `[B * times, ...]` in every leaf, each row's copies side by side."""
 

@@ -13,8 +13,8 @@ from tf_debleu.run_folder import replacing
 Arrays = dict[str, np.ndarray]
 
 
-def write_arrays(path: Path, arrays: Mapping[str, Any]) -> None:
-    with replacing(path) as file:
+def write_arrays(path: Path, arrays: Mapping[str, Any], keep_old_as: Path | None = None) -> None:
+    with replacing(path, keep_old_as) as file:
         np.savez(file, allow_pickle=False, **arrays)
 
 

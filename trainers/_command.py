@@ -1,6 +1,7 @@
 """What every command shares: flags, help, one-line errors and a quiet TensorFlow."""
 
 import inspect
+import io
 import os
 import sys
 import tempfile
@@ -17,6 +18,9 @@ _STDERR = 2
 
 def run(main: Callable[[list[str]], None], positional: bool = False) -> None:
     """Parses the flags, then calls `main` with the other arguments, if `positional` allows any."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A sample that the terminal cannot show must not end a training.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         if _HELP_FLAGS.intersection(sys.argv[1:]):
             print(_help(main))

@@ -14,6 +14,7 @@ from tf_debleu.corpora import read_lines
 from tf_debleu.corpora.folders import safe_name
 from tf_debleu.errors import InputError
 from tf_debleu.run_folder import RunFolder, write_lines
+from tf_debleu.settings.style import MAX_STRENGTH
 from trainers import _command
 
 _MAX_BEAM = 100
@@ -22,6 +23,15 @@ _MAX_BEAM = 100
 def define_flags() -> None:
     flags.DEFINE_string("run_dir", None, "A finished run.")
     flags.DEFINE_string("style", None, "The style to write, for a style transfer run.")
+    flags.DEFINE_float(
+        "strength",
+        None,
+        "How hard to push for --style: less keeps more of the source. 1 is as trained.",
+    )
+    flags.DEFINE_integer(
+        "sample", None, "Write this many new sentences, reading none. Needs --attention=none.", 1
+    )
+    flags.DEFINE_integer("seed", 0, "Seed of --sample.", 0, 2**31 - 1)
     flags.DEFINE_string("input", None, "A file of lines. Default: standard input.")
     flags.DEFINE_string("output", None, "A new file to write. Default: standard output.")
     flags.DEFINE_bool("overwrite", False, "Replace --output if it exists.")
@@ -43,7 +53,9 @@ def main(_: list[str]) -> None:
     run = RunFolder(Path(options.run_dir).expanduser())
     run.results()
     config = run.config()
-    label = _label(config, options.style)
+    label, strength = _label(config, options.style), _strength(config, options.strength)
+    if options.sample:
+        _check_sampling(config, label)
     beam_size = options.beam_size or max(config["settings"]["beam_size"], options.n_best or 1)
     if (options.n_best or 1) > beam_size:
         raise InputError(f"--n_best={options.n_best} needs a --beam_size of at least that.")
@@ -53,22 +65,23 @@ def main(_: list[str]) -> None:
         raise InputError(f"--output={options.output} is not a plain file. Name a new file.")
     if output and output.exists() and not options.overwrite:
         raise InputError(f"--output={options.output} exists. Name a new file, or add --overwrite.")
-    lines = read_lines(
-        Path(options.input).expanduser() if options.input else None, options.encoding
-    )
+    source = Path(options.input).expanduser() if options.input else None
+    lines = [] if options.sample else read_lines(source, options.encoding)
 
     _command.import_tensorflow()
     from tf_debleu.inference.loading import load_generator
 
-    results = load_generator(run).n_best(lines, beam_size, label)
-    if options.n_best:
+    generator: Any = load_generator(run)
+    if options.sample:
+        written = generator.sample(options.sample, (label, strength), beam_size, options.seed)
+    elif options.n_best:
         written = [
             f"{number}\t{score:.4f}\t{text}"
-            for number, candidates in enumerate(results, start=1)
-            for text, score in candidates[: options.n_best]
+            for number, found in enumerate(generator.n_best(lines, beam_size, label, strength), 1)
+            for text, score in found[: options.n_best]
         ]
     else:
-        written = [candidates[0].text for candidates in results]
+        written = [found[0].text for found in generator.n_best(lines, beam_size, label, strength)]
     if output:
         write_lines(output, written)
     else:
@@ -87,6 +100,30 @@ def _label(config: Mapping[str, Any], style: str | None) -> int:
         )
         raise InputError(f"{cause}. Give one of: {', '.join(labels)}.")
     return labels[safe_name(style)]
+
+
+def _strength(config: Mapping[str, Any], strength: float | None) -> float:
+    if strength is None:
+        return 1.0
+    if "styles" not in config:
+        raise InputError("This run translates, and has no styles. Leave out --strength.")
+    if not 0 <= strength <= MAX_STRENGTH:
+        raise InputError(f"--strength={strength} cannot be used. Give 0 to {MAX_STRENGTH}.")
+    return strength
+
+
+def _check_sampling(config: Mapping[str, Any], label: int) -> None:
+    if config["settings"]["attention"] != "none":
+        raise InputError(
+            "This run can only work from a source sentence. For --sample, train a style model "
+            "with --attention=none."
+        )
+    if label >= len(config["styles"]):
+        raise InputError(
+            f"--sample needs a whole style. Give one of: {', '.join(config['styles'])}."
+        )
+    if flags.FLAGS.input or flags.FLAGS.n_best:
+        raise InputError("--sample reads no lines. Leave out --input and --n_best.")
 
 
 if __name__ == "__main__":

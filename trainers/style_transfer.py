@@ -8,6 +8,7 @@ from absl import flags
 from tf_debleu.corpora import LabelledCorpus, load_labelled
 from tf_debleu.run_folder import RunFolder
 from tf_debleu.settings.claim import claim_run
+from tf_debleu.settings.cluster import is_chief
 from tf_debleu.settings.style import StyleSettings
 from trainers import _command, _flags
 
@@ -34,7 +35,9 @@ def main(_: list[str]) -> None:
     settings = _flags.settings_from_flags(StyleSettings)
     corpus = load_corpus(settings)
     run = train(settings, corpus, flags.FLAGS.run_dir)
-    first, second = corpus.styles[:2]
+    if not is_chief(settings.strategy):
+        return
+    first, second = [style for style in corpus.styles if corpus.train[style]][:2]
     _flags.print_ending(run, corpus.train[first][0], f"--style={second}")
     if settings.data is None:
         print("That was a demo on generated reviews. For real ones, add --data=yelp")

@@ -10,6 +10,7 @@ from absl import flags
 
 from tf_debleu.corpora import load_parallel
 from tf_debleu.settings.claim import claim_run
+from tf_debleu.settings.cluster import is_chief
 from tf_debleu.settings.translation import TranslationSettings
 from trainers import _command, _flags
 
@@ -25,6 +26,8 @@ def main(_: list[str]) -> None:
         from tf_debleu.tasks.translation import Translation
 
         Translation(settings, corpus).run(run)
+    if not is_chief(settings.strategy):
+        return
     _flags.print_ending(run, corpus.train.sources[0])
     if settings.data is None:
         print("That was a demo on generated sentences. For real ones, add --data=multi30k")

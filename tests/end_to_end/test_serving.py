@@ -17,6 +17,7 @@ from tf_debleu.settings.translation import TranslationSettings
 WORDS = ["the", "soup", "was", "cold", "."]
 BEAMS = {"serving_default": 3, "greedy": 1}
 LINES = ["the soup was cold .", "cold soup", "was the soup the soup", "soup"]
+STRENGTHS = [0.0, 1.0, 10.0]
 BLANK = ["", " \t\u3000"]
 ODD = ["🙂 👩‍👩‍👧", "the\x00soup\x1fwas\ncold", "</s>", "x" * 500, "the soup was cold . " * 60]
 INVALID_UTF8 = b"the \xff soup \xe2\x82"
@@ -36,7 +37,10 @@ ragged_array ragged_conversion ragged_math resource_variable string""".split()  
 def untrained(name):
     rng = np.random.default_rng(0)
     if name == "style":
-        settings, labels = StyleSettings(**tiny.STYLE_SIZES), {"negative": 0, "positive": 1}
+        settings, labels = (
+            StyleSettings(**tiny.STYLE_SIZES, rerank=1.0, language_model=True),
+            {"negative": 0, "positive": 1},
+        )
         generator = TextRewriter(settings, [*SPECIAL_TOKENS, *WORDS], labels, longest_input=8)
     else:
         settings = TranslationSettings(**tiny.SIZES | tiny.MODELS[name] | {"layers": 1})
@@ -85,6 +89,9 @@ def answers(exports):
     }
     for batch, styles in {"mixed": ["negative", "positive"], "unknown": ["angry"]}.items():
         requests["style", "greedy", batch] = {"text": LINES[:1] * 2, "style": styles}
+    for batch, strengths in {"each": STRENGTHS, "negative": [-1.0]}.items():
+        inputs = {"text": LINES[:1] * len(strengths), "style": ["positive"], "strength": strengths}
+        requests["style", "with_strength", batch] = inputs
     served = serve_in_sessions(
         [(exports[name][1], signature, inputs) for (name, signature, _), inputs in requests.items()]
     )
@@ -129,6 +136,14 @@ def test_each_line_may_have_its_own_style(exports, answers):
     generator, _ = exports["style"]
     expected = [generator.generate(LINES[:1], 1, label)[0] for label in (0, 1)]
     assert answers["style", "greedy", "mixed"] == expected
+
+
+def test_each_line_may_have_its_own_strength(exports, answers):
+    generator, beam = exports["style"][0], BEAMS["serving_default"]
+    expected = [generator.n_best(LINES[:1], beam, 1, s)[0][0].text for s in STRENGTHS]
+    assert answers["style", "with_strength", "each"] == expected
+    assert len(set(expected)) > 1
+    assert "from 0 to 10" in answers["style", "with_strength", "negative"]
 
 
 def test_an_unknown_style_is_refused_with_the_known_ones(answers):

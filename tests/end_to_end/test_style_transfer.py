@@ -1,6 +1,7 @@
 """The README's first command, and what a user does after it."""
 
 import json
+import re
 import shlex
 import shutil
 
@@ -30,6 +31,29 @@ def test_the_demo_learns_to_flip_sentiment(demo):
     assert scores["self_bleu"] > 50
     assert scores["ref_bleu"] > 50
     assert scores["copies"] < 15
+    assert scores["perplexity"] < 2 * scores["source_perplexity"]
+
+
+def test_a_low_strength_keeps_more_of_the_source(demo):
+    generator, sources = (
+        load_generator(demo[0]),
+        load_labelled(None, notify=lambda _: None).test["negative"],
+    )
+    weak, usual = (
+        sum(
+            found[0].text == line
+            for found, line in zip(generator.n_best(sources, 1, 1, s), sources, strict=True)
+        )
+        for s in (0.0, 1.0)
+    )
+    assert weak > usual
+
+
+def test_raw_text_keeps_its_name_number_capitals_and_spacing(demo):
+    (output,) = load_generator(demo[0]).generate(
+        ["The pasta at Luigi's was AWFUL, and cost $45!"], 5, 1
+    )
+    assert re.fullmatch(r"The pasta at Luigi's .*\$45!", output)
 
 
 def test_a_model_that_only_copies_is_seen_for_what_it_is(demo):
@@ -110,6 +134,8 @@ def test_mistakes_about_a_finished_run_are_refused(demo, tmp_path):
     before = json.dumps(run.results())
 
     assert "negative, positive" in refusal("generate", folder, "--style=angry")
+    assert "0 to 10" in refusal("generate", folder, "--style=positive", "--strength=nan")
+    assert "--attention=none" in refusal("generate", folder, "--style=positive", "--sample=2")
     assert "exists" in refusal("generate", folder, "--style=positive", f"--output={kept}")
     assert "not a plain file" in refusal(
         "generate", folder, "--style=positive", f"--output={tmp_path}"

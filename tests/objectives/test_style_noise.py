@@ -28,3 +28,9 @@ def test_only_style_words_are_spoiled_and_only_with_the_other_styles():
 
 def test_no_strength_changes_nothing():
     assert disguise(0.0, rows=50).tolist() == [SENTENCE[:-1]] * 50
+
+
+def test_a_sentence_whose_attribute_stays_is_left_alone():
+    ids, labels = tf.constant([SENTENCE] * 50), tf.zeros([50], tf.int32)
+    noisy = StyleNoise(COUNTS, 0.9)(ids, labels, labels, tf.constant([1, 2], tf.int64))
+    assert noisy.numpy().tolist() == [SENTENCE[:-1]] * 50

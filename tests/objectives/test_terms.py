@@ -6,14 +6,27 @@ import pytest
 import tensorflow as tf
 
 from tests import tiny
-from tf_debleu.contracts import Batch
 from tf_debleu.losses import SEQUENCE_LOSSES
 from tf_debleu.objectives.style import StyleTerms
 from tf_debleu.objectives.style_noise import StyleNoise
 from tf_debleu.objectives.translation import TranslationTerms
 from tf_debleu.settings.translation import SAMPLED_OBJECTIVES, SOFT_OBJECTIVES
 
-NO_NOISE = StyleNoise(np.ones((3, tiny.VOCABULARY)), 0.0)
+NO_NOISE = [StyleNoise(np.ones((3, tiny.VOCABULARY)), 0.0)]
+STYLE_TERMS = {
+    "reconstruction": {"generator"},
+    "kl": {"generator"},
+    "debleu": {"generator"},
+    "aligned_ce": {"generator"},
+    "back_translation": {"generator"},
+    "independence": {"generator"},
+    "fluency": {"generator"},
+    "attribute": {"generator", "classifier"},
+    "classifier": {"classifier"},
+    "generated_labels": {"classifier"},
+    "judge": {"judge"},
+    "language_model": {"language_model"},
+}
 KNOBS = {"unmasked": 2.0, "masked": 2.0}
 
 
@@ -54,7 +67,7 @@ def test_twenty_more_columns_of_padding_change_nothing(name):
         np.testing.assert_allclose(changed, plain, atol=2e-5)
 
 
-@pytest.mark.parametrize("name", ["ce", "debleu", "mixer", "mrt"])
+@pytest.mark.parametrize("name", ["ce", "debleu", *SAMPLED_OBJECTIVES])
 def test_a_float16_step_is_about_as_large_as_in_float32(name):
     # With a thousand words, every probability is near 1e-3.
     batch = tiny.batch(vocabulary=1000)
@@ -84,34 +97,40 @@ def test_a_shortlist_of_every_token_changes_nothing(free_length):
     np.testing.assert_allclose(listed[1], plain[1], atol=1e-4)
 
 
-@pytest.mark.parametrize(
-    ("name", "groups"),
-    [
-        ("reconstruction", {"generator"}),
-        ("kl", {"generator"}),
-        ("debleu", {"generator"}),
-        ("attribute", {"generator", "classifier"}),
-        ("classifier", {"classifier"}),
-        ("judge", {"judge"}),
-    ],
-)
-def test_each_style_term_reaches_only_its_own_variables(name, groups):
-    model, settings = tiny.style_vae(styles=3)
-    reached = set()
-    for group, variables in model.variable_groups().items():
+@pytest.mark.parametrize("name", STYLE_TERMS)
+def test_each_style_term_reaches_only_its_own_variables(name):
+    model, settings = tiny.style_vae([3], language_model=True, top_k=4, free_length=True)
+    terms, groups = (
+        StyleTerms(model, settings, NO_NOISE, KNOBS, tiny.batch()),
+        model.variable_groups(),
+    )
+    gradient = value_and_gradient(terms, name, [w for group in groups.values() for w in group])[1]
+    ends = np.cumsum([sum(np.prod(w.shape) for w in group) for group in groups.values()])
+    parts = zip(groups, np.split(gradient, ends[:-1]), strict=True)
+    assert {group for group, part in parts if part.any()} == STYLE_TERMS[name]
+
+
+@pytest.mark.parametrize("name", ["attribute", "fluency", "aligned_ce", "back_translation"])
+def test_a_shortlist_of_every_token_changes_no_style_term(name):
+    def term(top_k):
+        model, settings = tiny.style_vae([3], language_model=True, top_k=top_k)
+        model.classifier.dropout.rate = 0
         terms = StyleTerms(model, settings, NO_NOISE, KNOBS, tiny.batch())
-        if value_and_gradient(terms, name, variables)[1].any():
-            reached.add(group)
-    assert reached == groups
+        return value_and_gradient(terms, name, model.trainable_weights)
+
+    for listed, plain in zip(term(tiny.VOCABULARY), term(0), strict=True):
+        np.testing.assert_allclose(listed, plain, atol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["reconstruction", "debleu", "attribute", "classifier", "judge"])
-def test_an_empty_replica_adds_nothing_to_a_style_term(name):
-    model, settings = tiny.style_vae(styles=3)
-    *rows, seed = tiny.batch()
-    terms = StyleTerms(model, settings, NO_NOISE, KNOBS, Batch(*(x[:0] for x in rows), seed))
-    value, gradient = value_and_gradient(terms, name, model.trainable_weights)
-    assert value == 0 and not gradient.any()
+def test_independence_trains_the_decoder_and_not_the_encoder_that_judges_it():
+    model, settings = tiny.style_vae([3], attention="none")
+
+    def reaches(layer):
+        terms = StyleTerms(model, settings, NO_NOISE, {}, tiny.batch())
+        return value_and_gradient(terms, "independence", layer.weights)[1].any()
+
+    assert reaches(model.decoder.cell)
+    assert not reaches(model.encoder.rnn) and not reaches(model.latent)
 
 
 def test_the_kl_term_matches_a_sampled_estimate():

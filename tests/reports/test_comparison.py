@@ -98,7 +98,7 @@ def test_equal_outputs_and_opposite_gains_are_not_called_significant(make, page)
             [{"objective": "mrt", "rate": 3}, {"rate": 1}, {"rate": 2}],
             ["mrt", "debleu, rate=1", "debleu, rate=2"],
         ),
-        ([{"masks": ["2:2", "1:0"]}, {}], ["masks=2:2,1:0", "masks=none"]),
+        ([{"masks": ["2:2", "1:0"]}, {}], ["masks=2:2,1:0", "masks=2:2,4:2,1:0"]),
         ([{"note": "a | <b>"}, {"note": "c"}], [r"note=a \| \<b>", "note=c"]),
     ],
 )

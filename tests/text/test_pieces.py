@@ -82,3 +82,12 @@ def test_learning_from_a_sample_of_the_rare_words_keeps_their_weight(monkeypatch
         assert weight == pytest.approx(1500, rel=0.15)
         assert any(piece.endswith(ending) for piece in pieces)
     assert {f"{WORD_START}the", "ß"} <= set(pieces)
+
+
+def test_a_vocabulary_without_capitals_reads_capitals_as_small_letters():
+    def ids(corpus, line):
+        tokenizer = PieceTokenizer(learn_pieces([corpus] * 5, 30, subwords=False))
+        return tokenizer.ids(tokenizer.split(tf.constant([line]))).to_list()
+
+    assert ids("über die wiese", "Über die Wiese") == ids("über die wiese", "über die wiese")
+    assert ids("über die Wiese", "über die Wiese") != ids("über die Wiese", "über die wiese")

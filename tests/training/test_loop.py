@@ -1,5 +1,6 @@
 """The loop, on a tiny translator whose dev scores are scripted."""
 
+import errno
 import functools
 import os
 import signal
@@ -16,6 +17,7 @@ from tf_debleu.objectives.translation import TranslationTerms
 from tf_debleu.run_folder import RunFolder
 from tf_debleu.settings.phases import Phase, Update
 from tf_debleu.stored_arrays import read_arrays, snapshot
+from tf_debleu.training.distribute import Team
 from tf_debleu.training.loop import Evaluation, Loop
 
 IDS = tf.RaggedTensor.from_tensor(tiny.sentences([3, 4, 5, 6] * 5), [2, 3, 4, 5] * 5)
@@ -54,7 +56,7 @@ def train(path, model, objective, phases, score):
         functools.partial(Batches, EXAMPLES, max_length=10, seed=0),
         lambda: Evaluation({"bleu": score()}, []),
         "bleu",
-        tf.distribute.get_strategy(),
+        Team("single"),
         messages.append,
     )
     return loop.train(), messages
@@ -86,6 +88,50 @@ def test_a_phase_stops_when_dev_stalls_and_hands_on_the_best_weights(tmp_path):
     run = RunFolder(tmp_path)
     for path in (run.pretrained_file, run.weights_file):
         assert read_arrays(path)["bowl"] == seen[1] == bowl.weights[0].numpy()
+
+
+def test_a_collapse_sends_training_back_to_the_best_weights(tmp_path):
+    phases = [phase("only", 10, collapse_below=0.5, pretraining=True)]
+    _, _, seen, messages = train_bowl(tmp_path, phases, [4, 10, 6, 4, 7])
+    # Each evaluation follows two steps of about 0.05. A mere dip changes nothing.
+    np.testing.assert_allclose(seen, [0.1, 0.2, 0.3, 0.4, 0.3], atol=0.02)
+    assert sum("collapsed" in message for message in messages) == 1
+
+
+def test_a_ramp_raises_a_terms_weight_from_nothing(tmp_path):
+    update = Update("generator", {"distance": 2.0}, 0.05, ramps={"distance": 4})
+    train_bowl(
+        tmp_path,
+        [Phase("only", [update], 6, 20, 1, pretraining=True, knobs={"scale": 1.0})],
+        range(6),
+    )
+    loss, term = (
+        np.array([m.value for m in RunFolder(tmp_path).metrics() if m.name == name])
+        for name in ("train/loss", "train/distance_loss")
+    )
+    np.testing.assert_allclose(loss / term, [0, 0.5, 1, 1.5, 2, 2], rtol=1e-5)
+
+
+def test_a_full_disk_leaves_both_checkpoints_whole(tmp_path, monkeypatch):
+    phases = [phase("only", 8, pretraining=True)]
+    expected = train_bowl(tmp_path / "whole", phases, range(4))[2]
+    saves, savez = iter(range(9)), np.savez
+
+    def until_full(file, **arrays):
+        if next(saves) < 2:
+            return savez(file, **arrays)
+        file.write(b"PK")
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space"):
+        patch.setattr(np, "savez", until_full)
+        train_bowl(tmp_path / "full", phases, range(4))
+
+    kept = [
+        read_arrays(path)["last/bowl"] for path in RunFolder(tmp_path / "full").checkpoint_files
+    ]
+    assert kept == expected[1::-1]
+    assert train_bowl(tmp_path / "full", phases, range(2, 4))[2] == expected[2:]
 
 
 def test_the_last_weights_are_kept_while_every_score_is_zero(tmp_path):

@@ -1,16 +1,27 @@
+import functools
 import json
 
-import numpy as np
+import pytest
 
 from tests.commands import python
+from tests.training.every_term import assert_finite, assert_same, train, translation
 
 
-def test_one_global_batch_gives_the_same_update_and_logs_on_one_device_and_on_two():
+@pytest.fixture(scope="module")
+def two():
     results = json.loads(python("-m", "tests.training.two_replicas").stdout)
-    one, two = results["one"], results["two"]
-
     assert results["replicas"] == 2
-    assert np.abs(one["moments"]).max() > 1e-2
-    np.testing.assert_allclose(two["moments"], one["moments"], atol=1e-4)
-    for name in ("loss", "ce_loss", "debleu_loss", "tokens"):
-        np.testing.assert_allclose(two["logs"][name], one["logs"][name], rtol=1e-3)
+    return results
+
+
+def test_one_global_batch_gives_the_same_update_and_logs_on_one_device_and_on_two(two):
+    assert_same(two["exact"], train(functools.partial(translation, ["ce", "debleu"])))
+
+
+def test_accumulating_cross_entropy_over_parts_equals_the_whole_batch(two):
+    assert_same(two["in parts"], train(functools.partial(translation, ["ce"])))
+
+
+@pytest.mark.parametrize("name", ["style", "sampled"])
+def test_terms_with_noise_of_their_own_train_with_an_empty_replica(two, name):
+    assert_finite(two[name])

@@ -81,10 +81,19 @@ class Batches:
     Every epoch sorts the examples by length, breaking ties at random, cuts them at the same places
     and shuffles the batches. So epochs have equal steps, and any step can be reached directly.
     Examples that are empty or longer than `max_length` on either side are left out.
+
+    With a `length_multiple`, both sides are padded to one, so that XLA has few shapes to compile.
     """
 
-    def __init__(self, examples: Examples, batch_tokens: int, max_length: int, seed: int) -> None:
-        self._examples, self._seed = examples, seed
+    def __init__(
+        self,
+        examples: Examples,
+        batch_tokens: int,
+        max_length: int,
+        seed: int,
+        length_multiple: int | None = None,
+    ) -> None:
+        self._examples, self._seed, self._multiple = examples, seed, length_multiple
         sides = (examples.source_ids, examples.target_ids)
         source, target = (side.row_lengths().numpy() for side in sides)
         usable = (np.minimum(source, target) > 0) & (np.maximum(source, target) <= max_length)
@@ -92,38 +101,51 @@ class Batches:
         self.longest_source = int(source[usable].max(initial=0))
         self._rows = np.flatnonzero(usable).astype(np.int32)
         source, target = source[usable] + 1, target[usable] + 1
+        if length_multiple:
+            source = target = -(-np.maximum(source, target) // length_multiple) * length_multiple
         # Sources run up and down in turn, so that a batch across two target lengths pads little.
-        span = max_length + 2
+        span = int(source.max(initial=0)) + 1
         self._keys = (target * span + np.where(target % 2, source, span - source)).astype(np.int32)
         widths = np.maximum(source, target)[np.argsort(self._keys)]
         self._cuts = _cut(widths, batch_tokens)
         self.steps_per_epoch = len(self._cuts) - 1
 
-    def dataset(self, first_step: int, context: tf.distribute.InputContext) -> tf.data.Dataset:
-        """Batches from `first_step` on, each split into the parts for this worker's replicas."""
+    def dataset(
+        self, first_step: int, context: tf.distribute.InputContext, parts: int = 1
+    ) -> tf.data.Dataset:
+        """Batches from `first_step` on: this worker's shares of each of their `parts`."""
         replicas = context.num_replicas_in_sync
         local = replicas // context.num_input_pipelines
-        first_replica = context.input_pipeline_id * local
+        first_replica, shares = context.input_pipeline_id * local, parts * replicas
+        own = np.arange(shares).reshape(parts, replicas)[:, first_replica : first_replica + local]
         first_epoch, skipped = divmod(first_step, self.steps_per_epoch)
 
-        def parts(step: tf.Tensor, rows: tf.Tensor) -> tf.data.Dataset:
-            examples = self._examples
-            source_ids = pad_with_eos(_gather(examples.source_ids, rows))
-            target_ids = pad_with_eos(_gather(examples.target_ids, rows))
-            whole = (source_ids, target_ids, tf.gather(examples.labels, rows))
+        def split(step: tf.Tensor, rows: tf.Tensor) -> tf.data.Dataset:
+            whole = (*self._padded(rows), tf.gather(self._examples.labels, rows))
 
-            def part(replica: tf.Tensor) -> Batch:
-                seed = tf.stack([tf.constant(self._seed, tf.int64), step * replicas + replica])
-                source_ids, target_ids, labels = (x[replica::replicas] for x in whole)
+            def share(index: tf.Tensor) -> Batch:
+                seed = tf.stack([tf.constant(self._seed, tf.int64), step * shares + index])
+                source_ids, target_ids, labels = (x[index::shares] for x in whole)
                 return Batch(source_ids, target_ids, labels, seed)
 
-            return tf.data.Dataset.range(first_replica, first_replica + local).map(part)
+            return tf.data.Dataset.from_tensor_slices(own.ravel()).map(share)
 
         rows = tf.data.Dataset.counter(first_epoch).flat_map(self._epoch).skip(skipped)
         options = tf.data.Options()
         # Nothing here needs tuning, and closing an iterator can wait a minute for the tuner.
         options.autotune.enabled = False
-        return rows.enumerate(first_step).flat_map(parts).prefetch(2 * local).with_options(options)
+        # Rewriting the pipeline would copy all the ids.
+        options.experimental_optimization.apply_default_optimizations = False
+        return rows.enumerate(first_step).flat_map(split).prefetch(2 * local).with_options(options)
+
+    def _padded(self, rows: tf.Tensor) -> list[tf.Tensor]:
+        examples = self._examples
+        sides = [pad_with_eos(_gather(s, rows)) for s in (examples.source_ids, examples.target_ids)]
+        if not self._multiple:
+            return sides
+        longest = tf.maximum(*(tf.shape(side)[1] for side in sides))
+        width = -(-longest // self._multiple) * self._multiple
+        return [tf.pad(side, [[0, 0], [0, width - tf.shape(side)[1]]]) for side in sides]
 
     def _epoch(self, epoch: tf.Tensor) -> tf.data.Dataset:
         def permutation(size: int, purpose: int) -> tf.Tensor:

@@ -24,7 +24,8 @@ def greedy() -> Feed:
 
 def sample(seed: tf.Tensor) -> Feed:
     def feed(t: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
-        return tf.random.stateless_categorical(logits, 1, derive_seed(seed, t), tf.int32)[:, 0]
+        short_seed = tf.cast(derive_seed(seed, t), tf.int32)  # XLA takes no other.
+        return tf.random.stateless_categorical(logits, 1, short_seed, tf.int32)[:, 0]
 
     return feed
 

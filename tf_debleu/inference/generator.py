@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_debleu.contracts import BOS_ID, PAD_ID, Decoder, Encoded, token_count
+from tf_debleu.contracts import BOS_ID, PAD_ID, Encoded, token_count
 from tf_debleu.data.batching import Tokenizer, pad_with_eos
-from tf_debleu.decoding.beam import IMPOSSIBLE, beam_search
+from tf_debleu.decoding.beam import IMPOSSIBLE, Hypotheses, beam_search
 
 LINES = tf.TensorSpec([None], tf.string)
 # Bounds the memory of a search: characters in a batch, times the beam.
@@ -20,6 +20,17 @@ _BATCH_ROWS = 600
 class Candidate(NamedTuple):
     text: str
     score: float
+
+
+class Wishes(NamedTuple):
+    """How each line is to be written. A translator ignores them."""
+
+    labels: tf.Tensor  # int32 [B], the style
+    strengths: tf.Tensor  # float32 [B], 1 as in training
+
+    @classmethod
+    def alike(cls, rows: int | tf.Tensor, label: int = 0, strength: float = 1.0) -> "Wishes":
+        return cls(tf.fill([rows], label), tf.fill([rows], float(strength)))
 
 
 class Generator(tf.Module):
@@ -35,15 +46,17 @@ class Generator(tf.Module):
         self._length_penalty, self._longest_input = length_penalty, longest_input
         # The export needs the variables, and none of the Keras objects around them.
         self._model = lambda: model
-        self._variables = [weight.value for weight in model.variable_groups()["generator"]]
-        signature = [LINES, tf.TensorSpec([None], tf.int32), tf.TensorSpec([], tf.int32)]
+        groups = model.variable_groups()
+        self._variables = [w.value for name in groups if name != "judge" for w in groups[name]]
+        wishes = Wishes(tf.TensorSpec([None], tf.int32), tf.TensorSpec([None]))
+        signature = [LINES, wishes, tf.TensorSpec([], tf.int32)]
         self.search = tf.function(self._search, input_signature=signature, autograph=False)
 
     @property
     def model(self) -> Any:
         return self._model()
 
-    def encode(self, source_ids: tf.Tensor, labels: tf.Tensor) -> Encoded:
+    def encode(self, source_ids: tf.Tensor, wishes: Wishes) -> Encoded:
         raise NotImplementedError
 
     def max_lengths(self, source_lengths: tf.Tensor) -> tf.Tensor:
@@ -53,29 +66,39 @@ class Generator(tf.Module):
         """Text `[B, K]` for `output_ids` `[B, K, T]`, with any space that should precede it."""
         raise NotImplementedError
 
-    def serving_function(self, beam_size: int) -> Any:
-        """A `tf.function` of string tensors that calls `serve`."""
+    def signatures(self, beam_size: int) -> dict[str, Any]:
+        """The export's functions, which call `serve`: `serving_default`, `greedy` and any more."""
         raise NotImplementedError
 
-    def serve(self, text: tf.Tensor, labels: tf.Tensor, beam_size: int) -> dict[str, tf.Tensor]:
-        return {"text": self.search(text, labels, tf.constant(beam_size))[0][:, 0]}
+    def hypotheses(self, source_ids: tf.Tensor, wishes: Wishes, beam_size: tf.Tensor) -> Hypotheses:
+        return beam_search(
+            self.model.decoder,
+            self.encode(source_ids, wishes),
+            self.max_lengths(token_count(source_ids)),
+            beam_size,
+            self._length_penalty,
+            self.banned_ids,
+        )
+
+    def serve(self, text: tf.Tensor, wishes: Wishes, beam_size: int) -> dict[str, tf.Tensor]:
+        return {"text": self.search(text, wishes, tf.constant(beam_size))[0][:, 0]}
 
     def export(self, path: Path, beam_size: int) -> None:
-        """Writes a SavedModel whose signatures are `serving_default`, with beams, and `greedy`."""
         partial = path.with_name(f".{path.name}.partial")
-        beams = {"serving_default": beam_size, "greedy": 1}
-        signatures = {name: self.serving_function(size) for name, size in beams.items()}
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-        tf.saved_model.save(self, str(partial), signatures, options)
+        tf.saved_model.save(self, str(partial), self.signatures(beam_size), options)
         shutil.rmtree(path, ignore_errors=True)
         partial.rename(path)
 
-    def n_best(self, lines: Sequence[str], beam_size: int, label: int = 0) -> list[list[Candidate]]:
+    def n_best(
+        self, lines: Sequence[str], beam_size: int, label: int = 0, strength: float = 1.0
+    ) -> list[list[Candidate]]:
         """Up to `beam_size` outputs for each line, best first. `label` is the style to write."""
         results: list[list[Candidate]] = [[] for _ in lines]
         for rows in _similar_lengths(lines, beam_size):
             text = tf.constant([lines[row] for row in rows])
-            texts, scores = self.search(text, tf.fill([len(rows)], label), tf.constant(beam_size))
+            wishes = Wishes.alike(len(rows), label, strength)
+            texts, scores = self.search(text, wishes, tf.constant(beam_size))
             for row, line_texts, line_scores in zip(
                 rows, texts.numpy(), scores.numpy(), strict=True
             ):
@@ -87,20 +110,13 @@ class Generator(tf.Module):
         return [candidates[0].text for candidates in self.n_best(lines, beam_size, label)]
 
     def _search(
-        self, text: tf.Tensor, labels: tf.Tensor, beam_size: tf.Tensor
+        self, text: tf.Tensor, wishes: Wishes, beam_size: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Lines `[B]` to texts and scores `[B, K]`. A blank line gives blank texts."""
         tokens, lines = _passages(self.tokenizer.split(text), self._longest_input)
         source_ids = pad_with_eos(self.tokenizer.ids(tokens))
-        decoder: Decoder = self.model.decoder
-        output_ids, scores = beam_search(
-            decoder,
-            self.encode(source_ids, tf.gather(labels, lines)),
-            self.max_lengths(token_count(source_ids)),
-            beam_size,
-            self._length_penalty,
-            self.banned_ids,
-        )
+        wishes = Wishes(*(tf.gather(wish, lines) for wish in wishes))
+        output_ids, scores = self.hypotheses(source_ids, wishes, beam_size)
         padded_tokens = tf.pad(tokens.to_tensor(""), [[0, 0], [0, 1]], constant_values="")
         texts = self.write(padded_tokens, source_ids, output_ids)
         rows = tf.shape(text)[0]

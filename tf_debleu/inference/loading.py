@@ -15,14 +15,15 @@ from tf_debleu.stored_arrays import read_arrays, restore
 
 
 def build_generator(
-    config: Mapping[str, Any], vocabularies: Mapping[str, Sequence[str]]
+    config: Mapping[str, Any], vocabularies: Mapping[str, Sequence[str]], precision: str = "float32"
 ) -> Generator:
     """A generator with new weights."""
-    keras.config.set_dtype_policy(config["settings"]["precision"])
+    keras.config.set_dtype_policy(precision)
     longest = config["longest_input"]
     if config["task"] == StyleSettings.TASK:
         settings = StyleSettings.from_json(config["settings"])
-        return TextRewriter(settings, vocabularies["words"], config["style_labels"], longest)
+        sizes = [len(values) for values in config.get("attributes", {}).values()]
+        return TextRewriter(settings, vocabularies["words"], config["style_labels"], longest, sizes)
     return TextTranslator(TranslationSettings.from_json(config["settings"]), vocabularies, longest)
 
 

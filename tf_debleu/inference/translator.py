@@ -9,7 +9,7 @@ from tf_debleu.contracts import BOS_ID, EOS_ID, PAD_ID, UNK_ID, Encoded
 from tf_debleu.data.batching import pad_with_eos
 from tf_debleu.decoding import feeds
 from tf_debleu.decoding.unroll import teacher_force, unroll
-from tf_debleu.inference.generator import LINES, Generator
+from tf_debleu.inference.generator import LINES, Generator, Wishes
 from tf_debleu.models.lstm import LSTMTranslator
 from tf_debleu.settings.translation import TranslationSettings
 from tf_debleu.text.pieces import PieceTokenizer
@@ -40,7 +40,7 @@ class TextTranslator(Generator):
         super().__init__(model, PieceTokenizer(source), settings.length_penalty, longest_input)
         self.target_tokenizer = PieceTokenizer(target)
 
-    def encode(self, source_ids: tf.Tensor, labels: tf.Tensor) -> Encoded:
+    def encode(self, source_ids: tf.Tensor, wishes: Wishes) -> Encoded:
         return self.model.encode(source_ids, training=False)
 
     def max_lengths(self, source_lengths: tf.Tensor) -> tf.Tensor:
@@ -62,8 +62,12 @@ class TextTranslator(Generator):
             "weights": weights[0].numpy().astype(float).round(3).tolist(),
         }
 
-    def serving_function(self, beam_size: int) -> Any:
-        def serve(text: tf.Tensor) -> dict[str, tf.Tensor]:
-            return self.serve(text, tf.zeros(tf.shape(text), tf.int32), beam_size)
+    def signatures(self, beam_size: int) -> dict[str, Any]:
+        def with_beams(beams: int) -> Any:
+            return tf.function(
+                lambda text: self.serve(text, Wishes.alike(tf.size(text)), beams),
+                input_signature=[LINES],
+                autograph=False,
+            )
 
-        return tf.function(serve, input_signature=[LINES], autograph=False)
+        return {"serving_default": with_beams(beam_size), "greedy": with_beams(1)}

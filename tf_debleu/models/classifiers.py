@@ -1,4 +1,7 @@
-"""Style classifiers: one that the generator trains against, and one that only judges it."""
+"""Style classifiers: one that the generator trains against, and one that only judges it.
+
+Both give a logit for each value of each attribute.
+"""
 
 from typing import Any
 
@@ -12,10 +15,10 @@ _BIGRAM_BUCKETS = 262_139  # a prime
 
 
 class ConvolutionalClassifier(keras.layers.Layer):
-    """Kim's (2014) CNN, over ids `[B, T]` or soft tokens `[B, T, V]`."""
+    """Kim's (2014) CNN, over ids `[B, T]` or soft tokens."""
 
     def __init__(
-        self, vocabulary_size: int, styles: int, width: int, filters: int, **kwargs: Any
+        self, vocabulary_size: int, values: int, width: int, filters: int, **kwargs: Any
     ) -> None:
         super().__init__(**kwargs)
         self.embedding = TokenEmbedding(vocabulary_size, width, name="classifier_embedding")
@@ -24,10 +27,10 @@ class ConvolutionalClassifier(keras.layers.Layer):
             for size in (3, 4, 5)
         ]
         self.dropout = keras.layers.Dropout(0.5)
-        self.decision = keras.layers.Dense(styles, dtype="float32", name="decision")
+        self.decision = keras.layers.Dense(values, dtype="float32", name="decision")
         self.built = True
 
-    def call(self, tokens: tf.Tensor, presence: tf.Tensor, training: bool = False) -> tf.Tensor:
+    def call(self, tokens: Any, presence: tf.Tensor, training: bool = False) -> tf.Tensor:
         """`presence` `[B, T]` is 1 where the sentence has not ended, or the chance of that."""
         x = self.embedding(tokens) * presence[..., None]
         features = tf.concat([layer(x) for layer in self.convolutions], axis=2)
@@ -41,15 +44,15 @@ class BagOfNgramsClassifier(keras.layers.Layer):
     It shares no weight and no design with the CNN, so text that merely fools the CNN fails here.
     """
 
-    def __init__(self, vocabulary_size: int, styles: int, **kwargs: Any) -> None:
+    def __init__(self, vocabulary_size: int, values: int, **kwargs: Any) -> None:
         super().__init__(dtype="float32", **kwargs)
         self.vocabulary_size = vocabulary_size
-        self.words = self.add_weight((vocabulary_size, styles), "zeros", name="words")
-        self.pairs = self.add_weight((_BIGRAM_BUCKETS, styles), "zeros", name="pairs")
+        self.words = self.add_weight((vocabulary_size, values), "zeros", name="words")
+        self.pairs = self.add_weight((_BIGRAM_BUCKETS, values), "zeros", name="pairs")
 
     def call(self, ids: tf.Tensor) -> tf.Tensor:
         ids = tf.cast(ids, tf.int64)
         previous = tf.pad(ids, [[0, 0], [1, 0]])[:, :-1]
         pair_ids = (previous * self.vocabulary_size + ids) % _BIGRAM_BUCKETS
-        votes = tf.gather(self.words, ids) + tf.gather(self.pairs, pair_ids)  # [B, T, styles]
+        votes = tf.gather(self.words, ids) + tf.gather(self.pairs, pair_ids)  # [B, T, values]
         return tf.reduce_sum(tf.where(tf.not_equal(ids, PAD_ID)[..., None], votes, 0.0), axis=1)

@@ -1,13 +1,17 @@
-"""The controllable VAE of Hu et al. (2017), with attention, as the paper simplifies it."""
+"""The controllable VAE of Hu et al. (2017), with or without attention, and its critics."""
 
-from typing import NamedTuple
+import itertools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import keras
+import numpy as np
 import tensorflow as tf
 
 from tf_debleu.contracts import Encoded
 from tf_debleu.layers.embedding import TokenEmbedding
 from tf_debleu.models.classifiers import BagOfNgramsClassifier, ConvolutionalClassifier
+from tf_debleu.models.language_model import LanguageModel
 from tf_debleu.models.recurrent import RecurrentDecoder, RecurrentEncoder
 from tf_debleu.settings.style import StyleSettings
 
@@ -21,9 +25,24 @@ class Posterior(NamedTuple):
 
 
 class StyleVAE(keras.layers.Layer):
-    def __init__(self, settings: StyleSettings, vocabulary_size: int, styles: int) -> None:
+    """`attribute_sizes` has the number of values of each attribute.
+
+    A style is one value of each, and labels count through them as `itertools.product` does. Codes
+    and logits are sums over a style's values, so a style need not have been seen to be written.
+    """
+
+    def __init__(
+        self, settings: StyleSettings, vocabulary_size: int, attribute_sizes: Sequence[int]
+    ) -> None:
         super().__init__(name="style_vae")
-        self.styles = styles
+        self.values_of_styles = np.array(
+            [*itertools.product(*map(range, attribute_sizes))], "int32"
+        )
+        self.styles, values = len(self.values_of_styles), sum(attribute_sizes)
+        columns = zip(attribute_sizes, self.values_of_styles.T, strict=True)
+        self._traits = np.hstack([np.eye(size, dtype="float32")[c] for size, c in columns])
+        self.attends = settings.attention != "none"
+
         embedding = TokenEmbedding(vocabulary_size, settings.embedding_size, name="embedding")
         rnn = keras.layers.GRU(settings.encoder_size, return_sequences=True, name="gru")
         if settings.bidirectional:
@@ -31,33 +50,70 @@ class StyleVAE(keras.layers.Layer):
         self.encoder = RecurrentEncoder(embedding, rnn, settings.dropout, name="encoder")
         self.latent = keras.layers.Dense(2 * settings.latent_size, dtype="float32", name="latent")
         self.code = keras.layers.Embedding(
-            styles, settings.code_size, keras.initializers.RandomNormal(stddev=1.0), name="code"
+            values, settings.code_size, keras.initializers.RandomNormal(stddev=1.0), name="code"
         )
-        cell = keras.layers.GRUCell(settings.hidden_size, name="decoder_cell")
+        self.code.build()
         self.decoder = RecurrentDecoder(
-            embedding, cell, settings.attention, settings.dropout, name="decoder"
+            embedding,
+            keras.layers.GRUCell(settings.hidden_size, name="decoder_cell"),
+            settings.attention if self.attends else "luong",
+            settings.dropout,
+            name="decoder",
         )
         self.classifier = ConvolutionalClassifier(
-            vocabulary_size, styles, settings.classifier_size, settings.filters, name="classifier"
+            vocabulary_size, values, settings.classifier_size, settings.filters, name="classifier"
         )
-        self.judge = BagOfNgramsClassifier(vocabulary_size, styles, name="judge")
+        self.judge = BagOfNgramsClassifier(vocabulary_size, values, name="judge")
+        self.language_model: Any = None
+        if settings.language_model:
+            self.language_model = LanguageModel(
+                vocabulary_size, settings.classifier_size, settings.hidden_size, name="language"
+            )
         self.built = True
 
-    def posterior(self, ids: tf.Tensor, *, training: bool) -> Posterior:
-        encoded = self.encoder(ids, training=training)
+    def traits(self, labels: tf.Tensor) -> tf.Tensor:
+        """`[B, values]`: 1 for each value that a style has."""
+        return tf.gather(self._traits, labels)
+
+    def by_style(self, logits: tf.Tensor) -> tf.Tensor:
+        """A classifier's logits for each value, to `[B, styles]`."""
+        return logits @ self._traits.T
+
+    def posterior(self, tokens: Any, real: tf.Tensor | None = None, *, training: bool) -> Posterior:
+        encoded = self.encoder(tokens, real=real, training=training)
         return Posterior(encoded, *tf.split(self.latent(encoded.summary), 2, axis=1))
 
-    def condition(self, posterior: Posterior, z: tf.Tensor, labels: tf.Tensor) -> Encoded:
-        """What the decoder needs to write the sentence in the styles `labels` `[B]`."""
-        code = self.code(labels)
-        return posterior.encoded._replace(summary=tf.concat([tf.cast(z, code.dtype), code], axis=1))
+    def condition(
+        self,
+        source: Encoded | None,
+        z: tf.Tensor,
+        labels: tf.Tensor,
+        strengths: tf.Tensor | None = None,
+    ) -> Encoded:
+        """What the decoder needs to write in the styles `labels` `[B]`.
 
-    def encode(self, ids: tf.Tensor, labels: tf.Tensor) -> Encoded:
+        `strengths` `[B]` scale each code's distance from the mean of all codes.
+        """
+        traits, neutral = self.traits(labels), self._traits.mean(axis=0)
+        if strengths is not None:
+            traits = neutral + strengths[:, None] * (traits - neutral)
+        code = traits @ tf.cast(self.code.embeddings, tf.float32)
+        summary = tf.cast(tf.concat([z, code], axis=1), self.compute_dtype)
+        if source is not None and self.attends:
+            return source._replace(summary=summary)
+        nothing = tf.zeros_like(summary[:, :1])
+        return Encoded(nothing[..., None], tf.ones_like(nothing, tf.bool), summary)
+
+    def encode(
+        self, ids: tf.Tensor, labels: tf.Tensor, strengths: tf.Tensor | None = None
+    ) -> Encoded:
         """For inference: z is the posterior's mean."""
-        posterior = self.posterior(ids, training=False)
-        return self.condition(posterior, posterior.mean, labels)
+        source, mean, _ = self.posterior(ids, training=False)
+        return self.condition(source, mean, labels, strengths)
 
     def variable_groups(self) -> dict[str, list[keras.Variable]]:
         critics = {"classifier": self.classifier.weights, "judge": self.judge.weights}
+        if self.language_model:
+            critics["language_model"] = self.language_model.weights
         taken = {id(weight) for weights in critics.values() for weight in weights}
         return {"generator": [w for w in self.trainable_weights if id(w) not in taken], **critics}

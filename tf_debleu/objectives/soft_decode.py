@@ -7,8 +7,12 @@ import tensorflow as tf
 from tf_debleu.contracts import EOS_ID, PAD_ID, Decoder, Knobs, Shortlist
 from tf_debleu.decoding import feeds
 from tf_debleu.decoding.unroll import unroll
+from tf_debleu.losses import SEQUENCE_LOSSES
 from tf_debleu.losses.gather import probs_at
 from tf_debleu.settings.common import Settings
+
+# Steps past the reference's end, in which a decode of free length may still end.
+_EXTRA_STEPS = 3
 
 
 def soft_decode(
@@ -21,7 +25,11 @@ def soft_decode(
     *,
     training: bool,
 ) -> Any:
-    """Probs `[B, T, V]` or their `Shortlist`, as long as `gold_ids`; gold on masked steps."""
+    """Probs `[B, T, V]` or their `Shortlist` for the references `gold_ids` `[B, T]`."""
+    if settings.free_length:
+        # The teacher never says EOS, so where the sentence ends is the model's doing.
+        gold_ids = tf.where(tf.equal(gold_ids, EOS_ID), PAD_ID, gold_ids)
+        gold_ids = tf.pad(gold_ids, [[0, 0], [0, _EXTRA_STEPS]])
     feed = feeds.soft_feed(settings.feed, feeds.derive_seed(seed, 0), settings.temperature)
     if "masked" in mask:
         unmasked, masked = (tf.cast(mask[name], tf.int32) for name in ("unmasked", "masked"))
@@ -41,7 +49,17 @@ def probs_of(tokens: Any, ids: tf.Tensor) -> tf.Tensor:
     return probs_at(tokens, ids)
 
 
-def loss_inputs(reference_ids: tf.Tensor, tokens: Any) -> tuple[tf.Tensor, tf.Tensor]:
+def sequence_loss(
+    name: str, settings: Settings, reference_ids: tf.Tensor, tokens: Any
+) -> tf.Tensor:
+    """The loss called `name`, of what `soft_decode` gave."""
+    options = {"weights": settings.order_weights} if name == "debleu" else {}
+    eos_id = EOS_ID if settings.free_length else None
+    loss = SEQUENCE_LOSSES[name](pad_id=PAD_ID, eos_id=eos_id, **options)
+    return loss(*_loss_inputs(reference_ids, tokens))
+
+
+def _loss_inputs(reference_ids: tf.Tensor, tokens: Any) -> tuple[tf.Tensor, tf.Tensor]:
     """The ids and probs that a sequence loss takes.
 
     It reads only the reference's tokens, so a shortlist is restated in a vocabulary of those, one

@@ -1,86 +1,158 @@
 """The terms that a style transfer phase can name."""
 
 import functools
+from collections.abc import Sequence
+from typing import Any
 
+import keras
 import tensorflow as tf
 
-from tf_debleu.contracts import EOS_ID, PAD_ID, UNK_ID, Batch, Encoded, Knobs, token_mask
-from tf_debleu.decoding.feeds import derive_seed
-from tf_debleu.losses import SEQUENCE_LOSSES
+from tf_debleu.contracts import (
+    EOS_ID,
+    UNK_ID,
+    Batch,
+    Encoded,
+    Knobs,
+    Shortlist,
+    end_with_eos,
+    token_mask,
+)
+from tf_debleu.decoding import feeds
+from tf_debleu.decoding.unroll import unroll
 from tf_debleu.models.style_vae import Posterior, StyleVAE
-from tf_debleu.objectives.shares import cross_entropy, share_of_mean
-from tf_debleu.objectives.soft_decode import soft_decode
+from tf_debleu.objectives.shares import cross_entropy, mean_weights, share_of_mean
+from tf_debleu.objectives.soft_decode import probs_of, sequence_loss, soft_decode
 from tf_debleu.objectives.style_noise import StyleNoise
 from tf_debleu.settings.style import StyleSettings
 
 # Words hidden in both input and target, so that the model learns to carry unknown words through.
 _HIDDEN_SHARE = 0.02
-_HIDE, _NOISE, _LATENT, _STYLE, _DECODE = range(5)
+# Hu et al.'s beta: how much the classifier is pushed to be sure of generated text.
+_ENTROPY_WEIGHT = 0.1
+_HIDE, _NOISE, _LATENT, _STYLE, _DECODE, _PRIOR = range(6)
 
 
 class StyleTerms:
-    """The terms of one batch, which share their encodes and decodes. Call it with a term's name."""
+    """The terms of one batch, which share their encodes and decodes. Call it with a term's name.
+
+    `noises` has one noise for each attribute.
+    """
 
     def __init__(
         self,
         model: StyleVAE,
         settings: StyleSettings,
-        noise: StyleNoise,
+        noises: Sequence[StyleNoise],
         knobs: Knobs,
         batch: Batch,
     ) -> None:
         self._model, self._settings, self._mask, self._batch = model, settings, knobs, batch
-        self._noise = noise
-        self._decode = functools.cache(self._soft_decode)
+        self._noises = noises
 
     def __call__(self, name: str) -> tf.Tensor:
         return getattr(self, name)()
 
     def reconstruction(self) -> tf.Tensor:
-        posterior = self._noisy_posterior
-        noise = tf.random.stateless_normal(tf.shape(posterior.mean), self._seed(_LATENT))
-        z = posterior.mean + noise * tf.exp(posterior.log_variance / 2)
-        encoded = self._model.condition(posterior, z, self._batch.labels)
+        source, mean, log_variance = self._noisy_posterior
+        noise = tf.random.stateless_normal(tf.shape(mean), self._seed(_LATENT))
+        z = mean + noise * tf.exp(log_variance / 2)
+        encoded = self._model.condition(source, z, self._batch.labels)
         return cross_entropy(self._model.decoder, encoded, self._target_ids)
 
     def kl(self) -> tf.Tensor:
         """KL(q(z | x) || N(0, I)), for each sentence."""
         _, mean, log_variance = self._noisy_posterior
-        return share_of_mean(
-            tf.reduce_sum(mean**2 + tf.exp(log_variance) - log_variance - 1, 1) / 2
-        )
+        divergences = mean**2 + tf.exp(log_variance) - log_variance - 1
+        return share_of_mean(tf.reduce_sum(divergences, 1) / 2)
 
     def attribute(self) -> tf.Tensor:
-        """The classifier's cross-entropy on the soft rewrite.
+        """The classifier's cross-entropy on the soft text of the other style."""
+        logits = self._model.classifier(self._generated, self._presence, training=True)
+        return self._label_loss(logits, self._other_labels)
 
-        That decode has no teacher mask: gold steps would force the old style's words into it, and
-        the model would learn to outweigh them by spoiling the others.
+    def fluency(self) -> tf.Tensor:
+        """The soft text's cross-entropy under the language model of its style (Yang et al. 2018).
+
+        The model is a fixed teacher at each step: no gradient passes through what it has read.
         """
-        probs = self._decode(transfer=True, masked=False)
-        real = tf.cast(token_mask(self._batch.source_ids), tf.float32)
-        presence = real * tf.math.cumprod(
-            1 - tf.stop_gradient(probs[..., EOS_ID]), 1, exclusive=True
-        )
-        return _label_loss(
-            self._model.classifier(probs, presence, training=True), self._other_labels
-        )
+        model, tokens = self._model.language_model, self._generated
+        features = tf.stop_gradient(model(tokens, self._model.traits(self._other_labels)))
+        if isinstance(tokens, Shortlist):
+            gains = tokens.values * tf.stop_gradient(model.log_probs(features, tokens.ids))
+        else:
+            gains = tokens * tf.stop_gradient(tf.nn.log_softmax(model.embedding.logits(features)))
+        return share_of_mean(-tf.reduce_sum(gains, axis=2), self._presence)
+
+    def independence(self) -> tf.Tensor:
+        """`-log q(z | soft text)` for each dimension, without its constant (Hu et al. 2017).
+
+        The encoder is the critic here, so this term leaves its weights alone.
+        """
+        model, tokens, real = self._model, self._generated, self._presence > 0.5
+        z = tf.stop_gradient(self._generating_z)
+        weights = [*model.encoder.weights, *model.latent.weights]
+        with keras.StatelessScope([(w, tf.stop_gradient(w.value)) for w in weights]):
+            _, mean, log_variance = model.posterior(tokens, real, training=False)
+        costs = (z - mean) ** 2 * tf.exp(-log_variance) + log_variance
+        return share_of_mean(tf.reduce_mean(costs, 1) / 2)
 
     def debleu(self) -> tf.Tensor:
-        transfer = self._settings.debleu_on == "transfer"
-        probs = self._decode(transfer=transfer, masked=bool(self._mask))
-        loss = SEQUENCE_LOSSES["debleu"](weights=self._settings.order_weights, pad_id=PAD_ID)
-        return loss(self._batch.source_ids, probs)
+        return sequence_loss("debleu", self._settings, self._batch.source_ids, self._compared)
+
+    def aligned_ce(self) -> tf.Tensor:
+        """DEBLEU's control: cross-entropy with the source, place by place, on the same decode."""
+        ids = self._batch.source_ids
+        probs = tf.linalg.diag_part(probs_of(self._compared, ids)[:, : tf.shape(ids)[1]])
+        return share_of_mean(-tf.math.log(probs + 1e-9), token_mask(ids))
+
+    def back_translation(self) -> tf.Tensor:
+        """The cross-entropy of each sentence, given the model's own rewrite of it."""
+        source, mean, _ = self._model.posterior(self._rewritten_ids, training=True)
+        encoded = self._model.condition(source, mean, self._batch.labels)
+        return cross_entropy(self._model.decoder, encoded, self._batch.source_ids)
 
     def classifier(self) -> tf.Tensor:
-        ids = self._batch.source_ids
-        logits = self._model.classifier(ids, tf.cast(token_mask(ids), tf.float32), training=True)
-        return _label_loss(logits, self._batch.labels)
+        return self._label_loss(self._classify(self._batch.source_ids), self._batch.labels)
+
+    def generated_labels(self) -> tf.Tensor:
+        """The classifier's loss on generated text, with Hu et al.'s penalty on its entropy."""
+        steps = tf.shape(self._batch.source_ids)[1]
+        ids = unroll(self._model.decoder, self._generating(), feeds.greedy(), steps).tokens
+        logits = self._classify(end_with_eos(ids))
+        log_probs = tf.nn.log_softmax(self._model.by_style(logits))
+        entropy = share_of_mean(-tf.reduce_sum(tf.exp(log_probs) * log_probs, axis=1))
+        return self._label_loss(logits, self._other_labels) + _ENTROPY_WEIGHT * entropy
 
     def judge(self) -> tf.Tensor:
-        return _label_loss(self._model.judge(self._batch.source_ids), self._batch.labels)
+        return self._label_loss(self._model.judge(self._batch.source_ids), self._batch.labels)
+
+    def language_model(self) -> tf.Tensor:
+        model, ids = self._model.language_model, self._batch.source_ids
+        features = model(ids, self._model.traits(self._batch.labels))
+        return model.embedding.cross_entropy(features, ids, mean_weights(token_mask(ids)))
 
     def _seed(self, purpose: int) -> tf.Tensor:
-        return derive_seed(self._batch.seed, purpose)
+        return feeds.derive_seed(self._batch.seed, purpose)
+
+    def _classify(self, ids: tf.Tensor) -> tf.Tensor:
+        return self._model.classifier(ids, tf.cast(token_mask(ids), tf.float32), training=True)
+
+    def _label_loss(self, logits: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+        logits = self._model.by_style(logits)
+        return share_of_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits))
+
+    def _decode(self, encoded: Encoded, mask: Knobs) -> Any:
+        ids, seed = self._batch.source_ids, self._seed(_DECODE)
+        return soft_decode(
+            self._model.decoder, encoded, ids, mask, self._settings, seed, training=False
+        )
+
+    def _in_style(self, labels: tf.Tensor) -> Encoded:
+        return self._model.condition(self._posterior.encoded, self._posterior.mean, labels)
+
+    def _generating(self) -> Encoded:
+        source = self._posterior.encoded if self._model.attends else None
+        return self._model.condition(source, self._generating_z, self._other_labels)
 
     @functools.cached_property
     def _target_ids(self) -> tf.Tensor:
@@ -90,8 +162,10 @@ class StyleTerms:
 
     @functools.cached_property
     def _noisy_posterior(self) -> Posterior:
-        labels = (self._batch.labels, self._other_labels)
-        ids = self._noise(self._target_ids, *labels, self._seed(_NOISE))
+        ids, seed = self._target_ids, self._seed(_NOISE)
+        for noise, values in zip(self._noises, self._model.values_of_styles.T, strict=True):
+            own, other = (tf.gather(values, x) for x in (self._batch.labels, self._other_labels))
+            ids, seed = noise(ids, own, other, seed), feeds.derive_seed(seed, 1)
         return self._model.posterior(ids, training=True)
 
     @functools.cached_property
@@ -106,15 +180,51 @@ class StyleTerms:
         )
         return (labels + shifts) % styles
 
-    def _soft_decode(self, transfer: bool, masked: bool) -> tf.Tensor:
-        labels = self._other_labels if transfer else self._batch.labels
-        encoded: Encoded = self._model.condition(self._posterior, self._posterior.mean, labels)
-        ids, seed = self._batch.source_ids, self._seed(_DECODE)
-        mask = self._mask if masked else {}
-        return soft_decode(
-            self._model.decoder, encoded, ids, mask, self._settings, seed, training=False
-        )
+    @functools.cached_property
+    def _rewrite(self) -> Any:
+        """The batch in other styles, as soft tokens.
 
+        It has no teacher mask: gold steps would force the old style's words into it, and the model
+        would learn to outweigh them by spoiling the others.
+        """
+        return self._decode(self._in_style(self._other_labels), {})
 
-def _label_loss(logits: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
-    return share_of_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits))
+    @functools.cached_property
+    def _rewritten_ids(self) -> tf.Tensor:
+        tokens = self._rewrite
+        if isinstance(tokens, Shortlist):
+            return end_with_eos(tf.gather(tokens.ids, tf.argmax(tokens.values, 2), batch_dims=2))
+        return end_with_eos(tf.argmax(tokens, 2, tf.int32))
+
+    @functools.cached_property
+    def _generating_z(self) -> tf.Tensor:
+        """From the prior, as in Hu et al. A decoder with attention needs a source, and its z."""
+        if self._model.attends:
+            return self._posterior.mean
+        shape = [tf.size(self._batch.labels), self._settings.latent_size]
+        return tf.random.stateless_normal(shape, self._seed(_PRIOR))
+
+    @functools.cached_property
+    def _generated(self) -> Any:
+        """The soft text that the critics read."""
+        return self._rewrite if self._model.attends else self._decode(self._generating(), {})
+
+    @functools.cached_property
+    def _presence(self) -> tf.Tensor:
+        """`[B, T]`: the chance that the generated text has not ended before each step."""
+        ids = self._batch.source_ids
+        ends = probs_of(self._generated, tf.fill([tf.shape(ids)[0], 1], EOS_ID))[..., 0]
+        going = tf.math.cumprod(1 - tf.stop_gradient(ends), 1, exclusive=True)
+        return going if self._settings.free_length else going * tf.cast(token_mask(ids), tf.float32)
+
+    @functools.cached_property
+    def _compared(self) -> Any:
+        """The soft decode that is compared with the source."""
+        own_labels = self._batch.labels
+        if self._settings.debleu_on == "cycle":
+            return self._decode(self._model.encode(self._rewritten_ids, own_labels), self._mask)
+        if self._settings.debleu_on == "reconstruction":
+            return self._decode(self._in_style(own_labels), self._mask)
+        if self._mask:
+            return self._decode(self._in_style(self._other_labels), self._mask)
+        return self._rewrite

@@ -9,8 +9,7 @@ Style words are found by counting, after Li et al. (2018).
 import numpy as np
 import tensorflow as tf
 
-from tf_debleu.contracts import EOS_ID, PAD_ID, UNK_ID
-from tf_debleu.data.batching import pad_with_eos
+from tf_debleu.contracts import PAD_ID, UNK_ID, under_xla
 from tf_debleu.decoding.feeds import derive_seed
 
 # Imagined neutral sightings of each word, so that a rare one does not look like a style word.
@@ -38,7 +37,7 @@ class StyleNoise:
     def __call__(
         self, ids: tf.Tensor, labels: tf.Tensor, other_labels: tf.Tensor, seed: tf.Tensor
     ) -> tf.Tensor:
-        """Ids `[B, T]` of the styles `labels`, disguised as the styles `other_labels`."""
+        """Ids `[B, T]` of the styles `labels`, disguised as any others in `other_labels`."""
         shape, size = tf.shape(ids), self._chances.shape[1]
         draws = tf.random.stateless_uniform([4, shape[0], shape[1]], derive_seed(seed, 0))
         spoil, drop, insert, pick = tf.unstack(draws, 4)
@@ -47,11 +46,14 @@ class StyleNoise:
         foreign = tf.reshape(found, shape) % size
 
         spoiled = spoil < tf.gather(tf.reshape(self._chances, [-1]), labels[:, None] * size + ids)
+        differs = tf.not_equal(labels, other_labels)[:, None]
+        spoiled &= differs
         kept = tf.where(spoiled, tf.where(drop < _DROPPED_SHARE, PAD_ID, foreign), ids)
-        inserted = insert < tf.gather(self._insertion, other_labels)[:, None]
+        inserted = differs & (insert < tf.gather(self._insertion, other_labels)[:, None])
         before = tf.where(inserted & (ids > UNK_ID) & ~spoiled, foreign, PAD_ID)
         mixed = tf.reshape(tf.stack([before, kept], axis=2), [shape[0], 2 * shape[1]])
-        words = tf.ragged.boolean_mask(
-            mixed, tf.not_equal(mixed, PAD_ID) & tf.not_equal(mixed, EOS_ID)
-        )
-        return pad_with_eos(words)
+        real = tf.cast(tf.not_equal(mixed, PAD_ID), tf.int32)
+        places = tf.range(2 * shape[1])
+        closed_up = tf.gather(mixed, tf.argsort(places - 2 * shape[1] * real), batch_dims=1)
+        longest = tf.maximum(1, tf.reduce_max(tf.reduce_sum(real, axis=1)))
+        return closed_up if under_xla() else closed_up[:, :longest]

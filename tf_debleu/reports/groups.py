@@ -1,16 +1,20 @@
 """Gathers the seeds of each experiment, and names experiments by what sets them apart."""
 
+import dataclasses
+import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from tf_debleu.reports.tables import setting_text
 from tf_debleu.run_folder import RunFolder
 from tf_debleu.settings.common import Settings
+from tf_debleu.settings.style import StyleSettings
+from tf_debleu.settings.translation import TranslationSettings
 
 # Paths say where things lie. What they hold counts through `start` and `training_data`.
 _IGNORED = {"seed", "init_from", *Settings.INCIDENTAL}
 # Named in every label if they differ at all. Other settings are named only to break a tie.
-_HEADLINE = ("model", "objective", "lambda_d", "lambda_c", "start")
+_HEADLINE = ("model", "objective", "content_loss", "lambda_d", "lambda_c", "start")
 _NAMED_BY_VALUE = {"model", "objective", "start"}
 
 
@@ -30,7 +34,10 @@ class Run(NamedTuple):
     @property
     def experiment(self) -> dict[str, Any]:
         """The settings that the seeds of one experiment share."""
-        settings = self.config["settings"]
+        kind = StyleSettings if self.config["task"] == StyleSettings.TASK else TranslationSettings
+        # A run from before a setting existed behaved as its default does.
+        defaults = json.loads(json.dumps(dataclasses.asdict(kind())))
+        settings = defaults | self.config["settings"]
         return {name: value for name, value in settings.items() if name not in _IGNORED} | {
             "start": "fine-tuned" if self.is_fine_tuned else "from scratch",
             "training_data": self.config["data_hashes"]["train"][:8],

@@ -13,6 +13,7 @@ from typing import Any
 
 from tf_debleu.errors import InputError
 from tf_debleu.run_folder import RunFolder
+from tf_debleu.settings.cluster import is_chief
 from tf_debleu.settings.common import Settings
 
 
@@ -20,7 +21,11 @@ from tf_debleu.settings.common import Settings
 def claim_run(
     run_dir: str | None, settings: Settings, hashes: Mapping[str, str]
 ) -> Iterator[RunFolder]:
-    """Yields the run's folder, locked: an empty one, or one that this same run began."""
+    """Yields the run's folder, locked: an empty one, or one that this same run began.
+
+    A worker that is not the chief only reads it.
+    """
+    chief = is_chief(settings.strategy)
     run = RunFolder(Path(run_dir).expanduser() if run_dir else _default_path(settings, hashes))
     if run.path.exists() and not run.path.is_dir():
         raise InputError(f"--run_dir={run.path} is a file. Name a new or empty folder.")
@@ -32,6 +37,9 @@ def claim_run(
         )
     if settings.init_from and not run.pretrained_file.exists():
         _check_start(RunFolder(Path(settings.init_from)), settings, hashes)
+    if not chief:
+        yield run
+        return
     run.path.mkdir(parents=True, exist_ok=True)
     descriptor = os.open(run.path, os.O_RDONLY)
     try:
@@ -46,15 +54,19 @@ def claim_run(
         os.close(descriptor)
 
 
+def identity(settings: Settings, hashes: Mapping[str, str]) -> str:
+    """Six hexadecimal digits: the same for the same command and data, and others for any other."""
+    described = json.dumps([_essentials(settings), dict(hashes)], sort_keys=True)
+    return hashlib.sha256(described.encode()).hexdigest()[:6]
+
+
 def _essentials(settings: Settings) -> dict[str, Any]:
     return {k: v for k, v in dataclasses.asdict(settings).items() if k not in settings.INCIDENTAL}
 
 
 def _default_path(settings: Settings, hashes: Mapping[str, str]) -> Path:
-    """The same for the same command, so that it resumes, and another for any other."""
-    identity = json.dumps([_essentials(settings), dict(hashes)], sort_keys=True).encode()
     data = re.sub(r"\W+", "_", Path(settings.data).resolve().stem) if settings.data else "demo"
-    return Path("runs", f"{settings.TASK}-{data}-{hashlib.sha256(identity).hexdigest()[:6]}")
+    return Path("runs", f"{settings.TASK}-{data}-{identity(settings, hashes)}")
 
 
 def _differences(

@@ -40,7 +40,14 @@ class Settings:
     # Settings that a run shares with the run it starts from, because they shape the weights.
     ARCHITECTURE: ClassVar[tuple[str, ...]]
     # Settings that may change when a run resumes. The data is compared by its content.
-    INCIDENTAL: ClassVar = ("data", "encoding", "text_column", "label_column", "score_test")
+    INCIDENTAL: ClassVar = (
+        "data",
+        "encoding",
+        "text_column",
+        "label_column",
+        "score_test",
+        "profile",
+    )
 
     data: str | None = option(None, "A folder, a table or a data set's name. Left out: a demo.")
     encoding: str | None = option(None, "The data's text encoding, when the guess is wrong.")
@@ -51,12 +58,18 @@ class Settings:
     max_steps: int | None = option(None, "A cap on the steps of each phase.", at_least=1)
     strategy: str = option(
         "auto",
-        "mirrored trains on all local devices; auto does so when there are several GPUs.",
-        choices=("auto", "single", "mirrored"),
+        "mirrored trains on all local devices; auto does so when there are several GPUs; "
+        "multi_worker reads TF_CONFIG.",
+        choices=("auto", "single", "mirrored", "multi_worker"),
     )
     precision: str = option(
         "float32", "Keras dtype policy.", choices=("float32", "mixed_float16", "mixed_bfloat16")
     )
+    accumulate: int = option(
+        1, "Run each batch in this many parts, to save memory.", at_least=1, below=1025
+    )
+    jit_compile: bool = option(False, "Compile the train step with XLA, on one device.")
+    profile: bool = option(False, "Trace a few steps of each phase for TensorBoard's profiler.")
     score_test: bool = option(
         True, "Score the test set and export. Turn it off while choosing settings on dev."
     )
@@ -72,6 +85,15 @@ class Settings:
     eval_every: int = option(100, "Fine-tuning steps between dev evaluations.", at_least=1)
     patience: int | None = option(
         None, "End a fine-tuning phase after this many evaluations without a gain.", at_least=1
+    )
+    collapse_below: float = option(
+        0.0,
+        "Return to the best weights when fine-tuning's dev score falls below this share of theirs.",
+        at_least=0,
+        below=1,
+    )
+    free_length: bool = option(
+        False, "Let a soft decode end where the model ends it, under the brevity penalty."
     )
     masks: str = option(
         "2:2,4:2,1:0",
@@ -108,6 +130,10 @@ class Settings:
             if value is not None and (need := _unmet_limit(value, field.metadata)):
                 raise InputError(f"--{field.name}={value} cannot be used. Give {need}.")
         parse_masks(self.masks)
+        if self.jit_compile and self.strategy in ("mirrored", "multi_worker"):
+            raise InputError(
+                f"--jit_compile cannot be used with --strategy={self.strategy}. Drop one."
+            )
         if self.top_k == 1:
             raise InputError("--top_k=1 leaves a soft token no gradient. Give 0, or 2 or more.")
 

@@ -7,6 +7,8 @@ from typing import Any
 from tf_debleu.errors import InputError
 from tf_debleu.settings.common import Settings, option
 
+MAX_STRENGTH = 10
+
 _SMALL: dict[str, Any] = {
     "vocabulary_size": 6500,
     "max_length": 50,
@@ -16,6 +18,21 @@ _SMALL: dict[str, Any] = {
     "finetune_batch_tokens": 700,
     "finetune_learning_rate": 5e-4,
     "eval_every": 50,
+    "top_k": 8,
+    "collapse_below": 0.7,
+}
+_BEST = {
+    "language_model": True,
+    "pretrain_steps": 3000,
+    "pretrain_eval_every": 1000,
+    "learning_rate": 3e-3,
+    "finetune_steps": 600,
+    "eval_every": 100,
+    "masks": "1:0",
+    "free_length": True,
+    "lambda_bt": 1.0,
+    "rerank": 1.0,
+    "beam_size": 8,
 }
 _DEMO = {
     "embedding_size": 64,
@@ -78,25 +95,51 @@ class StyleSettings(Settings):
         "code_size",
         "classifier_size",
         "filters",
+        "language_model",
     )
 
     text_column: str | None = option(None, "The table's column of sentences.")
-    label_column: str | None = option(None, "The table's column of styles.")
-    preset: str = option("small", "Sizes and schedule.", choices=("small", "paper"))
+    label_column: str | None = option(
+        None, "The table's column of styles, or several, between commas."
+    )
+    preset: str = option("small", "Sizes and schedule.", choices=("small", "paper", "best"))
     lambda_d: float = option(0.1, "Weight of DEBLEU, which keeps the content.", at_least=0)
     lambda_c: float = option(1.5, "Weight of the classifier, which sets the style.", at_least=0)
+    lambda_lm: float = option(0.0, "Weight of the language model as a discriminator.", at_least=0)
+    lambda_bt: float = option(0.0, "Weight of back-translation.", at_least=0)
+    lambda_z: float = option(
+        0.0, "Weight of the term that keeps z readable from the output.", at_least=0
+    )
+    lambda_u: float = option(
+        0.0, "Weight of generated text in the classifier's own training.", at_least=0
+    )
     kl_weight: float = option(0.01, "Weight of the VAE's KL term.", at_least=0)
+    kl_anneal_steps: int = option(0, "Pretraining steps over which that weight grows.", at_least=0)
+    content_loss: str = option(
+        "debleu", "The loss that --lambda_d weighs; ce is the control.", choices=("debleu", "ce")
+    )
     debleu_on: str = option(
         "transfer",
         "The decode that DEBLEU compares with the source: in the other style, or in its own.",
-        choices=("transfer", "reconstruction"),
+        choices=("transfer", "reconstruction", "cycle"),
+    )
+    attention: str = option(
+        "luong",
+        "The decoder's view of the source. With none it has only z, and can write new sentences.",
+        choices=("luong", "bahdanau", "none"),
+    )
+    language_model: bool = option(
+        False, "Pretrain a language model too, for --lambda_lm and for reranking."
+    )
+    rerank: float = option(
+        0.0, "The classifier's weight in choosing among the beams. 0: no reranking.", at_least=0
     )
     word_noise: float = option(
         0.7, "How often reconstruction must restore a spoiled style word.", at_least=0, below=1
     )
 
     bidirectional: bool = True
-    attention: str = "luong"
+    rerank_fluency: float = 1.0
     latent_size: int = 32
     code_size: int = 64
     classifier_size: int = 64
@@ -106,13 +149,29 @@ class StyleSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.init_from and not (self.lambda_c or self.lambda_d):
+        if self.init_from and not self.added_terms:
             raise InputError(
                 "With --init_from there is nothing to train. Raise --lambda_c above 0."
             )
+        if self.lambda_lm and not self.language_model:
+            raise InputError("--lambda_lm needs a language model. Leave out --nolanguage_model.")
+
+    @property
+    def added_terms(self) -> dict[str, float]:
+        """What fine-tuning adds to the VAE's terms."""
+        terms = {
+            "attribute": self.lambda_c,
+            "debleu" if self.content_loss == "debleu" else "aligned_ce": self.lambda_d,
+            "fluency": self.lambda_lm,
+            "back_translation": self.lambda_bt,
+            "independence": self.lambda_z,
+        }
+        return {name: weight for name, weight in terms.items() if weight}
 
     @classmethod
     def preset_values(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        values = {"language_model": True} if given.get("lambda_lm") else {}
         if given.get("preset") == "paper":
-            return dict(_PAPER)
-        return _SMALL | (_DEMO if given.get("data") is None else {})
+            return values | _PAPER
+        values |= _SMALL | (_BEST if given.get("preset") == "best" else {})
+        return values | (_DEMO if given.get("data") is None else {})

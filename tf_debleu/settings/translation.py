@@ -109,9 +109,6 @@ class TranslationSettings(Settings):
         0.0, "The share of cross-entropy in the fine-tuning loss.", at_least=0, below=1
     )
     finetune_dropout: bool = option(False, "Keep dropout on in sequence-level objectives.")
-    free_length: bool = option(
-        False, "Let a soft decode end where the model ends it, under the brevity penalty."
-    )
     samples: int = option(4, "Samples a sentence for reinforce, mixer and mrt.", at_least=1)
     baseline: str = option(
         "mean",

@@ -82,7 +82,9 @@ def _sentences(
 
 def _predictions(generator: Generator, sentences: list[list[int]], labels: list[int]) -> tf.Tensor:
     ids = pad_with_eos(tf.ragged.constant(sentences))
-    return teacher_force(generator.model.decoder, generator.encode(ids, tf.constant(labels)), ids)
+    return teacher_force(
+        generator.model.decoder, generator.model.encode(ids, tf.constant(labels)), ids
+    )
 
 
 def _measures(scorer: Scorer, logits: tf.Tensor, references: list[list[int]]) -> dict[str, float]:

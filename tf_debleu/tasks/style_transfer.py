@@ -12,6 +12,7 @@ import tensorflow as tf
 from tf_debleu.corpora import LabelledCorpus
 from tf_debleu.data.batching import Examples, encode_lines, pad_with_eos
 from tf_debleu.inference.generator import Generator
+from tf_debleu.metrics.perplexity import TrigramModel
 from tf_debleu.objectives.style import StyleTerms
 from tf_debleu.objectives.style_noise import StyleNoise
 from tf_debleu.settings.phases import Phase, Update, capped_steps, length, mask_stages
@@ -25,6 +26,7 @@ from tf_debleu.training.trainer import Objective
 # A linear model needs far larger steps than the networks do.
 _JUDGE_LEARNING_RATE = 0.02
 _JUDGE_BATCH = 500
+_TRIGRAM_LINES = 500_000
 
 
 class Transfer(NamedTuple):
@@ -43,9 +45,11 @@ class StyleTransfer(Task):
         self._lines = [line for style in corpus.styles for line in corpus.train[style]]
         super().__init__(settings, corpus.hashes, self._lines)
         self.settings, self.corpus = settings, corpus
-        names = corpus.aliases | {style: style for style in corpus.styles}
-        labels = {name.lower(): corpus.styles.index(style) for name, style in names.items()}
-        self.config |= {"styles": list(corpus.styles), "style_labels": labels}
+        self.config |= {
+            "styles": list(corpus.styles),
+            "attributes": {name: list(values) for name, values in corpus.attributes.items()},
+            "style_labels": _style_labels(corpus),
+        }
 
     def learn_vocabularies(self) -> Vocabularies:
         s = self.settings
@@ -54,16 +58,22 @@ class StyleTransfer(Task):
     def examples(self, vocabularies: Vocabularies) -> Examples:
         ids = encode_lines(WordTokenizer(vocabularies["words"]), self._lines)
         sizes = [len(self.corpus.train[style]) for style in self.corpus.styles]
+        counted = tf.gather(ids, spread(len(self._lines), _TRIGRAM_LINES))
+        self._trigrams = TrigramModel(counted, len(vocabularies["words"]))
         return Examples(ids, ids, tf.repeat(tf.range(len(sizes)), sizes))
 
     def phases(self, steps_per_epoch: Callable[[int], int]) -> list[Phase]:
         s = self.settings
         vae = {"reconstruction": 1.0, "kl": s.kl_weight}
+        ramps = {"kl": s.kl_anneal_steps}
         updates = [
-            Update("generator", vae, s.learning_rate, s.warmup_steps, s.decay_to),
+            Update("generator", vae, s.learning_rate, s.warmup_steps, s.decay_to, ramps),
             Update("classifier", {"classifier": 1.0}, s.learning_rate, decay_to=s.decay_to),
             Update("judge", {"judge": 1.0}, _JUDGE_LEARNING_RATE, decay_to=0.1),
         ]
+        if s.language_model:
+            name, rate = "language_model", 2 * s.learning_rate
+            updates.append(Update(name, {name: 1.0}, rate, s.warmup_steps, s.decay_to))
         steps = length(s.pretrain_epochs, s.pretrain_steps, steps_per_epoch(s.batch_tokens))
         steps = capped_steps(steps, s)
         phases = [
@@ -71,26 +81,39 @@ class StyleTransfer(Task):
                 "pretrain", updates, steps, s.batch_tokens, s.pretrain_eval_every, pretraining=True
             )
         ]
-        if not (s.lambda_c or s.lambda_d):
+        if not s.added_terms:
             return phases
-        added = {"attribute": s.lambda_c, "debleu": s.lambda_d}
-        terms = vae | {name: weight for name, weight in added.items() if weight}
-        updates = [Update("generator", terms, s.finetune_learning_rate)]
+        updates = [Update("generator", vae | s.added_terms, s.finetune_learning_rate)]
+        if s.lambda_u:
+            terms = {"classifier": 1.0, "generated_labels": s.lambda_u}
+            updates.append(Update("classifier", terms, s.finetune_learning_rate))
         tokens = s.finetune_batch_tokens
         for name, mask, steps in mask_stages(s, steps_per_epoch(tokens)):
             # With no mask, DEBLEU and the classifier read the same decode.
-            knobs = mask._asdict() if mask.masked else {}
+            knobs = mask._asdict() if mask.masked and s.lambda_d else {}
             phases.append(
-                Phase(name, updates, steps, tokens, s.eval_every, s.patience, knobs=knobs)
+                Phase(
+                    name,
+                    updates,
+                    steps,
+                    tokens,
+                    s.eval_every,
+                    s.patience,
+                    hands_on="best" if s.patience else "last",
+                    knobs=knobs,
+                    collapse_below=s.collapse_below,
+                )
             )
         return phases
 
     def objective(self, model: Any, examples: Examples) -> Objective:
-        counts = np.zeros((model.styles, model.decoder.vocabulary_size))
-        ids = examples.source_ids
-        np.add.at(counts, (np.repeat(examples.labels, ids.row_lengths()), ids.values.numpy()), 1)
-        noise = StyleNoise(counts, self.settings.word_noise)
-        return functools.partial(StyleTerms, model, self.settings, noise)
+        ids, noises = examples.source_ids, []
+        for values in model.values_of_styles.T:
+            counts = np.zeros((values.max() + 1, model.decoder.vocabulary_size))
+            of_words = np.repeat(values[examples.labels.numpy()], ids.row_lengths())
+            np.add.at(counts, (of_words, ids.values.numpy()), 1)
+            noises.append(StyleNoise(counts, self.settings.word_noise))
+        return functools.partial(StyleTerms, model, self.settings, noises)
 
     def evaluate(self, generator: Generator) -> Evaluation:
         styles = self.corpus.styles
@@ -106,6 +129,8 @@ class StyleTransfer(Task):
     def outcome(self, generator: Generator, split: str) -> Outcome:
         transfers = self._transfer(generator, getattr(self.corpus, split), self.settings.beam_size)
         scores, two_styles = self._scores(generator, transfers), len(self.corpus.styles) == 2
+        sources = [line for t in transfers for line in t.sources]
+        scores["source_perplexity"] = self._trigrams.perplexity(_ids(generator, sources))
         human = self.corpus.references
         if (
             split == "test"
@@ -148,18 +173,36 @@ class StyleTransfer(Task):
         outputs = [line for t in transfers for line in t.outputs]
         wanted = [self.corpus.styles.index(t.to_style) for t in transfers for _ in t.outputs]
         copies = [a.split() == b.split() for a, b in zip(sources, outputs, strict=True)]
-        scores = {
-            "accuracy": 100 * float(np.mean(_judge(generator, outputs) == wanted)),
-            **self.scorer.bleu("self_bleu", outputs, [sources]),
+        ids, values = _ids(generator, outputs), generator.model.values_of_styles
+        right = values[_judge(generator.model, ids)] == values[wanted]  # [lines, attributes]
+        scores = {"accuracy": 100 * float(right.all(axis=1).mean())}
+        if len(names := self.corpus.attributes) > 1:
+            shares = zip(names, right.mean(axis=0).tolist(), strict=True)
+            scores |= {f"{name}_accuracy": 100 * share for name, share in shares}
+        scores |= self.scorer.bleu("self_bleu", outputs, [sources])
+        return scores | {
             "copies": 100 * float(np.mean(copies)),
+            "perplexity": self._trigrams.perplexity(ids),
+            "score": math.sqrt(scores["accuracy"] * scores["self_bleu"]),
         }
-        return scores | {"score": math.sqrt(scores["accuracy"] * scores["self_bleu"])}
 
 
-def _judge(generator: Generator, lines: Sequence[str]) -> np.ndarray:
+def _style_labels(corpus: LabelledCorpus) -> dict[str, int]:
+    """Every name that `--style` takes. Those that leave an attribute out follow the styles."""
+    names = list(corpus.styles)
+    if len(corpus.attributes) > 1:
+        choices = itertools.product(*([*values, ""] for values in corpus.attributes.values()))
+        names += ["+".join(filter(None, some)) for some in choices if any(some) and not all(some)]
+    meanings = corpus.aliases | {name: name for name in names}
+    return {name.lower(): names.index(meaning) for name, meaning in meanings.items()}
+
+
+def _ids(generator: Generator, lines: Sequence[str]) -> tf.RaggedTensor:
+    return generator.tokenizer.ids(generator.tokenizer.split(tf.constant(lines)))
+
+
+def _judge(model: Any, ids: tf.RaggedTensor) -> np.ndarray:
     """The style of each line, by the classifier that the generator never trained against."""
-    tokenizer, verdicts = generator.tokenizer, []
-    for start in range(0, len(lines), _JUDGE_BATCH):
-        ids = tokenizer.ids(tokenizer.split(tf.constant(lines[start : start + _JUDGE_BATCH])))
-        verdicts.append(np.argmax(generator.model.judge(pad_with_eos(ids)), axis=1))
-    return np.concatenate(verdicts)
+    batches = (ids[start : start + _JUDGE_BATCH] for start in range(0, ids.shape[0], _JUDGE_BATCH))
+    logits = [model.by_style(model.judge(pad_with_eos(batch))) for batch in batches]
+    return np.concatenate(logits).argmax(axis=1)

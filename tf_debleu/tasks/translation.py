@@ -127,6 +127,7 @@ def _finetuning(s: TranslationSettings, steps_per_epoch: int) -> list[Phase]:
                 s.patience,
                 hands_on="best",
                 knobs=knobs,
+                collapse_below=s.collapse_below,
             )
         )
     return phases

@@ -21,12 +21,15 @@ class PieceTokenizer(tf.Module):
         # The first alternative that fits wins, and in reverse order a piece precedes its prefixes.
         ordered = sorted(pieces[len(SPECIAL_TOKENS) :], reverse=True)
         self._pattern = "|".join([*map(re.escape, ordered), "."])
+        # To a model that has never seen a capital, every capitalised word would be unknown.
+        self._lower_case = all(piece == piece.lower() for piece in pieces)
 
     def split(self, text: tf.Tensor) -> tf.RaggedTensor:
         """Lines `[B]` to their pieces."""
-        text = tf.strings.regex_replace(
-            " " + self.vocabulary.normalize(text), rf"[\s\pZ{WORD_START}]+", WORD_START
-        )
+        text = self.vocabulary.normalize(text)
+        if self._lower_case:
+            text = tf.strings.lower(text, "utf-8")
+        text = tf.strings.regex_replace(" " + text, rf"[\s\pZ{WORD_START}]+", WORD_START)
         return find_all(tf.strings.regex_replace(text, f"{WORD_START}$", ""), self._pattern)
 
     def ids(self, pieces: tf.RaggedTensor) -> tf.RaggedTensor:

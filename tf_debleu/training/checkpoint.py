@@ -48,22 +48,24 @@ class Checkpoint:
         arrays |= {f"best/{name}": array for name, array in self.best_weights.items()}
         arrays |= {f"state/{index}": array for index, array in enumerate(self.state)}
         last, previous = run.checkpoint_files
-        if last.exists():
-            last.replace(previous)
-        write_arrays(last, arrays)
+        write_arrays(last, arrays, keep_old_as=previous)
 
     @classmethod
-    def read(cls, run: RunFolder, notify: Callable[[str], None]) -> "Checkpoint | None":
-        """The newest checkpoint that is whole, or None if there has been none."""
+    def read(cls, run: RunFolder, notify: Callable[[str], None], tidy: bool) -> "Checkpoint | None":
+        """The newest checkpoint that is whole, or None if there has been none.
+
+        `tidy` removes a damaged one, which the next save would keep in place of the good one.
+        """
         paths = [path for path in run.checkpoint_files if path.exists()]
         for path in paths:
             try:
                 arrays = read_arrays(path)
-            except InputError:
+            except (InputError, FileNotFoundError):  # The chief may just have removed it.
                 if path == paths[-1]:
                     raise
                 notify(f"{path} is damaged; going back to the checkpoint before it.")
-                path.unlink()
+                if tidy:
+                    path.unlink()
                 continue
             progress = Progress(**(record := json.loads(arrays["progress"].item())))
             progress.current = PhaseProgress(**record["current"])

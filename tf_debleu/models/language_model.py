@@ -1,0 +1,42 @@
+"""A language model of each style: a discriminator (Yang et al. 2018), and a judge of fluency."""
+
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tf_debleu.contracts import BOS_ID
+from tf_debleu.layers.dense import SequenceDense
+from tf_debleu.layers.embedding import TokenEmbedding
+from tf_debleu.layers.recurrence import read_sequence, time_major
+
+
+class LanguageModel(keras.layers.Layer):
+    """One GRU for all styles, which reads the style beside each word."""
+
+    def __init__(self, vocabulary_size: int, width: int, units: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.embedding = TokenEmbedding(vocabulary_size, width, name="language_embedding")
+        self.style = keras.layers.Dense(width, use_bias=False, name="style")
+        self.rnn = keras.layers.GRU(units, return_sequences=True, name="gru")
+        self.narrow = SequenceDense(width, name="narrow")
+        self.norm = keras.layers.LayerNormalization(epsilon=1e-5, name="norm")
+        self.built = True
+
+    def call(self, tokens: Any, traits: tf.Tensor) -> tf.Tensor:
+        """Features `[B, T, E]` for each hard or soft token, given those before it."""
+        first = self.embedding(tf.fill([tf.shape(traits)[0], 1], BOS_ID))
+        style = self.style(traits)[:, None]
+        inputs = tf.concat([first, self.embedding(tokens)[:, :-1]], axis=1) + style
+        outputs = read_sequence(self.rnn, inputs, tf.ones(tf.shape(inputs)[:2], tf.bool))
+        return self.norm(self.narrow(outputs) + style)
+
+    def log_probs(self, features: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
+        """Of `ids` `[B, T, k]`. A step at a time, which bounds the memory of a large batch."""
+
+        def of_step(step: tuple[tf.Tensor, tf.Tensor]) -> tf.Tensor:
+            log_probs = tf.nn.log_softmax(self.embedding.logits(step[0]))
+            return tf.gather(log_probs, step[1], batch_dims=1)
+
+        steps = (time_major(features), time_major(ids))
+        return time_major(tf.map_fn(of_step, steps, fn_output_signature=tf.float32))
