@@ -351,6 +351,7 @@ py_library(
     deps = [
         ":base",
         ":reports",
+        ":tests/commands",
         ":trainers",
     ],
 )

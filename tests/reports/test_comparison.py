@@ -1,12 +1,11 @@
 import json
 import statistics
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 from markupsafe import Markup
 
+from tests.commands import python
 from tests.reports.folders import Page, cells, edit_config, make_run
 from tf_debleu.errors import InputError
 from tf_debleu.reports import plots
@@ -39,10 +38,6 @@ def drawn(monkeypatch):
 
     monkeypatch.setattr(plots, "chart", record)
     return charts
-
-
-def python(*arguments):
-    return subprocess.run([sys.executable, *arguments], cwd=ROOT, capture_output=True, text=True)
 
 
 def test_seeds_make_one_row_measured_from_the_control(make, page):
