@@ -288,6 +288,22 @@ py_library(
 )
 
 py_library(
+    name = "tests/formats",
+    testonly = True,
+    srcs = glob(["tests/formats/*.py"]),
+    data = glob(["tests/formats/v*/**"]),
+    deps = [
+        ":base",
+        ":corpora",
+        ":inference",
+        ":reports",
+        ":settings",
+        ":tasks",
+        ":training",
+    ],
+)
+
+py_library(
     name = "tests/layers",
     testonly = True,
     srcs = glob(["tests/layers/*.py"]),

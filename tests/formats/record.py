@@ -1,0 +1,57 @@
+"""Stores a tiny run of each model under `v<format version>/`, for later releases to open.
+
+    python -m tests.formats.record
+
+Run it once for each new format version. Nothing is learned, so the weights stay random.
+"""
+
+import shutil
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+
+from tf_debleu.corpora import load_labelled, load_parallel
+from tf_debleu.inference.loading import load_generator
+from tf_debleu.run_folder import FORMAT_VERSION, RunFolder, write_json
+from tf_debleu.settings.style import StyleSettings
+from tf_debleu.settings.translation import TranslationSettings
+from tf_debleu.stored_arrays import read_arrays
+from tf_debleu.tasks import style_transfer, translation
+
+_TINY = {
+    "embedding_size": 8,
+    "encoder_size": 4,
+    "hidden_size": 8,
+    "vocabulary_size": 40,
+    "learning_rate": 1e-30,
+    "max_steps": 2,
+    "dev_size": 2,
+    "beam_size": 1,
+    "score_test": False,
+}
+_STYLE = {"latent_size": 2, "code_size": 2, "classifier_size": 2, "filters": 2}
+_TRANSLATION = {"objective": "ce", "layers": 1, "anneal_learning_rate": 1e-30}
+
+
+def record(task, line, path):
+    run = RunFolder(path)
+    task.run(run)
+    write_json(path / "expected.json", {line: load_generator(run).n_best([line], 2)[0]})
+    for archive in path.glob("checkpoints/*.npz"):
+        np.savez_compressed(archive, **read_arrays(archive))
+    shutil.rmtree(run.tensorboard_dir)
+    run.report_file.unlink()
+
+
+if __name__ == "__main__":
+    folder = Path(__file__).parent / f"v{FORMAT_VERSION}"
+    folder.mkdir()
+    reviews, pairs = load_labelled(None), load_parallel(None, None, None)
+    settings = StyleSettings.resolve(lambda_c=0, lambda_d=0, **_TINY | _STYLE)
+    with mock.patch.object(style_transfer, "_JUDGE_LEARNING_RATE", 0.0):
+        task = style_transfer.StyleTransfer(settings, reviews)
+        record(task, "the food was terrible .", folder / "style")
+    for model in ("lstm", "transformer"):
+        settings = TranslationSettings.resolve(model=model, **_TINY | _TRANSLATION)
+        record(translation.Translation(settings, pairs), pairs.dev.sources[0], folder / model)
