@@ -21,7 +21,7 @@ def build_translator(settings: TranslationSettings, source_size: int, target_siz
         # keras-nlp takes seconds to import.
         from tf_debleu.models.transformer import TransformerTranslator as kind
     model = kind(settings, source_size, target_size)
-    ids = tf.constant([[EOS_ID]])
+    ids = tf.constant([[UNK_ID, EOS_ID]])
     teacher_force(model.decoder, model.encode(ids, training=False), ids)
     return model
 

@@ -220,11 +220,8 @@ class StyleTerms:
     @functools.cached_property
     def _compared(self) -> Any:
         """The soft decode that is compared with the source."""
-        own_labels = self._batch.labels
-        if self._settings.debleu_on == "cycle":
-            return self._decode(self._model.encode(self._rewritten_ids, own_labels), self._mask)
         if self._settings.debleu_on == "reconstruction":
-            return self._decode(self._in_style(own_labels), self._mask)
+            return self._decode(self._in_style(self._batch.labels), self._mask)
         if self._mask:
             return self._decode(self._in_style(self._other_labels), self._mask)
         return self._rewrite

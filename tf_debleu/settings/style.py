@@ -26,10 +26,13 @@ _BEST = {
     "pretrain_steps": 3000,
     "pretrain_eval_every": 1000,
     "learning_rate": 3e-3,
-    "finetune_steps": 600,
+    "finetune_steps": 300,
     "eval_every": 100,
     "masks": "1:0",
     "free_length": True,
+    "lambda_c": 0.3,
+    "lambda_d": 0.3,
+    "lambda_lm": 0.2,
     "lambda_bt": 1.0,
     "rerank": 1.0,
     "beam_size": 8,
@@ -121,7 +124,7 @@ class StyleSettings(Settings):
     debleu_on: str = option(
         "transfer",
         "The decode that DEBLEU compares with the source: in the other style, or in its own.",
-        choices=("transfer", "reconstruction", "cycle"),
+        choices=("transfer", "reconstruction"),
     )
     attention: str = option(
         "luong",
