@@ -20,7 +20,7 @@ class Runs:
         self.module, self.folder, self.shared = module, folder, shared
 
     def train(self, name: str, score_test: bool = True, **flags: object) -> RunFolder:
-        """A run that has finished is skipped, and one that was stopped resumes."""
+        """A stopped run resumes. A finished one is skipped, so delete it if its flags change."""
         run = RunFolder(self.folder / name)
         if not run.results_file.exists() or (score_test and "test" not in run.results()):
             given = self.shared | flags | {"run_dir": run.path, "score_test": score_test}

@@ -2,8 +2,8 @@
 
     python benchmarks/crashes.py --kills=10
 
-Each trainer runs its demo, shortened. A third of the kills wait for a checkpoint to be half
-written, and the last comes during the export.
+Each trainer runs its demo, shortened. The first kill comes as the folder is set up, and the last
+during the export. Half of the others wait for a checkpoint to be half written.
 """
 
 import random
@@ -28,6 +28,10 @@ TRAINERS: dict[str, Flags] = {
     "trainers.translation": _SHORT | {"patience": 2},
     "trainers.style_transfer": _SHORT | {"patience": 2, "masks": "2:2,1:0"},
 }
+
+
+# Kinds of kill that wait for a file.
+_MARKS = {"start": "config.json", "export": ".export.partial"}
 
 
 def run_until(arguments: list[str], stop: Callable[[], bool]) -> bool:
@@ -55,8 +59,8 @@ def moment(run: RunFolder, kind: str, logged: int, delay: float) -> Callable[[],
 
     def stop() -> bool:
         nonlocal reached
-        if kind == "export":
-            return is_writing(".export.partial")
+        if kind in _MARKS:
+            return is_writing(_MARKS[kind])
         if (
             not reached
             and is_writing("metrics.jsonl")
@@ -88,16 +92,18 @@ def main(_: list[str]) -> None:
             whole, broken = (RunFolder(Path(folder, name)) for name in ("whole", "broken"))
             run_until(command(module, given | {"run_dir": whole.path}), lambda: False)
             arguments = command(module, given | {"run_dir": broken.path})
-            places = sorted(rng.sample(range(whole.metrics_file.stat().st_size), KILLS.value))
-            kinds = [*(["step", "save", "step"] * KILLS.value)[: KILLS.value - 1], "export"]
+            places = sorted(
+                rng.sample(range(whole.metrics_file.stat().st_size * 4 // 5), KILLS.value)
+            )
+            kinds = ["start", *(["save", "step"] * KILLS.value)[: KILLS.value - 2], "export"]
+            torn = 0
             for kind, place in zip(kinds, places, strict=True):
-                killed = run_until(arguments, moment(broken, kind, place, rng.uniform(0, 0.3)))
-                last = broken.metrics()[-1]
-                torn = len([*broken.path.rglob(".*.partial")])
-                print(
-                    f"{module}: {kind}, {last.phase} step {last.step}, {killed=}, {torn=}",
-                    flush=True,
-                )
+                if not run_until(arguments, moment(broken, kind, place, rng.uniform(0, 0.3))):
+                    raise RuntimeError("The run ended before its kill. Try another --seed.")
+                torn += kind == "save" and any(broken.path.glob("checkpoints/.*.partial"))
+                where = [f"{last.phase} step {last.step}" for last in broken.metrics()[-1:]]
+                print(f"{module}: killed at {kind}", *where, flush=True)
+            print(f"{module}: {torn} kills left a checkpoint half written.")
             run_until(arguments, lambda: False)
             np.testing.assert_equal(outcome(broken), outcome(whole))
             print(f"{module}: identical {', '.join(outcome(whole))}.", flush=True)

@@ -39,9 +39,9 @@ CONTENT_TERMS: dict[str, Flags] = {
 }
 # Without DEBLEU, these trace the trade of accuracy for self-BLEU that the others have to beat.
 OTHER_LAMBDA_C = (0.03, 0.1, 0.4)
-ABLATIONS = ("lambda_d", "lambda_bt", "lambda_lm", "lambda_c")
-# Ways to decode the best run: its reranking weight, and the strength.
-DECODINGS = ((0.0, 1.0), (1.0, 0.0), (1.0, 0.3), (1.0, 1.0), (1.0, 2.0))
+ABLATIONS = ("lambda_d", "lambda_bt", "lambda_lm", "lambda_c", "free_length")
+# Ways to decode the best run: reranking's weights of style and of fluency, and the strength.
+DECODINGS = ((0, 0, 1), (1, 0, 1), (1, 1, 0), (1, 1, 0.3), (1, 1, 1), (1, 1, 2))
 HU_ET_AL: Flags = {
     "attention": "none",
     "word_noise": 0,
@@ -99,6 +99,7 @@ def table2(runs: Runs) -> None:
     everything = [run for group in [*groups.values(), *others] for run in group]
     print(compare(everything, runs.folder / "table2.html"))
 
+    print("Steps kept:", {run.path.name: run.results()["best"]["step"] for run in everything})
     frontier = zip(*sorted(map(mean_scores, [*others, groups.pop("debleu-0")])), strict=True)
     accuracies, self_bleus = frontier
     print("| term | self-BLEU gained at equal accuracy, by seed |\n|---|---|")
@@ -128,13 +129,17 @@ def show_decodings(run: RunFolder) -> None:
     corpus = dataclasses.replace(corpus, dev={s: lines[::4] for s, lines in corpus.dev.items()})
     task = StyleTransfer(StyleSettings.from_json(config["settings"]), corpus)
     task.examples(vocabularies)
-    for rerank, strength in DECODINGS:
-        config["settings"]["rerank"] = rerank
+    for rerank, fluency, strength in DECODINGS:
+        config["settings"] |= {"rerank": rerank, "rerank_fluency": fluency}
         generator = build_generator(config, vocabularies)
         restore(generator.model.weights, read_arrays(run.weights_file))
         generator.n_best = functools.partial(generator.n_best, strength=strength)
         scores = task.outcome(generator, "dev").scores
-        print(f"{rerank=} {strength=}", {n: round(s, 1) for n, s in scores.items()}, flush=True)
+        print(
+            f"{rerank=} {fluency=} {strength=}",
+            {n: round(s, 1) for n, s in scores.items()},
+            flush=True,
+        )
 
 
 def sentiment_and_tense(folder: Path) -> None:

@@ -6,12 +6,14 @@ The rule looks for common finite verbs. A sentence with none, or with both tense
 Nobody has checked these labels against a person's.
 """
 
+import codecs
 import csv
 from pathlib import Path
 
 from absl import app, flags
 
 from tf_debleu.corpora import load_labelled
+from tf_debleu.run_folder import replacing
 
 # Past and present forms, where neither is often something else.
 _VERBS = """was/is were/are was/am were/'re was/'m had/has did/does did/do came/comes went/goes
@@ -30,8 +32,8 @@ def tense_of(sentence: str) -> str | None:
 
 def write_table(data: str, path: Path) -> None:
     corpus = load_labelled(data)
-    with path.open("x", newline="", encoding="utf-8") as file:
-        table = csv.writer(file)
+    with replacing(path) as file:
+        table = csv.writer(codecs.getwriter("utf-8")(file))
         table.writerow(["text", "sentiment", "tense", "split"])
         for split in ("train", "dev", "test"):
             for style, sentiment in zip(corpus.styles, ("negative", "positive"), strict=True):
@@ -43,5 +45,5 @@ def write_table(data: str, path: Path) -> None:
 
 if __name__ == "__main__":
     data = flags.DEFINE_string("data", "yelp", "Reviews in two styles, the negative first.")
-    output = flags.DEFINE_string("output", "tense.csv", "A new file to write.")
+    output = flags.DEFINE_string("output", "tense.csv", "The file to write.")
     app.run(lambda _: write_table(data.value, Path(output.value)))

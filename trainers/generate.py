@@ -94,12 +94,12 @@ def _label(config: Mapping[str, Any], style: str | None) -> int:
         if style is not None:
             raise InputError("This run translates, and has no styles. Leave out --style.")
         return 0
-    if style is None or safe_name(style) not in labels:
+    if style is None or safe_name(style).lower() not in labels:
         cause = (
             "There is no --style" if style is None else f"--style={style} is unknown to this run"
         )
         raise InputError(f"{cause}. Give one of: {', '.join(labels)}.")
-    return labels[safe_name(style)]
+    return labels[safe_name(style).lower()]
 
 
 def _strength(config: Mapping[str, Any], strength: float | None) -> float:

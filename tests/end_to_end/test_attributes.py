@@ -13,7 +13,7 @@ from tf_debleu.settings.style import StyleSettings
 from tf_debleu.tasks.style_transfer import StyleTransfer
 
 THINGS = ["soup", "tea", "cake", "fish"]
-VERBS, OPINIONS = {"past": "was", "present": "is"}, {"bad": "awful", "good": "lovely"}
+VERBS, OPINIONS = {"past": "was", "present": "is"}, {"bad/sad": "awful", "good": "lovely"}
 SETTINGS = {
     "embedding_size": 16,
     "encoder_size": 16,
@@ -69,7 +69,7 @@ def test_each_attribute_is_scored_and_can_be_changed_alone(run):
 
 
 def test_sentences_from_the_prior_vary_and_have_the_chosen_style(run):
-    flags = (f"--run_dir={run.path}", "--style=good+past", "--sample=40")
+    flags = (f"--run_dir={run.path}", "--style=Bad/Sad+past", "--sample=40")
     lines = command("generate", *flags).stdout.splitlines()
     assert len(lines) == 40 and len(set(lines)) > 2
-    assert sum(line.endswith("was lovely today") for line in lines) > 35
+    assert sum(line.endswith("was awful today") for line in lines) > 35

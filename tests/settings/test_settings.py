@@ -72,3 +72,18 @@ def test_bad_settings_name_their_fix(given, message):
 )
 def test_a_phase_stalls_after_its_patience(scores, stalled):
     assert Phase("p", [], 9, 9, 9, patience=2).has_stalled(scores) == stalled
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        ({"lambda_u": 1, "lambda_c": 0, "lambda_d": 0}, "--lambda_u"),
+        ({"content_loss": "ce", "lambda_d": 0}, "--content_loss"),
+        ({"lambda_lm": 1, "language_model": False}, "--lambda_lm"),
+        ({"jit_compile": True, "strategy": "mirrored"}, "--jit_compile"),
+        ({"top_k": 1}, "--top_k"),
+    ],
+)
+def test_flags_that_could_not_take_effect_are_refused(given, cause):
+    with pytest.raises(InputError, match=cause):
+        StyleSettings.resolve(**given)

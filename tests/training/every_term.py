@@ -20,6 +20,7 @@ STYLE_TERMS = {
     "judge": "judge",
     "language_model": "language_model",
 }
+NOISELESS_STYLE_TERMS = {"generator": "debleu fluency", "language_model": "language_model"}
 # The long sentence is a batch of its own, which leaves a second replica or part empty.
 IDS = tf.RaggedTensor.from_tensor(tiny.sentences([3, 6, 5, 12]), [2, 5, 4, 11])
 EXAMPLES = Examples(IDS, IDS, tf.constant([0, 1, 1, 0]))
@@ -32,21 +33,22 @@ def translation(terms, network="luong", **changes):
     return model, functools.partial(TranslationTerms, model, settings), updates
 
 
-def style():
+def style(terms=STYLE_TERMS):
     model, settings = tiny.style_vae(language_model=True, top_k=4, free_length=True)
     noises = [StyleNoise(50 * np.eye(2, tiny.VOCABULARY, 5), 0.5)]
-    updates = [Update(g, dict.fromkeys(t.split(), 1.0), 0.01) for g, t in STYLE_TERMS.items()]
+    updates = [Update(g, dict.fromkeys(t.split(), 1.0), 0.01) for g, t in terms.items()]
     return model, functools.partial(StyleTerms, model, settings, noises), updates
 
 
-def train(make, strategy=None, *, steps=3, parts=1, length_multiple=None, **options):
+def train(make, strategy=None, *, steps=3, parts=1, length_multiple=None, knobs=(), **options):
     """The last step's logs, and Adam's first moments: the gradients, before their size is lost."""
     strategy = strategy or tf.distribute.get_strategy()
     batches = Batches(EXAMPLES, 18, 20, 0, length_multiple)
     with strategy.scope():
         model, objective, updates = make()
-        phase = Phase("all", updates, steps, 18, steps, parts=parts)
+        phase = Phase("all", updates, steps, 18, steps, parts=parts, knobs=dict(knobs))
         trainer = Trainer(model, objective, phase, **options)
+    trainer.begin(phase, [])
     dataset = functools.partial(batches.dataset, 0, parts=parts)
     dataset = strategy.distribute_datasets_from_function(dataset)
     logs = trainer.fit(dataset, steps_per_epoch=steps, shuffle=False, verbose=0).history
@@ -56,9 +58,9 @@ def train(make, strategy=None, *, steps=3, parts=1, length_multiple=None, **opti
     }
 
 
-def assert_same(found, expected, names=None):
+def assert_same(found, expected):
     assert np.abs(expected["moments"]).max() > 1e-2
-    for name in names or expected:
+    for name in expected:
         np.testing.assert_allclose(found[name], expected[name], 2e-3, 2e-4, err_msg=name)
 
 

@@ -7,7 +7,7 @@ import pytest
 import tensorflow as tf
 
 from tests import tiny
-from tests.training.every_term import SAMPLED, assert_finite, assert_same, style, train, translation
+from tests.training.every_term import assert_finite, assert_same, style, train, translation
 from tf_debleu.settings.phases import Phase
 from tf_debleu.training.trainer import Trainer
 
@@ -20,9 +20,15 @@ def test_xla_makes_the_same_update():
     assert_same(train(make, jit_compile=True, **PADDED), train(make, **PADDED))
 
 
-@pytest.mark.parametrize("make", [functools.partial(translation, SAMPLED), style])
-def test_terms_with_noise_of_their_own_compile(make):
-    assert_finite(train(make, jit_compile=True, **PADDED))
+def test_samples_masks_dropout_and_gumbel_noise_compile():
+    noisy = {"dropout": 0.1, "finetune_dropout": True, "feed": "gumbel"}
+    make = functools.partial(translation, ["mixer", "mrt", "bag_of_ngrams"], **noisy)
+    knobs = {"unmasked": 2, "masked": 2, "gold_prefix": 0.5}
+    assert_finite(train(make, jit_compile=True, knobs=knobs, **PADDED))
+
+
+def test_the_style_terms_compile():
+    assert_finite(train(style, jit_compile=True, **PADDED))
 
 
 @pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])

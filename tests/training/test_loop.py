@@ -153,6 +153,13 @@ def test_a_loss_that_is_not_finite_never_reaches_a_checkpoint(tmp_path):
     assert np.isfinite(read_arrays(RunFolder(tmp_path).checkpoint_files[0])["last/bowl"])
 
 
+def test_weights_that_are_not_finite_are_never_evaluated(tmp_path):
+    update = Update("generator", {"distance": 1.0}, np.inf)
+    phases = [Phase("only", [update], 6, 20, 1, pretraining=True, knobs={"scale": 1.0})]
+    with pytest.raises(InputError, match="diverged at step 1"):
+        train_bowl(tmp_path, phases, scores=[])
+
+
 def test_a_truncated_checkpoint_falls_back_to_the_one_before(tmp_path):
     phases = [phase("only", 8, pretraining=True)]
     expected = train_bowl(tmp_path / "whole", phases, range(4))[2]

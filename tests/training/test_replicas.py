@@ -4,7 +4,14 @@ import json
 import pytest
 
 from tests.commands import python
-from tests.training.every_term import assert_finite, assert_same, train, translation
+from tests.training.every_term import (
+    NOISELESS_STYLE_TERMS,
+    assert_finite,
+    assert_same,
+    style,
+    train,
+    translation,
+)
 
 
 @pytest.fixture(scope="module")
@@ -16,6 +23,10 @@ def two():
 
 def test_one_global_batch_gives_the_same_update_and_logs_on_one_device_and_on_two(two):
     assert_same(two["exact"], train(functools.partial(translation, ["ce", "debleu"])))
+
+
+def test_so_does_a_batch_of_style_transfer(two):
+    assert_same(two["exact style"], train(functools.partial(style, NOISELESS_STYLE_TERMS)))
 
 
 def test_accumulating_cross_entropy_over_parts_equals_the_whole_batch(two):

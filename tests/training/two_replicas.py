@@ -10,7 +10,7 @@ if __name__ == "__main__":
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
     import keras
 
-    from tests.training.every_term import SAMPLED, style, train, translation
+    from tests.training.every_term import NOISELESS_STYLE_TERMS, SAMPLED, style, train, translation
     from tf_debleu.training.distribute import Team
 
     mirrored = Team("mirrored").strategy
@@ -18,6 +18,7 @@ if __name__ == "__main__":
         "replicas": mirrored.num_replicas_in_sync,
         "exact": train(functools.partial(translation, ["ce", "debleu"]), mirrored),
         "in parts": train(functools.partial(translation, ["ce"]), mirrored, parts=2),
+        "exact style": train(functools.partial(style, NOISELESS_STYLE_TERMS), mirrored),
         "style": train(style, mirrored),
     }
     keras.config.set_dtype_policy("mixed_float16")

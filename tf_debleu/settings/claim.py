@@ -56,7 +56,10 @@ def claim_run(
 
 def identity(settings: Settings, hashes: Mapping[str, str]) -> str:
     """Six hexadecimal digits: the same for the same command and data, and others for any other."""
-    described = json.dumps([_essentials(settings), dict(hashes)], sort_keys=True)
+    # Defaults are left out, so that a setting added later does not move a run's folder.
+    defaults = _essentials(type(settings)())
+    chosen = {name: v for name, v in _essentials(settings).items() if v != defaults[name]}
+    described = json.dumps([chosen, dict(hashes)], sort_keys=True)
     return hashlib.sha256(described.encode()).hexdigest()[:6]
 
 
@@ -89,7 +92,7 @@ def _check_resume(run: RunFolder, settings: Settings, hashes: Mapping[str, str])
     if differences:
         raise InputError(
             f"{run.path} holds a run that differs in {', '.join(differences)}. "
-            "Repeat its command to resume it, or name another --run_dir."
+            "Give its settings and data to resume it, or name another --run_dir."
         )
 
 

@@ -156,6 +156,10 @@ class StyleSettings(Settings):
             raise InputError(
                 "With --init_from there is nothing to train. Raise --lambda_c above 0."
             )
+        if self.lambda_u and not self.added_terms:
+            raise InputError("--lambda_u acts only in fine-tuning. Raise --lambda_c above 0.")
+        if self.content_loss != "debleu" and not self.lambda_d:
+            raise InputError("--content_loss has no weight. Raise --lambda_d above 0.")
         if self.lambda_lm and not self.language_model:
             raise InputError("--lambda_lm needs a language model. Leave out --nolanguage_model.")
 

@@ -26,6 +26,8 @@ from tf_debleu.training.trainer import Objective
 # A linear model needs far larger steps than the networks do.
 _JUDGE_LEARNING_RATE = 0.02
 _JUDGE_BATCH = 500
+# Evaluations during training try at most this many pairs of styles.
+_EVALUATED_PAIRS = 61
 _TRIGRAM_LINES = 500_000
 
 
@@ -45,6 +47,7 @@ class StyleTransfer(Task):
         self._lines = [line for style in corpus.styles for line in corpus.train[style]]
         super().__init__(settings, corpus.hashes, self._lines)
         self.settings, self.corpus = settings, corpus
+        self._pairs = list(itertools.permutations(corpus.styles, 2))
         self.config |= {
             "styles": list(corpus.styles),
             "attributes": {name: list(values) for name, values in corpus.attributes.items()},
@@ -116,18 +119,16 @@ class StyleTransfer(Task):
         return functools.partial(StyleTerms, model, self.settings, noises)
 
     def evaluate(self, generator: Generator) -> Evaluation:
-        styles = self.corpus.styles
-        each = max(1, self.settings.dev_size // (len(styles) * (len(styles) - 1)))
-        dev = {
-            style: [lines[row] for row in spread(len(lines), each)]
-            for style, lines in self.corpus.dev.items()
-        }
-        transfers = self._transfer(generator, dev, beam_size=1)
+        pairs = _some([pair for pair in self._pairs if self.corpus.dev[pair[0]]], _EVALUATED_PAIRS)
+        each = max(1, self.settings.dev_size // len(pairs))
+        dev = {style: _some(lines, each) for style, lines in self.corpus.dev.items()}
+        transfers = self._transfer(generator, dev, pairs, beam_size=1)
         samples = [(t.sources[0], t.outputs[0]) for t in transfers if t.sources][:2]
         return Evaluation(self._scores(generator, transfers), samples)
 
     def outcome(self, generator: Generator, split: str) -> Outcome:
-        transfers = self._transfer(generator, getattr(self.corpus, split), self.settings.beam_size)
+        lines = getattr(self.corpus, split)
+        transfers = self._transfer(generator, lines, self._pairs, self.settings.beam_size)
         scores, two_styles = self._scores(generator, transfers), len(self.corpus.styles) == 2
         sources = [line for t in transfers for line in t.sources]
         scores["source_perplexity"] = self._trigrams.perplexity(_ids(generator, sources))
@@ -138,7 +139,7 @@ class StyleTransfer(Task):
             and (rewritten := [t for t in transfers if human.get(t.from_style)])
         ):
             sets = zip(*(human[t.from_style] for t in rewritten), strict=False)
-            references = [[line for lines in parts for line in lines] for parts in sets]
+            references = [[line for part in parts for line in part] for parts in sets]
             outputs = [line for t in rewritten for line in t.outputs]
             scores |= self.scorer.bleu("ref_bleu", outputs, references)
         files = {
@@ -152,20 +153,24 @@ class StyleTransfer(Task):
                 "from_style": t.from_style,
                 "to_style": t.to_style,
             }
-            for t in transfers
+            for t in _some(transfers, REPORT_SAMPLES)
             for row in spread(len(t.sources), max(1, REPORT_SAMPLES // len(transfers)))
         ]
         return Outcome(scores, files, {"samples": samples})
 
     def _transfer(
-        self, generator: Generator, lines: Mapping[str, Sequence[str]], beam_size: int
+        self,
+        generator: Generator,
+        lines: Mapping[str, Sequence[str]],
+        pairs: Sequence[tuple[str, str]],
+        beam_size: int,
     ) -> list[Transfer]:
         styles = self.corpus.styles
         return [
             Transfer(
                 old, new, lines[old], generator.generate(lines[old], beam_size, styles.index(new))
             )
-            for old, new in itertools.permutations(styles, 2)
+            for old, new in pairs
         ]
 
     def _scores(self, generator: Generator, transfers: Sequence[Transfer]) -> dict[str, float]:
@@ -185,6 +190,10 @@ class StyleTransfer(Task):
             "perplexity": self._trigrams.perplexity(ids),
             "score": math.sqrt(scores["accuracy"] * scores["self_bleu"]),
         }
+
+
+def _some(items: Sequence[Any], count: int) -> list[Any]:
+    return [items[index] for index in spread(len(items), count)]
 
 
 def _style_labels(corpus: LabelledCorpus) -> dict[str, int]:

@@ -18,7 +18,7 @@ from tf_debleu.data.batching import Batches
 from tf_debleu.errors import InputError
 from tf_debleu.run_folder import Metric, RunFolder
 from tf_debleu.settings.phases import Phase
-from tf_debleu.stored_arrays import restore, snapshot, write_arrays
+from tf_debleu.stored_arrays import Arrays, restore, snapshot, write_arrays
 from tf_debleu.training.checkpoint import Checkpoint, PhaseProgress, Progress
 from tf_debleu.training.distribute import Team
 from tf_debleu.training.interrupts import deferred_interrupts
@@ -160,7 +160,7 @@ class Loop:
         return current.steps >= phase.steps or phase.has_stalled(scores)
 
     def _evaluate(self, phase_name: str) -> dict[str, float]:
-        progress = self._progress
+        progress, weights = self._progress, self._finite_weights()
         scores, samples = self.evaluate()
         # Other hardware may round otherwise, and workers that disagreed would wait for ever.
         scores = dict(zip(scores, self.team.gather([*scores.values()])[0].tolist(), strict=True))
@@ -176,7 +176,7 @@ class Loop:
                 "step": progress.step,
                 "score": scores[self.chosen_by],
             }
-            self._best_weights = snapshot(self.model.weights)
+            self._best_weights = weights
         summary = "  ".join(f"{name} {value:.2f}" for name, value in scores.items())
         lines = [f"step {progress.step}  dev {summary}{'  (best so far)' if improved else ''}"]
         self.notify("\n".join(lines + [f"    {text}\n    -> {output}" for text, output in samples]))
@@ -209,10 +209,14 @@ class Loop:
         if self._journal:
             self._journal.record(metrics)
 
-    def _save(self, optimizer_variables: Sequence[Any]) -> None:
+    def _finite_weights(self) -> Arrays:
         weights = snapshot(self.model.weights)
         if not all(np.isfinite(array).all() for array in weights.values()):
             raise self._diverged()
+        return weights
+
+    def _save(self, optimizer_variables: Sequence[Any]) -> None:
+        weights = self._finite_weights()
         if self.team.is_chief:
             state = [variable.numpy() for variable in [*self._random_state, *optimizer_variables]]
             Checkpoint(self._progress, weights, self._best_weights, state).write(self.run)

@@ -1,5 +1,7 @@
 """The optimizer of an update."""
 
+from typing import Any
+
 import keras
 import tensorflow as tf
 
@@ -10,6 +12,10 @@ _CLIP_NORM = 5.0
 
 class FusedAdam(keras.optimizers.Adam):
     """Keras's Adam, with one op for each variable in place of a dozen."""
+
+    def _all_reduce_sum_gradients(self, pairs: Any) -> Any:
+        """The trainer has added the replicas' gradients. Keras would clip them before it did."""
+        return pairs
 
     def update_step(
         self, gradient: tf.Tensor, variable: tf.Variable, learning_rate: tf.Tensor
@@ -38,8 +44,7 @@ def make_optimizer(update: Update, steps: int) -> keras.Optimizer:
         warmup_target=update.learning_rate if warmup else None,
         warmup_steps=warmup,
     )
-    clip_norm = _CLIP_NORM / tf.distribute.get_strategy().num_replicas_in_sync
-    adam = FusedAdam(rate, beta_2=0.98, global_clipnorm=clip_norm)
+    adam = FusedAdam(rate, beta_2=0.98, global_clipnorm=_CLIP_NORM)
     if keras.config.dtype_policy().compute_dtype == "float16":
         return keras.optimizers.LossScaleOptimizer(adam, initial_scale=2.0**10)
     return adam

@@ -37,11 +37,7 @@ class _Descent:
         return [tf.convert_to_tensor(gradient) for gradient in gradients], logs
 
     def apply(self, gradients: list[tf.Tensor]) -> None:
-        replicas = tf.distribute.get_strategy().num_replicas_in_sync
-        if replicas > 1:
-            # Keras clips each replica's part before it adds them, so the parts must be equal.
-            gradients = [total / replicas for total in sum_over_replicas(gradients)]
-        self.optimizer.apply(gradients, self.variables)
+        self.optimizer.apply(sum_over_replicas(gradients), self.variables)
 
     def _weight(self, term: str) -> float | tf.Tensor:
         weight = self._update.terms[term]
