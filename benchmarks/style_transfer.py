@@ -32,14 +32,14 @@ CHOSEN_PARTS = flags.DEFINE_list("parts", list(PARTS), "The parts to run.")
 
 SEEDS = (0, 1, 2)
 # The small preset's objective, which is the paper's, for 50 steps under each mask.
-TABLE2: Flags = {"language_model": True, "finetune_steps": 150}
+TABLE2: Flags = {"language_model": True, "finetune_steps": 150, "top_k": 8}
 CONTENT_TERMS: dict[str, Flags] = {
     **{f"debleu-{weight}": {"lambda_d": weight} for weight in (0, 0.1, 0.5, 1.0)},
     "ce-0.1": {"lambda_d": 0.1, "content_loss": "ce"},
 }
 # Without DEBLEU, these trace the trade of accuracy for self-BLEU that the others have to beat.
 OTHER_LAMBDA_C = (0.03, 0.1, 0.4)
-ABLATIONS = ("lambda_d", "lambda_bt", "lambda_lm", "lambda_c", "free_length")
+ABLATIONS = ("lambda_d", "lambda_lm", "lambda_c")
 # Ways to decode the best run: reranking's weights of style and of fluency, and the strength.
 DECODINGS = ((0, 0, 1), (1, 0, 1), (1, 1, 0), (1, 1, 0.3), (1, 1, 1), (1, 1, 2))
 HU_ET_AL: Flags = {
@@ -56,6 +56,7 @@ HU_ET_AL: Flags = {
     "finetune_steps": 100,
     "masks": "1:0",
     "beam_size": 1,
+    "top_k": 8,
 }
 # The sources in the paper's Tables 3 and 4, by the style that they are to be put in.
 PAPER_SENTENCES = {
@@ -147,7 +148,9 @@ def sentiment_and_tense(folder: Path) -> None:
     if not table.exists():
         tense.write_table(DATA.value, table)
     runs = Runs("trainers.style_transfer", folder, data=table, label_column="sentiment,tense")
-    run = runs.train("tense", lambda_c=0.3, lambda_bt=1, masks="1:0", finetune_steps=200, rerank=1)
+    start = runs.train("tense-pretrained", False, lambda_c=0, lambda_d=0).path
+    tuning = {"lambda_c": 0.3, "lambda_d": 0.3, "masks": "1:0", "finetune_steps": 200, "top_k": 8}
+    run = runs.train("tense", init_from=start, rerank=1, **tuning)
     print(score_table(run))
     obeys = [
         path.name.endswith(f"+{tense.tense_of(line)}")
@@ -176,7 +179,7 @@ def main(_: list[str]) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     if {"table2", "best"}.intersection(parts):
         runs = Runs("trainers.style_transfer", folder, data=DATA.value)
-        weights = {"lambda_c": 0, "lambda_d": 0, "lambda_lm": 0, "lambda_bt": 0}
+        weights = {"lambda_c": 0, "lambda_d": 0, "lambda_lm": 0}
         runs.shared["init_from"] = runs.train("pretrained", False, preset="best", **weights).path
         if "table2" in parts:
             table2(runs)

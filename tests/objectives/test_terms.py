@@ -18,7 +18,6 @@ STYLE_TERMS = {
     "kl": {"generator"},
     "debleu": {"generator"},
     "aligned_ce": {"generator"},
-    "back_translation": {"generator"},
     "independence": {"generator"},
     "fluency": {"generator"},
     "attribute": {"generator", "classifier"},
@@ -110,7 +109,7 @@ def test_each_style_term_reaches_only_its_own_variables(name):
     assert {group for group, part in parts if part.any()} == STYLE_TERMS[name]
 
 
-@pytest.mark.parametrize("name", ["attribute", "fluency", "aligned_ce", "back_translation"])
+@pytest.mark.parametrize("name", ["attribute", "fluency", "aligned_ce"])
 def test_a_shortlist_of_every_token_changes_no_style_term(name):
     def term(top_k):
         model, settings = tiny.style_vae([3], language_model=True, top_k=top_k)

@@ -15,7 +15,7 @@ from tf_debleu.training.trainer import Trainer
 
 SAMPLED = ["reinforce", "mrt"]
 STYLE_TERMS = {
-    "generator": "reconstruction kl attribute debleu fluency back_translation independence",
+    "generator": "reconstruction kl attribute debleu fluency independence",
     "classifier": "classifier generated_labels",
     "judge": "judge",
     "language_model": "language_model",

@@ -105,12 +105,6 @@ class StyleTerms:
         probs = tf.linalg.diag_part(probs_of(self._compared, ids)[:, : tf.shape(ids)[1]])
         return share_of_mean(-tf.math.log(probs + 1e-9), token_mask(ids))
 
-    def back_translation(self) -> tf.Tensor:
-        """The cross-entropy of each sentence, given the model's own rewrite of it."""
-        source, mean, _ = self._model.posterior(self._rewritten_ids, training=True)
-        encoded = self._model.condition(source, mean, self._batch.labels)
-        return cross_entropy(self._model.decoder, encoded, self._batch.source_ids)
-
     def classifier(self) -> tf.Tensor:
         return self._label_loss(self._classify(self._batch.source_ids), self._batch.labels)
 
@@ -188,13 +182,6 @@ class StyleTerms:
         would learn to outweigh them by spoiling the others.
         """
         return self._decode(self._in_style(self._other_labels), {})
-
-    @functools.cached_property
-    def _rewritten_ids(self) -> tf.Tensor:
-        tokens = self._rewrite
-        if isinstance(tokens, Shortlist):
-            return end_with_eos(tf.gather(tokens.ids, tf.argmax(tokens.values, 2), batch_dims=2))
-        return end_with_eos(tf.argmax(tokens, 2, tf.int32))
 
     @functools.cached_property
     def _generating_z(self) -> tf.Tensor:

@@ -18,10 +18,10 @@ _SMALL: dict[str, Any] = {
     "finetune_batch_tokens": 700,
     "finetune_learning_rate": 5e-4,
     "eval_every": 50,
-    "top_k": 8,
-    "collapse_below": 0.7,
 }
 _BEST = {
+    "top_k": 8,
+    "collapse_below": 0.7,
     "language_model": True,
     "pretrain_steps": 3000,
     "pretrain_eval_every": 1000,
@@ -29,11 +29,9 @@ _BEST = {
     "finetune_steps": 300,
     "eval_every": 100,
     "masks": "1:0",
-    "free_length": True,
     "lambda_c": 0.3,
-    "lambda_d": 0.3,
+    "lambda_d": 0.5,
     "lambda_lm": 0.2,
-    "lambda_bt": 1.0,
     "rerank": 1.0,
     "beam_size": 8,
 }
@@ -109,7 +107,7 @@ class StyleSettings(Settings):
     lambda_d: float = option(0.1, "Weight of DEBLEU, which keeps the content.", at_least=0)
     lambda_c: float = option(1.5, "Weight of the classifier, which sets the style.", at_least=0)
     lambda_lm: float = option(0.0, "Weight of the language model as a discriminator.", at_least=0)
-    lambda_bt: float = option(0.0, "Weight of back-translation.", at_least=0)
+
     lambda_z: float = option(
         0.0, "Weight of the term that keeps z readable from the output.", at_least=0
     )
@@ -170,7 +168,6 @@ class StyleSettings(Settings):
             "attribute": self.lambda_c,
             "debleu" if self.content_loss == "debleu" else "aligned_ce": self.lambda_d,
             "fluency": self.lambda_lm,
-            "back_translation": self.lambda_bt,
             "independence": self.lambda_z,
         }
         return {name: weight for name, weight in terms.items() if weight}
