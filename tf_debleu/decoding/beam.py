@@ -89,15 +89,10 @@ def beam_search(
         parents, tokens = (
             tf.gather(tf.gather(x, places, batch_dims=1), going) for x in (parents, tokens)
         )
-        return (
-            t + 1,
-            _Search(
-                *_gather((search.rows, search.memory, live), going),
-                decoder.embed(tf.reshape(tokens, [-1])),
-                _gather(state, tf.reshape(parents + going[:, None] * beam_size, [-1])),
-            ),
-            results,
-        )
+        places, memory, live = _gather((search.rows, search.memory, live), going)
+        state = _gather(state, tf.reshape(parents + going[:, None] * beam_size, [-1]))
+        inputs = decoder.embed(tf.reshape(tokens, [-1]))
+        return t + 1, _Search(places, memory, live, inputs, state), results
 
     no_ids = tf.zeros([rows, beam_size, max_steps], tf.int32)
     # All beams begin alike, so only the first may grow.

@@ -53,7 +53,7 @@ def sequence_loss(
     name: str, settings: Settings, reference_ids: tf.Tensor, tokens: Any
 ) -> tf.Tensor:
     """The loss called `name`, of what `soft_decode` gave."""
-    options = {"weights": settings.order_weights} if name == "debleu" else {}
+    options: dict[str, Any] = {"weights": settings.order_weights} if name == "debleu" else {}
     eos_id = EOS_ID if settings.free_length else None
     loss = SEQUENCE_LOSSES[name](pad_id=PAD_ID, eos_id=eos_id, **options)
     return loss(*_loss_inputs(reference_ids, tokens))

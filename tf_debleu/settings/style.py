@@ -174,7 +174,7 @@ class StyleSettings(Settings):
 
     @classmethod
     def preset_values(cls, given: Mapping[str, Any]) -> dict[str, Any]:
-        values = {"language_model": True} if given.get("lambda_lm") else {}
+        values: dict[str, Any] = {"language_model": True} if given.get("lambda_lm") else {}
         if given.get("preset") == "paper":
             return values | _PAPER
         values |= _SMALL | (_BEST if given.get("preset") == "best" else {})

@@ -66,6 +66,8 @@ class _Plan:
 class Trainer(keras.Model):
     """Runs the updates of a phase. Build it inside the strategy's scope, and call `fit`."""
 
+    train_function: Callable[[Any], Logs] | None
+
     def __init__(
         self, model: Model, objective: Objective, phase: Phase, *, jit_compile: bool = False
     ) -> None:
