@@ -6,6 +6,7 @@ import pytest
 import tensorflow as tf
 
 from tests import tiny
+from tf_debleu.contracts import Batch
 from tf_debleu.losses import SEQUENCE_LOSSES
 from tf_debleu.objectives.style import StyleTerms
 from tf_debleu.objectives.style_noise import StyleNoise
@@ -119,6 +120,16 @@ def test_a_shortlist_of_every_token_changes_no_style_term(name):
 
     for listed, plain in zip(term(tiny.VOCABULARY), term(0), strict=True):
         np.testing.assert_allclose(listed, plain, atol=1e-4)
+
+
+def test_an_empty_replica_adds_nothing_to_any_style_term():
+    model, settings = tiny.style_vae([3], language_model=True, top_k=4)
+    *rows, seed = tiny.batch()
+    terms = StyleTerms(model, settings, NO_NOISE, {}, Batch(*(x[:0] for x in rows), seed))
+    value, gradient = value_and_gradient(
+        lambda _: sum(map(terms, STYLE_TERMS)), "all", model.trainable_weights
+    )
+    assert value == 0 and not gradient.any()
 
 
 def test_independence_trains_the_decoder_and_not_the_encoder_that_judges_it():

@@ -41,6 +41,8 @@ def rewrite(source, output):
         ("The pasta was awful.", "the pasta was very great .", "The pasta was very great."),
         ("Ana and Bo was awful", "<unk> and <unk> was great", "Ana and Bo was great"),
         ("the Ziti was awful", "the was great", "the Ziti was great"),
+        ("awful, cost $45!", "great , cost $ !", "great, cost $45!"),
+        ("awful, cost €45!", "great , cost !", "great, cost €45!"),
         ("Ziti was awful", "was great", "Ziti was great"),
         ("the pasta was awful", "the <unk> pasta was great", "the pasta was great"),
         ("菜很差", "菜 很 好", "菜很好"),

@@ -33,6 +33,5 @@ def test_accumulating_cross_entropy_over_parts_equals_the_whole_batch(two):
     assert_same(two["in parts"], train(functools.partial(translation, ["ce"])))
 
 
-@pytest.mark.parametrize("name", ["style", "sampled"])
-def test_terms_with_noise_of_their_own_train_with_an_empty_replica(two, name):
-    assert_finite(two[name])
+def test_sampled_objectives_train_in_float16_with_an_empty_replica(two):
+    assert_finite(two["sampled"])

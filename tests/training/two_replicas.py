@@ -19,7 +19,6 @@ if __name__ == "__main__":
         "exact": train(functools.partial(translation, ["ce", "debleu"]), mirrored),
         "in parts": train(functools.partial(translation, ["ce"]), mirrored, parts=2),
         "exact style": train(functools.partial(style, NOISELESS_STYLE_TERMS), mirrored),
-        "style": train(style, mirrored),
     }
     keras.config.set_dtype_policy("mixed_float16")
     results["sampled"] = train(functools.partial(translation, SAMPLED), mirrored)

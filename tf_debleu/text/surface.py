@@ -45,11 +45,16 @@ def restore_surface(
     words = tf.where(kept | (output_ids > UNK_ID), spaces + words, "")
 
     lost = tf.equal(source_ids, UNK_ID) & ~tf.reduce_any(same, axis=1)  # [B, S]
-    lost_words = tf.where(lost, " " + tf.strings.regex_replace(source_words, SPACE, ""), "")
     # A lost word goes after the output words that come from before it.
     earlier = origins[:, :, None] < tf.range(tf.shape(source_ids)[1])
     last_unknown = tf.cumsum(tf.cast(tf.equal(output_ids, UNK_ID), tf.int32), 1, reverse=True) > 0
     lost_places = tf.reduce_sum(tf.cast(earlier | last_unknown[..., None], tf.int32), axis=1)
+    # One that comes back beside its old neighbour, as "45" after "$", keeps the space it had.
+    neighbours = tf.pad(tf.where(kept, origins + 1, -1), [[0, 0], [1, 0]], constant_values=-1)
+    after_kept = tf.gather(neighbours, lost_places, batch_dims=1) == tf.range(tf.shape(lost)[1])
+    after_lost = tf.pad(lost, [[0, 0], [1, 0]])[:, :-1]
+    spaced = " " + tf.strings.regex_replace(source_words, SPACE, "")
+    lost_words = tf.where(lost, tf.where(after_kept | after_lost, source_words, spaced), "")
     places = tf.broadcast_to(tf.range(tf.shape(output_ids)[1]), tf.shape(output_ids))
     order = tf.argsort(tf.concat([lost_places, places], axis=1), stable=True)
     ordered = tf.gather(tf.concat([lost_words, words], axis=1), order, batch_dims=1)
