@@ -35,7 +35,7 @@ SEEDS = (0, 1, 2)
 TABLE2: Flags = {"language_model": True, "finetune_steps": 150, "top_k": 8}
 CONTENT_TERMS: dict[str, Flags] = {
     **{f"debleu-{weight}": {"lambda_d": weight} for weight in (0, 0.1, 0.5, 1.0)},
-    "ce-0.1": {"lambda_d": 0.1, "content_loss": "ce"},
+    **{f"ce-{weight}": {"lambda_d": weight, "content_loss": "ce"} for weight in (0.1, 0.5)},
 }
 # Without DEBLEU, these trace the trade of accuracy for self-BLEU that the others have to beat.
 OTHER_LAMBDA_C = (0.03, 0.1, 0.4)
