@@ -47,7 +47,10 @@ py_library(
 py_library(
     name = "losses",
     srcs = glob(["tf_debleu/losses/*.py"]),
-    deps = [":base"],
+    deps = [
+        ":base",
+        ":contracts",
+    ],
 )
 
 py_library(

@@ -33,8 +33,7 @@ def unroll(
     example = feed(
         tf.constant(0), Shortlist(tf.cast(blank, tf.int32), blank) if shortlist else blank
     )
-    hard = not shortlist and example.dtype.is_integer
-    stops_early = hard and not under_xla()
+    stops_early = not shortlist and example.dtype.is_integer and not under_xla()
 
     def body(t: tf.Tensor, inputs: tf.Tensor, state: Any, ended: tf.Tensor, past: Rollout) -> Any:
         features, state, attention = decoder.step(inputs, t, memory, state, training=training)

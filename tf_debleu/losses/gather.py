@@ -8,6 +8,8 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
+from tf_debleu.contracts import under_xla
+
 _Gradient = Callable[[tf.Tensor], tf.Tensor]
 _Scatter = Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
 
@@ -53,7 +55,7 @@ def log_softmax_at(logits: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
 
 def _choose_scatter() -> _Scatter:
     """Call this in the forward pass: the gradient of an XLA function may be traced outside it."""
-    if tf.__internal__.get_enclosing_xla_context() is not None:
+    if under_xla():
         return tf.tensor_scatter_nd_add
     # Outside XLA that op copies its input. This one does not, but has no XLA kernel.
     return lambda flat, places, updates: tf.raw_ops.ScatterNdNonAliasingAdd(

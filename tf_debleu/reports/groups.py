@@ -1,6 +1,7 @@
 """Gathers the seeds of each experiment, and names experiments by what sets them apart."""
 
 import dataclasses
+import functools
 import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -16,6 +17,13 @@ _IGNORED = {"seed", "init_from", *Settings.INCIDENTAL}
 # Named in every label if they differ at all. Other settings are named only to break a tie.
 _HEADLINE = ("model", "objective", "content_loss", "lambda_d", "lambda_c", "start")
 _NAMED_BY_VALUE = {"model", "objective", "start"}
+
+
+@functools.cache
+def _defaults(task: str) -> dict[str, Any]:
+    """As JSON holds them. A run from before a setting existed behaved as its default does."""
+    kind = StyleSettings if task == StyleSettings.TASK else TranslationSettings
+    return json.loads(json.dumps(dataclasses.asdict(kind())))
 
 
 class Run(NamedTuple):
@@ -34,10 +42,7 @@ class Run(NamedTuple):
     @property
     def experiment(self) -> dict[str, Any]:
         """The settings that the seeds of one experiment share."""
-        kind = StyleSettings if self.config["task"] == StyleSettings.TASK else TranslationSettings
-        # A run from before a setting existed behaved as its default does.
-        defaults = json.loads(json.dumps(dataclasses.asdict(kind())))
-        settings = defaults | self.config["settings"]
+        settings = _defaults(self.config["task"]) | self.config["settings"]
         return {name: value for name, value in settings.items() if name not in _IGNORED} | {
             "start": "fine-tuned" if self.is_fine_tuned else "from scratch",
             "training_data": self.config["data_hashes"]["train"][:8],

@@ -107,7 +107,6 @@ class StyleSettings(Settings):
     lambda_d: float = option(0.1, "Weight of DEBLEU, which keeps the content.", at_least=0)
     lambda_c: float = option(1.5, "Weight of the classifier, which sets the style.", at_least=0)
     lambda_lm: float = option(0.0, "Weight of the language model as a discriminator.", at_least=0)
-
     lambda_z: float = option(
         0.0, "Weight of the term that keeps z readable from the output.", at_least=0
     )
