@@ -199,6 +199,7 @@ py_library(
         ":reports",
         ":settings",
         ":tasks",
+        ":text",
         ":tf_debleu",
         ":trainers",
         ":training",

@@ -16,8 +16,8 @@ def restore_surface(
 ) -> tf.Tensor:
     """Turns output ids into text, taking from the source whatever the ids do not hold.
 
-    The k-th unknown token of the output is the k-th unknown word of the source. Those that the
-    model left out are put back, and those that it made up are dropped.
+    The k-th run of unknown tokens in the output is the k-th run of unknown words in the source,
+    which is never split. Words that the model left out are put back, and made-up ones are dropped.
 
     Args:
         vocabulary: the words of the ids.
@@ -28,7 +28,7 @@ def restore_surface(
     Returns:
         string `[B]`.
     """
-    same = _same_word(source_ids, output_ids)  # [B, T, S]
+    same_run, same = _matches(source_ids, output_ids)  # [B, T, S]
     kept = tf.reduce_any(same, axis=2)
     origins = _origins(same)  # [B, T]
     follows = tf.pad(origins, [[0, 0], [1, 0]], constant_values=-1)[:, :-1]
@@ -45,17 +45,19 @@ def restore_surface(
     words = tf.where(kept | (output_ids > UNK_ID), spaces + words, "")
 
     lost = tf.equal(source_ids, UNK_ID) & ~tf.reduce_any(same, axis=1)  # [B, S]
-    # A lost word goes after the output words that come from before it.
+    # A lost word goes after the rest of its run, or else after the words that come from before it.
     earlier = origins[:, :, None] < tf.range(tf.shape(source_ids)[1])
     last_unknown = tf.cumsum(tf.cast(tf.equal(output_ids, UNK_ID), tf.int32), 1, reverse=True) > 0
     lost_places = tf.reduce_sum(tf.cast(earlier | last_unknown[..., None], tf.int32), axis=1)
+    places = tf.broadcast_to(tf.range(tf.shape(output_ids)[1]), tf.shape(output_ids))
+    run_ends = tf.reduce_max(tf.where(same_run, places[..., None] + 1, 0), axis=1)
+    lost_places = tf.where(run_ends > 0, run_ends, lost_places)
     # One that comes back beside its old neighbour, as "45" after "$", keeps the space it had.
     neighbours = tf.pad(tf.where(kept, origins + 1, -1), [[0, 0], [1, 0]], constant_values=-1)
     after_kept = tf.gather(neighbours, lost_places, batch_dims=1) == tf.range(tf.shape(lost)[1])
     after_lost = tf.pad(lost, [[0, 0], [1, 0]])[:, :-1]
     spaced = " " + tf.strings.regex_replace(source_words, SPACE, "")
     lost_words = tf.where(lost, tf.where(after_kept | after_lost, source_words, spaced), "")
-    places = tf.broadcast_to(tf.range(tf.shape(output_ids)[1]), tf.shape(output_ids))
     order = tf.argsort(tf.concat([lost_places, places], axis=1), stable=True)
     ordered = tf.gather(tf.concat([lost_words, words], axis=1), order, batch_dims=1)
     text = tf.strings.regex_replace(tf.strings.reduce_join(ordered, axis=1), f"^{SPACE}+", "")
@@ -71,15 +73,22 @@ def _space_of(words: tf.Tensor) -> tf.Tensor:
     return tf.strings.regex_replace(words, r"[^\s\pZ]+", "")
 
 
-def _same_word(source_ids: tf.Tensor, output_ids: tf.Tensor) -> tf.Tensor:
-    def numbered(ids: tf.Tensor) -> tf.Tensor:
-        unknown = tf.equal(ids, UNK_ID)
-        return tf.where(unknown, -tf.cumsum(tf.cast(unknown, tf.int32), axis=1), ids)
+def _matches(source_ids: tf.Tensor, output_ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Which output and source tokens are the same word or run of unknowns, and which one word."""
 
-    real = tf.not_equal(output_ids, PAD_ID) & tf.not_equal(output_ids, EOS_ID)
-    return (
-        tf.equal(numbered(output_ids)[:, :, None], numbered(source_ids)[:, None]) & real[..., None]
+    def numbered(ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        unknown, steps = tf.equal(ids, UNK_ID), tf.range(tf.shape(ids)[1])
+        begins = unknown & ~tf.pad(unknown, [[0, 0], [1, 0]])[:, :-1]
+        runs = tf.where(unknown, -tf.cumsum(tf.cast(begins, tf.int32), axis=1), ids)
+        earlier = tf.equal(runs[:, :, None], runs[:, None]) & (steps < steps[:, None])
+        return runs, tf.reduce_sum(tf.cast(earlier & unknown[..., None], tf.int32), axis=2)
+
+    same_run, same_place = (
+        tf.equal(output[:, :, None], source[:, None])
+        for output, source in zip(numbered(output_ids), numbered(source_ids), strict=True)
     )
+    same_run &= (tf.not_equal(output_ids, PAD_ID) & tf.not_equal(output_ids, EOS_ID))[..., None]
+    return same_run, same_run & same_place
 
 
 def _origins(same: tf.Tensor) -> tf.Tensor:
