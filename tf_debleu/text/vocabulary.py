@@ -2,6 +2,7 @@
 
 import bisect
 import collections
+import heapq
 import itertools
 import re
 import unicodedata
@@ -20,6 +21,7 @@ _MAX_CHARACTERS = 6000
 # WordPiece learning takes time in proportion to the different words, so it gets at most these.
 _LEARNING_WORDS = 25_000
 _LEARNING_WORDS_PER_PIECE = 4
+_FULL_ENOUGH = 0.95
 # Closing punctuation and Han characters are units of their own, or "cat" and "cat." would be two
 # words, and a Chinese sentence one.
 _UNIT = re.compile(r"[.,!?:)\"“”»\u3000-\u9fff]|\S*?[^\s.,!?:)\"“”»](?=[.,!?:)\"“”»]*(?:\s|$))|\S")
@@ -38,7 +40,7 @@ def most_frequent(counts: Mapping[str, int], size: int, min_count: int) -> list[
 
 
 def learn_pieces(lines: Iterable[str], size: int, *, subwords: bool) -> list[str]:
-    """About `size` subwords or whole words, and every character, to spell the rest with.
+    """About `size` tokens: subwords or whole words, and every character to spell the rest with.
 
     A piece that begins a word starts with `WORD_START`.
     """
@@ -48,21 +50,39 @@ def learn_pieces(lines: Iterable[str], size: int, *, subwords: bool) -> list[str
             for unit in _UNIT.findall(_HAN.sub(r" \1 ", chunk)):
                 counts[unit] += count
     if subwords:
-        learned = wordpiece.learn(
-            _thinned(counts, max(_LEARNING_WORDS, _LEARNING_WORDS_PER_PIECE * size)),
-            size - len(SPECIAL_TOKENS),
-            reserved_tokens=[],
-            # The search for a count threshold is slow, so start it near its answer.
-            upper_thresh=max(2, counts.total() // size),
-            lower_thresh=2,
-            max_unique_chars=_MAX_CHARACTERS,
-            joiner=CUT,
-        )
+        sample = _thinned(counts, max(_LEARNING_WORDS, _LEARNING_WORDS_PER_PIECE * size))
+        learned = _word_pieces(sample, size - len(SPECIAL_TOKENS))
         pieces = [p[1:] if p.startswith(CUT) else WORD_START + p for p in learned]
     else:
         pieces = [WORD_START + w for w in most_frequent(counts, size, 1)[len(SPECIAL_TOKENS) :]]
     characters = sorted(set("".join(counts)))
-    return list(dict.fromkeys([*SPECIAL_TOKENS, WORD_START, *pieces, *characters]))
+    spelling = dict.fromkeys([*SPECIAL_TOKENS, WORD_START, *characters])
+    # Characters give way to no piece, but very many of them leave the pieces half of the room.
+    room = max(size - len(spelling), size // 2)
+    return [*spelling, *[piece for piece in pieces if piece not in spelling][:room]]
+
+
+def _word_pieces(counts: dict[str, int], size: int) -> list[str]:
+    """The `size` commonest pieces at a count threshold that gives enough of them.
+
+    Each threshold tried takes seconds, and the library's bisection would try seven.
+    """
+    # Starting a little low makes a second try rare.
+    threshold = min(heapq.nlargest(max(1, size * 4 // 5), counts.values()))
+    while True:
+        threshold = max(2, threshold)
+        pieces = wordpiece.learn(
+            counts,
+            size,
+            reserved_tokens=[],
+            upper_thresh=threshold,
+            lower_thresh=threshold,
+            max_unique_chars=_MAX_CHARACTERS,
+            joiner=CUT,
+        )
+        if len(pieces) >= _FULL_ENOUGH * size or threshold == 2:
+            return pieces[:size]
+        threshold = int(threshold * (len(pieces) / size) ** 2)
 
 
 def _thinned(counts: dict[str, int], limit: int) -> dict[str, int]:
