@@ -77,8 +77,8 @@ class TableDecoder:
     def start(self, encoded, max_steps):
         return encoded, encoded
 
-    def step(self, inputs, t, memory, state, *, training):
-        return inputs @ self.table[t], state, memory
+    def stepper(self, *, training):
+        return lambda inputs, t, memory, state: (inputs @ self.table[t], state, memory)
 
     def forward(self, inputs, memory, state, *, training):
         return tf.einsum("btv,tvw->btw", inputs, self.table[: tf.shape(inputs)[1]])

@@ -47,6 +47,13 @@ class Rollout(NamedTuple):
     attention: tf.Tensor  # [B, T, S]
 
 
+class Step(Protocol):
+    def __call__(
+        self, inputs: tf.Tensor, t: tf.Tensor, memory: Any, state: Any, /
+    ) -> tuple[tf.Tensor, Any, tf.Tensor]:
+        """Embeddings `[B, E]` to features `[B, E]`, the next state and attention `[B, S]`."""
+
+
 class StepDecoder(Protocol):
     """One step of generation.
 
@@ -61,22 +68,20 @@ class StepDecoder(Protocol):
         """Ids `[...]` or soft tokens to embeddings `[..., E]`."""
 
     def logits(self, features: tf.Tensor) -> tf.Tensor:
-        """The features of `step` to float32 `[..., V]`."""
+        """The features of a step to float32 `[..., V]`."""
 
     def start(self, encoded: Any, max_steps: tf.Tensor) -> tuple[Any, Any]:
         """Returns `memory` and the first `state`."""
 
-    def step(
-        self, inputs: tf.Tensor, t: tf.Tensor, memory: Any, state: Any, *, training: bool
-    ) -> tuple[tf.Tensor, Any, tf.Tensor]:
-        """Embeddings `[B, E]` to features `[B, E]`, the next state and attention `[B, S]`."""
+    def stepper(self, *, training: bool) -> Step:
+        """Called once before a loop, so that it can lay the weights out for all the steps."""
 
 
 class Decoder(StepDecoder, Protocol):
     embedding: Any  # the `TokenEmbedding` behind `embed` and `logits`
 
     def forward(self, inputs: tf.Tensor, memory: Any, state: Any, *, training: bool) -> tf.Tensor:
-        """Embeddings `[B, T, E]` to features `[B, T, E]`: `step` for inputs known in advance."""
+        """Embeddings `[B, T, E]` to features `[B, T, E]`, for inputs known in advance."""
 
 
 class Model(Protocol):

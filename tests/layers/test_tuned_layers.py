@@ -8,6 +8,7 @@ import tensorflow as tf
 from tf_debleu.layers import tied_cross_entropy
 from tf_debleu.layers.dropout import ByteDropout
 from tf_debleu.layers.embedding import TokenEmbedding
+from tf_debleu.layers.normalization import LayerNorm
 from tf_debleu.layers.recurrence import read_sequence
 from tf_debleu.layers.top_k import top_k
 
@@ -32,7 +33,7 @@ def assert_same(tuned, plain, sources):
 @pytest.mark.parametrize("smoothing", [0.0, 0.2])
 @pytest.mark.parametrize("chunk_rows", [3, 100])
 def test_tied_cross_entropy_is_keras_own(smoothing, chunk_rows, monkeypatch):
-    monkeypatch.setattr(tied_cross_entropy, "_CHUNK_LOGITS", 7 * chunk_rows)
+    monkeypatch.setattr(tied_cross_entropy, "_CHUNK_ROWS", chunk_rows)
     embedding, features = TokenEmbedding(7, 4), 30 * normal(2, 5, 4)
     ids = np.arange(10).reshape(2, 5) % 7
     weights = tf.constant([[1, -2, 0.5, 0, 0], [3, 1, 1, 0, 1.0]]) / 10
@@ -79,6 +80,20 @@ def test_reading_a_sequence_equals_the_keras_layer(kind):
         lambda: probe * read_sequence(rnn, inputs, mask),
         lambda: probe * rnn(inputs, mask=mask),
         [inputs, *(weight.value for weight in rnn.weights)],
+    )
+
+
+def test_layer_norm_equals_the_keras_layer():
+    layer, inputs = (
+        LayerNorm(gamma_initializer="normal", beta_initializer="normal"),
+        normal(3, 5, 4),
+    )
+    layer.build(inputs.shape)
+    probe = tf.reverse(inputs, [0])
+    assert_same(
+        lambda: probe * layer(inputs),
+        lambda: probe * keras.layers.LayerNormalization.call(layer, inputs),
+        [inputs, layer.gamma.value, layer.beta.value],
     )
 
 

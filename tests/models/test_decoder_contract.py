@@ -20,11 +20,11 @@ def test_steps_equal_forward(name):
     expected = teacher_force(decoder, encoded, TARGET_IDS)
 
     memory, state = decoder.start(encoded, 4)
+    step = decoder.stepper(training=False)
+
     for t, previous_ids in enumerate([tf.fill([3], BOS_ID), *tf.unstack(TARGET_IDS, axis=1)[:-1]]):
         inputs = decoder.embed(previous_ids)
-        features, state, attention = decoder.step(
-            inputs, tf.constant(t), memory, state, training=False
-        )
+        features, state, attention = step(inputs, tf.constant(t), memory, state)
         np.testing.assert_allclose(decoder.logits(features), expected[:, t], atol=1e-4)
         np.testing.assert_allclose(tf.reduce_sum(attention, 1), 1, atol=1e-5)
         assert not attention.numpy()[SOURCE_IDS.numpy() == 0].any()

@@ -56,11 +56,10 @@ def beam_search(
     """
     rows, max_steps = tf.shape(max_lengths)[0], tf.maximum(tf.reduce_max(max_lengths), 1)
     memory, state = decoder.start(encoded, max_steps)
+    step = decoder.stepper(training=False)
 
     def body(t: tf.Tensor, search: _Search, results: Hypotheses) -> Any:
-        features, state, _ = decoder.step(
-            search.inputs, t, search.memory, search.state, training=False
-        )
+        features, state, _ = step(search.inputs, t, search.memory, search.state)
         last_step = t + 1 >= tf.gather(max_lengths, search.rows)
         scores, parents, tokens = _extensions(
             decoder.logits(features), search.live.scores, last_step, banned_ids
@@ -118,13 +117,16 @@ def _extensions(
     Each beam has one EOS, so twice the beam always leaves a full beam alive.
     """
     rows, beam_size = tf.unstack(tf.shape(live_scores), 2)
-    log_probs = tf.nn.log_softmax(logits)
-    scores, tokens = top_k(log_probs, beam_size + 1 + len(banned_ids))
+    scores, tokens = top_k(logits, beam_size + 1 + len(banned_ids))
+    # A softmax is several times quicker than a log-softmax, and its largest entry gives the same.
+    largest = tf.reduce_max(tf.nn.softmax(logits), axis=1, keepdims=True)
+    normalisers = scores[:, :1] - tf.math.log(largest)
+
     width = tf.shape(tokens)[1]
     banned = tf.reduce_any(tf.equal(tokens[..., None], tf.constant(banned_ids, tf.int32)), axis=2)
     must_end = repeat_rows(must_end, beam_size)[:, None]
-    only_eos = tf.where(tf.range(width) < 1, log_probs[:, EOS_ID, None], IMPOSSIBLE)
-    scores = tf.where(must_end, only_eos, tf.where(banned, IMPOSSIBLE, scores))
+    only_eos = tf.where(tf.range(width) < 1, logits[:, EOS_ID, None], IMPOSSIBLE)
+    scores = tf.where(must_end, only_eos, tf.where(banned, IMPOSSIBLE, scores)) - normalisers
     totals = tf.reshape(scores + tf.reshape(live_scores, [-1, 1]), [rows, beam_size * width])
     scores, choices = tf.math.top_k(totals, 2 * beam_size)
     tokens = tf.reshape(tf.where(must_end, EOS_ID, tokens), [rows, beam_size * width])

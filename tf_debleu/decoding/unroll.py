@@ -27,7 +27,7 @@ def unroll(
     of logits.
     """
     memory, state = decoder.start(encoded, max_steps)
-    rows = tf.shape(tf.nest.flatten(encoded)[0])[0]
+    step, rows = decoder.stepper(training=training), tf.shape(tf.nest.flatten(encoded)[0])[0]
     # Only the structure of this token is used, so the graph never computes it.
     blank = tf.zeros([rows, 1 if shortlist else decoder.vocabulary_size])
     example = feed(
@@ -36,7 +36,7 @@ def unroll(
     stops_early = not shortlist and example.dtype.is_integer and not under_xla()
 
     def body(t: tf.Tensor, inputs: tf.Tensor, state: Any, ended: tf.Tensor, past: Rollout) -> Any:
-        features, state, attention = decoder.step(inputs, t, memory, state, training=training)
+        features, state, attention = step(inputs, t, memory, state)
         if shortlist:
             logits = decoder.embedding.shortlist(features, shortlist[0], shortlist[1][:, t])
         else:

@@ -5,8 +5,8 @@ from typing import Any
 
 import tensorflow as tf
 
-# The most logits held at once.
-_CHUNK_LOGITS = 2**22
+# Enough rows for efficient products, and few enough for their logits to stay in a CPU's cache.
+_CHUNK_ROWS = 256
 
 
 def tied_cross_entropy(
@@ -33,7 +33,7 @@ def _weighted_log_normalisers(
 ) -> tf.Tensor:
     """`sum(weights * logsumexp(features @ table.T))`. The products are made in `dtype`."""
     count = tf.shape(features)[0]
-    chunks = tf.maximum(1, -(-count // max(1, _CHUNK_LOGITS // table.shape[0])))
+    chunks = tf.maximum(1, -(-count // _CHUNK_ROWS))
     # Weights near 1 keep the half-precision products from underflowing.
     scale = tf.maximum(tf.reduce_max(tf.abs(weights)), 1e-30)
 

@@ -8,6 +8,7 @@ import tensorflow as tf
 from tf_debleu.contracts import BOS_ID
 from tf_debleu.layers.dense import SequenceDense
 from tf_debleu.layers.embedding import TokenEmbedding
+from tf_debleu.layers.normalization import LayerNorm
 from tf_debleu.layers.recurrence import read_sequence, time_major
 
 
@@ -20,7 +21,7 @@ class LanguageModel(keras.layers.Layer):
         self.style = keras.layers.Dense(width, use_bias=False, name="style")
         self.rnn = keras.layers.GRU(units, return_sequences=True, name="gru")
         self.narrow = SequenceDense(width, name="narrow")
-        self.norm = keras.layers.LayerNormalization(epsilon=1e-5, name="norm")
+        self.norm = LayerNorm(name="norm")
         self.built = True
 
     def call(self, tokens: Any, traits: tf.Tensor) -> tf.Tensor:

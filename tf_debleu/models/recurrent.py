@@ -5,12 +5,13 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
-from tf_debleu.contracts import PAD_ID, Encoded
+from tf_debleu.contracts import PAD_ID, Encoded, Step
 from tf_debleu.layers.attention import ATTENTIONS, by_sentence, masked_softmax
 from tf_debleu.layers.dense import SequenceDense, on_rows
 from tf_debleu.layers.dropout import ByteDropout
 from tf_debleu.layers.embedding import TokenEmbedding
-from tf_debleu.layers.recurrence import read_sequence, time_major
+from tf_debleu.layers.normalization import LayerNorm
+from tf_debleu.layers.recurrence import Gates, read_sequence, scan, time_major
 
 
 class RecurrentEncoder(keras.layers.Layer):
@@ -42,8 +43,8 @@ class Memory(NamedTuple):
 
 
 class State(NamedTuple):
-    cell: tuple[tf.Tensor, ...]
     readout: tf.Tensor  # [B, D], Luong's attentional vector, which the next step reads
+    cell: tuple[tf.Tensor, ...]
 
 
 class RecurrentDecoder(keras.layers.Layer):
@@ -61,13 +62,14 @@ class RecurrentDecoder(keras.layers.Layer):
         self.embedding, self.cell = embedding, cell
         self.vocabulary_size = embedding.vocabulary_size
         units, width = cell.units, embedding.width
+        cell.build((None, width + units))
         self.attention = ATTENTIONS[attention](units, name="attention")
         self.values = SequenceDense(units, use_bias=False, name="values")
         self.bridge = keras.layers.Dense(units, "tanh", name="bridge")
         self.reminder = keras.layers.Dense(width, name="reminder")
         self.readout = keras.layers.Dense(units, name="readout")
         self.narrow = keras.layers.Dense(width, name="narrow")
-        self.norm = keras.layers.LayerNormalization(epsilon=1e-5, name="output_norm")
+        self.norm = LayerNorm(name="output_norm")
         # Outside the cell, which would keep one dropout mask for ever.
         self.dropout = ByteDropout(dropout)
         self.built = True
@@ -84,31 +86,37 @@ class RecurrentDecoder(keras.layers.Layer):
         hidden = self.bridge(encoded.summary)
         cell = tuple(hidden for _ in tf.nest.flatten(self.cell.state_size))
         memory = Memory(keys, values, encoded.mask, self.reminder(encoded.summary))
-        return memory, State(cell, tf.zeros_like(hidden))
+        return memory, State(tf.zeros_like(hidden), cell)
 
-    def step(
-        self, inputs: tf.Tensor, t: tf.Tensor, memory: Memory, state: State, *, training: bool
-    ) -> tuple[tf.Tensor, State, tf.Tensor]:
-        beams = by_sentence(self.dropout(inputs, training=training), tf.shape(memory.mask)[0])
-        inputs = tf.reshape(beams + memory.reminder[:, None], [-1, inputs.shape[1]])
-        state, attention = self._advance(inputs, memory, state)
-        return self._features(state.readout, training), state, attention
+    def stepper(self, *, training: bool) -> Step:
+        gates = Gates.of(self.cell)
+
+        def step(inputs: tf.Tensor, t: tf.Tensor, memory: Memory, state: State) -> Any:
+            beams = by_sentence(self.dropout(inputs, training=training), tf.shape(memory.mask)[0])
+            inputs = tf.reshape(beams + memory.reminder[:, None], [-1, inputs.shape[1]])
+            state, attention = self._advance(gates, inputs, memory, state)
+            return self._features(state.readout, training), state, attention
+
+        return step
 
     def forward(
         self, inputs: tf.Tensor, memory: Memory, state: State, *, training: bool
     ) -> tf.Tensor:
         inputs = time_major(self.dropout(inputs, training=training)) + memory.reminder
-        readouts = tf.scan(lambda s, x: self._advance(x, memory, s)[0], inputs, state).readout
-        width = self.embedding.width
+        gates, width = Gates.of(self.cell), self.embedding.width
+        readouts = scan(lambda s, x: self._advance(gates, x, memory, s)[0], inputs, state)
         return time_major(on_rows(lambda rows: self._features(rows, training), readouts, width))
 
-    def _advance(self, inputs: tf.Tensor, memory: Memory, state: State) -> tuple[State, tf.Tensor]:
-        hidden, cell = self.cell(tf.concat([inputs, state.readout], axis=1), list(state.cell))
+    def _advance(
+        self, gates: Gates, inputs: tf.Tensor, memory: Memory, state: State
+    ) -> tuple[State, tf.Tensor]:
+        cell = gates.update(state.cell, gates.from_inputs(tf.concat([inputs, state.readout], 1)))
+        hidden = cell[0]
         sentences, positions = tf.unstack(tf.shape(memory.mask), 2)
         scores = self.attention(by_sentence(hidden, sentences), memory.keys)
         attention = masked_softmax(scores, memory.mask[:, None])  # [B, K, S]
         context = tf.reshape(attention @ memory.values, [-1, hidden.shape[1]])
-        state = State(tuple(cell), tf.tanh(self.readout(hidden) + context))
+        state = State(tf.tanh(self.readout(hidden) + context), cell)
         return state, tf.reshape(attention, [tf.shape(hidden)[0], positions])
 
     def _features(self, readout: tf.Tensor, training: bool) -> tf.Tensor:

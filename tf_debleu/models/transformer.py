@@ -6,19 +6,16 @@ import keras
 import keras_nlp
 import tensorflow as tf
 
-from tf_debleu.contracts import PAD_ID, Encoded
+from tf_debleu.contracts import PAD_ID, Encoded, Step
 from tf_debleu.layers.attention import by_sentence
 from tf_debleu.layers.cached_attention import Cache, CachedAttention
 from tf_debleu.layers.dense import SequenceDense
 from tf_debleu.layers.dropout import ByteDropout
 from tf_debleu.layers.embedding import TokenEmbedding
+from tf_debleu.layers.normalization import LayerNorm
 from tf_debleu.settings.translation import TranslationSettings
 
 _HEADS = 4
-
-
-def _norm(name: str) -> keras.layers.Layer:
-    return keras.layers.LayerNormalization(epsilon=1e-5, name=name)
 
 
 class Memory(NamedTuple):
@@ -31,8 +28,11 @@ class DecoderBlock(keras.layers.Layer):
         super().__init__(name=name)
         self.past = CachedAttention(width, _HEADS, name=f"{name}_past")
         self.source = CachedAttention(width, _HEADS, name=f"{name}_source")
-        self.past_norm, self.source_norm = _norm("past_norm"), _norm("source_norm")
-        self.feed_norm = _norm("feed_norm")
+        self.past_norm, self.source_norm = (
+            LayerNorm(name="past_norm"),
+            LayerNorm(name="source_norm"),
+        )
+        self.feed_norm = LayerNorm(name="feed_norm")
         self.widen = SequenceDense(hidden_size, "relu", name="widen")
         self.narrow = SequenceDense(width, name="narrow")
         self.dropout = ByteDropout(dropout)
@@ -73,7 +73,7 @@ class TransformerDecoder(keras.layers.Layer):
             DecoderBlock(width, settings.hidden_size, settings.dropout, f"decoder_{index}")
             for index in range(settings.layers)
         ]
-        self.norm = _norm("decoder_norm")
+        self.norm = LayerNorm(name="decoder_norm")
         self.built = True
 
     def embed(self, tokens: Any) -> tf.Tensor:
@@ -88,12 +88,13 @@ class TransformerDecoder(keras.layers.Layer):
         empty = Cache.empty(rows, _HEADS, max_steps, width, self.compute_dtype)
         return Memory(source, encoded.mask), tuple(empty for _ in self.blocks)
 
-    def step(
-        self, inputs: tf.Tensor, t: tf.Tensor, memory: Memory, state: Any, *, training: bool
-    ) -> tuple[tf.Tensor, tuple[Cache, ...], tf.Tensor]:
-        features, state, attention = self._run(inputs[:, None], t, memory, state, training)
-        shape = [tf.shape(inputs)[0], tf.shape(memory.mask)[1]]
-        return tf.squeeze(features, 1), state, tf.reshape(tf.reduce_mean(attention, 1), shape)
+    def stepper(self, *, training: bool) -> Step:
+        def step(inputs: tf.Tensor, t: tf.Tensor, memory: Memory, state: Any) -> Any:
+            features, state, attention = self._run(inputs[:, None], t, memory, state, training)
+            shape = [tf.shape(inputs)[0], tf.shape(memory.mask)[1]]
+            return tf.squeeze(features, 1), state, tf.reshape(tf.reduce_mean(attention, 1), shape)
+
+        return step
 
     def forward(
         self, inputs: tf.Tensor, memory: Memory, state: Any, *, training: bool
@@ -127,7 +128,7 @@ class TransformerTranslator(keras.layers.Layer):
             )
             for index in range(settings.layers)
         ]
-        self.norm = _norm("encoder_norm")
+        self.norm = LayerNorm(name="encoder_norm")
         self.decoder = TransformerDecoder(settings, target_size)
         self.built = True
 

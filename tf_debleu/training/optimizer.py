@@ -35,16 +35,19 @@ class FusedAdam(keras.optimizers.Adam):
         )
 
 
-def make_optimizer(update: Update, steps: int) -> keras.Optimizer:
+def learning_rates(update: Update, steps: int) -> keras.optimizers.schedules.LearningRateSchedule:
     warmup = min(update.warmup_steps, steps // 2)
-    rate = keras.optimizers.schedules.CosineDecay(
+    return keras.optimizers.schedules.CosineDecay(
         update.learning_rate / (warmup + 1),
         steps - warmup,
         alpha=update.decay_to,
         warmup_target=update.learning_rate if warmup else None,
         warmup_steps=warmup,
     )
-    adam = FusedAdam(rate, beta_2=0.98, global_clipnorm=_CLIP_NORM)
+
+
+def make_optimizer(update: Update, steps: int) -> keras.Optimizer:
+    adam = FusedAdam(learning_rates(update, steps), beta_2=0.98, global_clipnorm=_CLIP_NORM)
     if keras.config.dtype_policy().compute_dtype == "float16":
         return keras.optimizers.LossScaleOptimizer(adam, initial_scale=2.0**10)
     return adam

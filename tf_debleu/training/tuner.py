@@ -111,8 +111,11 @@ class _OwnDecoder:
         first_ids, state = self._start(encoded, max_steps)
         return self.embed(tf.cast(first_ids, tf.int32)), state
 
-    def step(
-        self, inputs: tf.Tensor, t: tf.Tensor, memory: tf.Tensor, state: Any, *, training: bool
+    def stepper(self, *, training: bool) -> Any:
+        return self._take_step
+
+    def _take_step(
+        self, inputs: tf.Tensor, t: tf.Tensor, memory: tf.Tensor, state: Any
     ) -> tuple[tf.Tensor, Any, tf.Tensor]:
         logits, next_state = self._step(tf.where(tf.equal(t, 0), memory, inputs), t, state)
         # Keras cells take a tuple and return a list.
