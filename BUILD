@@ -188,7 +188,7 @@ py_library(
 
 py_library(
     name = "benchmarks",
-    srcs = glob(["benchmarks/*.py"]),
+    srcs = glob(["benchmarks/**/*.py"]),
     deps = [
         ":base",
         ":corpora",
@@ -357,6 +357,7 @@ py_library(
     srcs = glob(["tests/objectives/*.py"]),
     deps = [
         ":contracts",
+        ":layers",
         ":losses",
         ":objectives",
         ":settings",

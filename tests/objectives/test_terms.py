@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from tests import tiny
 from tf_debleu.contracts import Batch
+from tf_debleu.layers.embedding import TokenEmbedding
 from tf_debleu.losses import SEQUENCE_LOSSES
 from tf_debleu.objectives.style import StyleTerms
 from tf_debleu.objectives.style_noise import StyleNoise
@@ -95,6 +96,23 @@ def test_a_shortlist_of_every_token_changes_nothing(free_length):
     )
     assert listed[0] == pytest.approx(plain[0], abs=1e-4)
     np.testing.assert_allclose(listed[1], plain[1], atol=1e-4)
+
+
+@pytest.mark.parametrize(("network", "top_k"), [("luong", 0), ("transformer", 4)])
+def test_without_the_feedback_gradient_soft_inputs_are_constants(network, top_k, monkeypatch):
+    def term(**changes):
+        return translation_term("debleu", tiny.batch(), network, top_k=top_k, **changes)
+
+    whole, cut, embed = term(), term(feedback_gradient=False), TokenEmbedding.call
+    monkeypatch.setattr(
+        TokenEmbedding,
+        "call",
+        lambda self, tokens: embed(self, tf.nest.map_structure(tf.stop_gradient, tokens)),
+    )
+
+    assert cut[0] == pytest.approx(whole[0], abs=1e-5)
+    np.testing.assert_allclose(cut[1], term()[1], atol=1e-4)
+    assert np.abs(cut[1] - whole[1]).max() > 1e-3
 
 
 @pytest.mark.parametrize("name", STYLE_TERMS)

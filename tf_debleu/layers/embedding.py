@@ -48,6 +48,10 @@ class TokenEmbedding(keras.layers.Layer):
         ids = top_k(tf.stop_gradient(self.logits(features)), size)[1]
         is_listed = tf.reduce_any(tf.equal(ids, listed_ids[:, None]), axis=1)
         ids = tf.concat([ids[:, :-1], tf.where(is_listed, ids[:, -1], listed_ids)[:, None]], axis=1)
+        return self.logits_of(features, ids)
+
+    def logits_of(self, features: tf.Tensor, ids: tf.Tensor) -> Shortlist:
+        """Only those logits of `[B, E]` that `ids` `[B, k]` name."""
         rows = tf.gather(tf.cast(self.table, self.compute_dtype), ids)
         return Shortlist(ids, tf.cast(tf.reduce_sum(rows * features[:, None], axis=2), tf.float32))
 

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 from tf_debleu.contracts import EOS_ID, PAD_ID, Decoder, Knobs, Shortlist
 from tf_debleu.decoding import feeds
-from tf_debleu.decoding.unroll import unroll
+from tf_debleu.decoding.unroll import first_inputs, unroll
 from tf_debleu.losses import SEQUENCE_LOSSES
 from tf_debleu.losses.gather import probs_at
 from tf_debleu.settings.common import Settings
@@ -30,15 +30,38 @@ def soft_decode(
         # The teacher never says EOS, so where the sentence ends is the model's doing.
         gold_ids = tf.where(tf.equal(gold_ids, EOS_ID), PAD_ID, gold_ids)
         gold_ids = tf.pad(gold_ids, [[0, 0], [0, _EXTRA_STEPS]])
-    feed = feeds.soft_feed(settings.feed, feeds.derive_seed(seed, 0), settings.temperature)
+    soften = feeds.soft_feed(settings.feed, feeds.derive_seed(seed, 0), settings.temperature)
+    feed = all_at_once = soften
     if "masked" in mask:
         unmasked, masked = (tf.cast(mask[name], tf.int32) for name in ("unmasked", "masked"))
         use_gold = feeds.teacher_mask(
             unmasked, masked, tf.shape(gold_ids), feeds.derive_seed(seed, 1)
         )
-        feed = feeds.with_gold(feed, gold_ids, use_gold & tf.not_equal(gold_ids, PAD_ID))
+        gold = gold_ids, use_gold & tf.not_equal(gold_ids, PAD_ID)
+        feed = feeds.with_gold(soften, *gold)
+        all_at_once = feeds.with_gold(soften, *(tf.reshape(x, [-1, 1]) for x in gold))
     steps, shortlist = tf.shape(gold_ids)[1], (settings.top_k, gold_ids) if settings.top_k else None
-    return unroll(decoder, encoded, feed, steps, training=training, shortlist=shortlist).tokens
+    tokens = unroll(decoder, encoded, feed, steps, training=training, shortlist=shortlist).tokens
+    if settings.feedback_gradient:
+        return tokens
+    return _forced_on(decoder, encoded, tokens, all_at_once, training)
+
+
+def _forced_on(
+    decoder: Decoder, encoded: Any, tokens: Any, feed: feeds.Feed, training: bool
+) -> Any:
+    """The decode again, with `tokens` as fixed inputs, so that no gradient enters its loop."""
+    tokens = tf.nest.map_structure(tf.stop_gradient, tokens)
+    rows, steps, width = tf.unstack(tf.shape(tf.nest.flatten(tokens)[0]), 3)
+    inputs = tf.concat([first_inputs(decoder, rows)[:, None], decoder.embed(tokens)[:, :-1]], 1)
+    features = decoder.forward(inputs, *decoder.start(encoded, steps), training=training)
+    features = tf.reshape(features, [-1, features.shape[2]])
+    if isinstance(tokens, Shortlist):
+        logits = decoder.embedding.logits_of(features, tf.reshape(tokens.ids, [-1, width]))
+    else:
+        logits = decoder.logits(features)
+    again = feed(tf.constant(0), logits)
+    return tf.nest.map_structure(lambda x: tf.reshape(x, [rows, steps, width]), again)
 
 
 def probs_of(tokens: Any, ids: tf.Tensor) -> tf.Tensor:

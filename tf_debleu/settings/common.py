@@ -105,6 +105,11 @@ class Settings:
     top_k: int = option(
         0, "Entries kept of a soft token, which is quicker. 0 keeps all.", at_least=0, below=1001
     )
+    feedback_gradient: bool = option(
+        True,
+        "Differentiate through the soft tokens that a decoder reads, as the paper does. Turning it "
+        "off makes a Transformer's step quicker.",
+    )
     dropout: float = option(0.2, "Dropout rate.", at_least=0, below=1)
     vocabulary_size: int = option(4000, "Tokens to learn for each vocabulary.", at_least=10)
     max_length: int = option(

@@ -17,8 +17,8 @@ _SMALL: dict[str, Any] = {
     "finetune_steps": 120,
     "eval_every": 20,
 }
-# The best of the dev trials in benchmarks/translation.py.
-_SMALL_SOFT_DECODE = {"free_length": True, "finetune_dropout": True, "temperature": 0.5}
+# The best of the dev trials in benchmarks/translation.py, with a shortlist for speed.
+_SMALL_SOFT_DECODE = {"free_length": True, "finetune_dropout": True, "temperature": 0.5, "top_k": 8}
 _SMALL_TRANSFORMER = {
     "hidden_size": 512,
     "learning_rate": 2e-3,
