@@ -113,6 +113,7 @@ py_library(
     deps = [
         ":base",
         ":contracts",
+        ":corpora",
         ":data",
         ":decoding",
         ":models",
