@@ -10,7 +10,7 @@ import pytest
 from tests.commands import command, refusal
 from tests.end_to_end.serving import AWKWARD_LINES, serve
 from tf_debleu.corpora import load_labelled
-from tf_debleu.inference.loading import load_generator, read_vocabularies
+from tf_debleu.inference.loading import load_generator
 from tf_debleu.run_folder import RunFolder, read_json, read_lines
 from tf_debleu.settings.style import StyleSettings
 from tf_debleu.tasks.style_transfer import StyleTransfer
@@ -63,7 +63,6 @@ def test_a_model_that_only_copies_is_seen_for_what_it_is(demo):
     corpus = load_labelled(None, notify=lambda _: None)
 
     task = StyleTransfer(StyleSettings.resolve(), corpus)
-    task.examples(read_vocabularies(demo[0]))
 
     scores = task.evaluate(generator).scores
 

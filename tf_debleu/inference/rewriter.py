@@ -7,6 +7,7 @@ from urllib.parse import unquote
 import tensorflow as tf
 
 from tf_debleu.contracts import EOS_ID, UNK_ID, Encoded, repeat_rows, token_mask
+from tf_debleu.corpora.attributes import JOINER
 from tf_debleu.decoding.beam import IMPOSSIBLE, Hypotheses, beam_search
 from tf_debleu.decoding.unroll import teacher_force
 from tf_debleu.inference.generator import LINES, Generator, Wishes
@@ -24,7 +25,7 @@ def build_style_vae(
     model = StyleVAE(settings, vocabulary_size, attribute_sizes)
     ids, labels = tf.constant([[EOS_ID]]), tf.constant([0])
     teacher_force(model.decoder, model.encode(ids, labels), ids)
-    model.classifier(ids, tf.ones([1, 1]))
+    model.classify(ids)
     if model.language_model:
         model.language_model(ids, model.traits(labels))
     return model
@@ -55,7 +56,7 @@ class TextRewriter(Generator):
         self._unknown_style = f"Unknown style. Use one of: {', '.join(labels)}."
         self._fitting_styles = None
         if len(sizes) > 1:
-            values = [set(name.split("+")) for name in sorted(labels, key=labels.__getitem__)]
+            values = [set(name.split(JOINER)) for name in sorted(labels, key=labels.__getitem__)]
             fits = [[wish <= style for style in values[: model.styles]] for wish in values]
             self._fitting_styles = tf.constant(fits)
 
@@ -139,8 +140,7 @@ class TextRewriter(Generator):
         }
 
     def _style_log_probs(self, ids: tf.Tensor) -> tf.Tensor:
-        logits = self.model.classifier(ids, tf.cast(token_mask(ids), tf.float32))
-        return tf.nn.log_softmax(self.model.by_style(logits))
+        return tf.nn.log_softmax(self.model.by_style(self.model.classify(ids)))
 
     def _bonuses(self, ids: tf.Tensor, wishes: Wishes) -> tf.Tensor:
         """`[B * K]`: what the classifier and the language model think of each of `[B, K, T]`."""

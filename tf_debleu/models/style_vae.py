@@ -8,7 +8,7 @@ import keras
 import numpy as np
 import tensorflow as tf
 
-from tf_debleu.contracts import Encoded
+from tf_debleu.contracts import Encoded, token_mask
 from tf_debleu.layers.embedding import TokenEmbedding
 from tf_debleu.models.classifiers import BagOfNgramsClassifier, ConvolutionalClassifier
 from tf_debleu.models.language_model import LanguageModel
@@ -78,6 +78,10 @@ class StyleVAE(keras.layers.Layer):
     def by_style(self, logits: tf.Tensor) -> tf.Tensor:
         """A classifier's logits for each value, to `[B, styles]`."""
         return logits @ self._traits.T
+
+    def classify(self, ids: tf.Tensor, *, training: bool = False) -> tf.Tensor:
+        """The classifier's logits for each value, of whole sentences `[B, T]`."""
+        return self.classifier(ids, tf.cast(token_mask(ids), tf.float32), training=training)
 
     def posterior(self, tokens: Any, real: tf.Tensor | None = None, *, training: bool) -> Posterior:
         encoded = self.encoder(tokens, real=real, training=training)

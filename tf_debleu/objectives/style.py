@@ -106,13 +106,14 @@ class StyleTerms:
         return share_of_mean(-tf.math.log(probs + 1e-9), token_mask(ids))
 
     def classifier(self) -> tf.Tensor:
-        return self._label_loss(self._classify(self._batch.source_ids), self._batch.labels)
+        logits = self._model.classify(self._batch.source_ids, training=True)
+        return self._label_loss(logits, self._batch.labels)
 
     def generated_labels(self) -> tf.Tensor:
         """The classifier's loss on generated text, with Hu et al.'s penalty on its entropy."""
         steps = tf.shape(self._batch.source_ids)[1]
         ids = unroll(self._model.decoder, self._generating(), feeds.greedy(), steps).tokens
-        logits = self._classify(end_with_eos(ids))
+        logits = self._model.classify(end_with_eos(ids), training=True)
         log_probs = tf.nn.log_softmax(self._model.by_style(logits))
         entropy = share_of_mean(-tf.reduce_sum(tf.exp(log_probs) * log_probs, axis=1))
         return self._label_loss(logits, self._other_labels) + _ENTROPY_WEIGHT * entropy
@@ -127,9 +128,6 @@ class StyleTerms:
 
     def _seed(self, purpose: int) -> tf.Tensor:
         return feeds.derive_seed(self._batch.seed, purpose)
-
-    def _classify(self, ids: tf.Tensor) -> tf.Tensor:
-        return self._model.classifier(ids, tf.cast(token_mask(ids), tf.float32), training=True)
 
     def _label_loss(self, logits: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
         logits = self._model.by_style(logits)

@@ -10,6 +10,7 @@ import numpy as np
 import tensorflow as tf
 
 from tf_debleu.corpora import LabelledCorpus
+from tf_debleu.corpora.attributes import JOINER
 from tf_debleu.data.batching import Examples, encode_lines, pad_with_eos
 from tf_debleu.inference.generator import Generator
 from tf_debleu.metrics.perplexity import TrigramModel
@@ -26,7 +27,8 @@ from tf_debleu.training.trainer import Objective
 # A linear model needs far larger steps than the networks do.
 _JUDGE_LEARNING_RATE = 0.02
 _JUDGE_BATCH = 500
-# Evaluations during training try at most this many pairs of styles.
+# Evaluations during training try at most this many pairs of styles. A prime, so that evenly spaced
+# pairs do not all have one target.
 _EVALUATED_PAIRS = 61
 _TRIGRAM_LINES = 500_000
 
@@ -48,6 +50,7 @@ class StyleTransfer(Task):
         super().__init__(settings, corpus.hashes, self._lines)
         self.settings, self.corpus = settings, corpus
         self._pairs = list(itertools.permutations(corpus.styles, 2))
+        self._trigrams: TrigramModel | None = None
         self.config |= {
             "styles": list(corpus.styles),
             "attributes": {name: list(values) for name, values in corpus.attributes.items()},
@@ -61,8 +64,6 @@ class StyleTransfer(Task):
     def examples(self, vocabularies: Vocabularies) -> Examples:
         ids = encode_lines(WordTokenizer(vocabularies["words"]), self._lines)
         sizes = [len(self.corpus.train[style]) for style in self.corpus.styles]
-        counted = tf.gather(ids, spread(len(self._lines), _TRIGRAM_LINES))
-        self._trigrams = TrigramModel(counted, len(vocabularies["words"]))
         return Examples(ids, ids, tf.repeat(tf.range(len(sizes)), sizes))
 
     def phases(self, steps_per_epoch: Callable[[int], int]) -> list[Phase]:
@@ -119,9 +120,9 @@ class StyleTransfer(Task):
         return functools.partial(StyleTerms, model, self.settings, noises)
 
     def evaluate(self, generator: Generator) -> Evaluation:
-        pairs = _some([pair for pair in self._pairs if self.corpus.dev[pair[0]]], _EVALUATED_PAIRS)
+        pairs = spread([pair for pair in self._pairs if self.corpus.dev[pair[0]]], _EVALUATED_PAIRS)
         each = max(1, self.settings.dev_size // len(pairs))
-        dev = {style: _some(lines, each) for style, lines in self.corpus.dev.items()}
+        dev = {style: spread(lines, each) for style, lines in self.corpus.dev.items()}
         transfers = self._transfer(generator, dev, pairs, beam_size=1)
         samples = [(t.sources[0], t.outputs[0]) for t in transfers if t.sources][:2]
         return Evaluation(self._scores(generator, transfers), samples)
@@ -131,7 +132,7 @@ class StyleTransfer(Task):
         transfers = self._transfer(generator, lines, self._pairs, self.settings.beam_size)
         scores, two_styles = self._scores(generator, transfers), len(self.corpus.styles) == 2
         sources = [line for t in transfers for line in t.sources]
-        scores["source_perplexity"] = self._trigrams.perplexity(_ids(generator, sources))
+        scores["source_perplexity"] = self._perplexity(generator, _ids(generator, sources))
         human = self.corpus.references
         if (
             split == "test"
@@ -153,8 +154,8 @@ class StyleTransfer(Task):
                 "from_style": t.from_style,
                 "to_style": t.to_style,
             }
-            for t in _some(transfers, REPORT_SAMPLES)
-            for row in spread(len(t.sources), max(1, REPORT_SAMPLES // len(transfers)))
+            for t in spread(transfers, REPORT_SAMPLES)
+            for row in spread(range(len(t.sources)), max(1, REPORT_SAMPLES // len(transfers)))
         ]
         return Outcome(scores, files, {"samples": samples})
 
@@ -173,6 +174,12 @@ class StyleTransfer(Task):
             for old, new in pairs
         ]
 
+    def _perplexity(self, generator: Generator, ids: tf.RaggedTensor) -> float:
+        if self._trigrams is None:
+            counted = encode_lines(generator.tokenizer, spread(self._lines, _TRIGRAM_LINES))
+            self._trigrams = TrigramModel(counted, generator.model.decoder.vocabulary_size)
+        return self._trigrams.perplexity(ids)
+
     def _scores(self, generator: Generator, transfers: Sequence[Transfer]) -> dict[str, float]:
         sources = [line for t in transfers for line in t.sources]
         outputs = [line for t in transfers for line in t.outputs]
@@ -187,13 +194,9 @@ class StyleTransfer(Task):
         scores |= self.scorer.bleu("self_bleu", outputs, [sources])
         return scores | {
             "copies": 100 * float(np.mean(copies)),
-            "perplexity": self._trigrams.perplexity(ids),
+            "perplexity": self._perplexity(generator, ids),
             "score": math.sqrt(scores["accuracy"] * scores["self_bleu"]),
         }
-
-
-def _some(items: Sequence[Any], count: int) -> list[Any]:
-    return [items[index] for index in spread(len(items), count)]
 
 
 def _style_labels(corpus: LabelledCorpus) -> dict[str, int]:
@@ -201,7 +204,9 @@ def _style_labels(corpus: LabelledCorpus) -> dict[str, int]:
     names = list(corpus.styles)
     if len(corpus.attributes) > 1:
         choices = itertools.product(*([*values, ""] for values in corpus.attributes.values()))
-        names += ["+".join(filter(None, some)) for some in choices if any(some) and not all(some)]
+        names += [
+            JOINER.join(filter(None, some)) for some in choices if any(some) and not all(some)
+        ]
     meanings = corpus.aliases | {name: name for name in names}
     return {name.lower(): names.index(meaning) for name, meaning in meanings.items()}
 

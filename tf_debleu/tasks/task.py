@@ -213,10 +213,10 @@ def _explained_failures(run: RunFolder, settings: Settings) -> Iterator[None]:
         raise
 
 
-def spread(count: int, wanted: int) -> list[int]:
-    """At most `wanted` evenly spaced indices below `count`."""
-    taken = min(count, wanted)
-    return [index * count // taken for index in range(taken)]
+def spread(items: Sequence[Any], wanted: int) -> list[Any]:
+    """At most `wanted` evenly spaced items."""
+    taken = min(len(items), wanted)
+    return [items[index * len(items) // taken] for index in range(taken)]
 
 
 def _versions() -> dict[str, str]:

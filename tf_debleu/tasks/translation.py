@@ -30,7 +30,7 @@ class Translation(Task):
 
     def learn_vocabularies(self) -> Vocabularies:
         size, subwords = self.settings.vocabulary_size, self.settings.tokens == "subwords"
-        rows = spread(len(self.corpus.train.sources), _VOCABULARY_LINES)
+        rows = spread(range(len(self.corpus.train.sources)), _VOCABULARY_LINES)
         return {
             name: learn_pieces((lines[row] for row in rows), size, subwords=subwords)
             for name, lines in zip(("source", "target"), self.corpus.train, strict=True)
@@ -55,8 +55,7 @@ class Translation(Task):
         return functools.partial(TranslationTerms, model, self.settings)
 
     def evaluate(self, generator: Generator) -> Evaluation:
-        rows = spread(len(self.corpus.dev.sources), self.settings.dev_size)
-        sources, targets = ([lines[row] for row in rows] for lines in self.corpus.dev)
+        sources, targets = (spread(lines, self.settings.dev_size) for lines in self.corpus.dev)
         outputs = generator.generate(sources, beam_size=1)
         return Evaluation(self.scorer.bleu("bleu", outputs, [targets]), [(sources[0], outputs[0])])
 
@@ -73,7 +72,7 @@ class Translation(Task):
         }
         samples = [
             {"source": sources[row], "output": outputs[row], "reference": targets[row]}
-            for row in spread(len(sources), REPORT_SAMPLES)
+            for row in spread(range(len(sources)), REPORT_SAMPLES)
         ]
         shown = {
             "samples": samples,
