@@ -1,7 +1,10 @@
 """Runs of one trainer that share a folder and some flags."""
 
+import os
 import subprocess
 import sys
+import tempfile
+import time
 from pathlib import Path
 
 from absl import app
@@ -26,6 +29,26 @@ class Runs:
             given = self.shared | flags | {"run_dir": run.path, "score_test": score_test}
             subprocess.run(command(self.module, given), check=True)
         return run
+
+
+def first_step(module: str, flags: Flags) -> tuple[float, float, float]:
+    """Seconds, CPU seconds and peak GB from a trainer's command to the end of its first step."""
+    run, start = RunFolder(Path(str(flags["run_dir"]))), time.perf_counter()
+    with tempfile.TemporaryFile("w+") as log:
+        # A phase's last step is logged at once.
+        arguments = command(module, flags | {"max_steps": 1})
+        process = subprocess.Popen(arguments, stdout=log, stderr=log)
+        try:
+            while not (run.metrics_file.exists() and run.metrics_file.stat().st_size):
+                if process.poll() is not None:
+                    log.seek(0)
+                    sys.exit(f"The command stopped before its first step:\n{log.read()}")
+                time.sleep(0.05)
+            seconds = time.perf_counter() - start
+        finally:
+            process.kill()
+    *_, usage = os.wait4(process.pid, 0)
+    return seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9
 
 
 def check_parts(chosen: list[str], known: tuple[str, ...]) -> None:

@@ -6,18 +6,14 @@ The corpora are generated, with no dev or test split, in a temporary folder that
 Each row is one run of the real command with its default preset. Linux only.
 """
 
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from _runs import Flags, first_step
 from absl import flags
 
-from tf_debleu.run_folder import RunFolder
 from trainers import _command
 
 SENTENCES = flags.DEFINE_list("sentences", "239000,2390000", "Sizes of the style corpora.")
@@ -29,14 +25,14 @@ class Shape(NamedTuple):
     """A command's kind of corpus: the size of Yelp's sentences, or of WMT14's."""
 
     command: str
-    flags: tuple[str, ...]
+    flags: Flags
     names: tuple[str, str]
     words_per_line: int
     distinct_words: int
 
 
-STYLE = Shape("style_transfer", (), ("negative", "positive"), 8, 100_000)
-TRANSLATION = Shape("translation", ("--source=de", "--target=en"), ("de", "en"), 25, 1_500_000)
+STYLE = Shape("style_transfer", {}, ("negative", "positive"), 8, 100_000)
+TRANSLATION = Shape("translation", {"source": "de", "target": "en"}, ("de", "en"), 25, 1_500_000)
 
 
 def invent_words(count: int, rng: np.random.Generator) -> np.ndarray:
@@ -65,25 +61,6 @@ def write_corpus(folder: Path, shape: Shape, lines: int) -> None:
                 file.write(" ".join(text.tolist()).replace("\n ", "\n"))
 
 
-def measure(shape: Shape, data: Path, run: RunFolder) -> tuple[float, float]:
-    """CPU seconds and peak GB until the first step is logged, which `--max_steps=1` brings on."""
-    command = [sys.executable, "-m", f"trainers.{shape.command}", *shape.flags, "--max_steps=1"]
-    with tempfile.TemporaryFile("w+") as log:
-        process = subprocess.Popen(
-            [*command, f"--data={data}", f"--run_dir={run.path}"], stdout=log, stderr=log
-        )
-        try:
-            while not (run.metrics_file.exists() and run.metrics_file.stat().st_size):
-                if process.poll() is not None:
-                    log.seek(0)
-                    sys.exit(f"The command stopped before its first step:\n{log.read()}")
-                time.sleep(0.05)
-        finally:
-            process.kill()
-    *_, usage = os.wait4(process.pid, 0)
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9
-
-
 def main(_: list[str]) -> None:
     print("| Command | Corpus | Text, MB | CPU seconds | Peak memory, GB |\n|---|---|--:|--:|--:|")
     cases = [(STYLE, "sentences", SENTENCES.value), (TRANSLATION, "pairs", PAIRS.value)]
@@ -93,7 +70,8 @@ def main(_: list[str]) -> None:
                 folder = Path(scratch)
                 write_corpus(folder, shape, size // 2 if shape is STYLE else size)
                 megabytes = sum(path.stat().st_size for path in folder.iterdir()) / 1e6
-                seconds, peak = measure(shape, folder, RunFolder(folder / "run"))
+                given = shape.flags | {"data": folder, "run_dir": folder / "run"}
+                _, seconds, peak = first_step(f"trainers.{shape.command}", given)
             cells = f"{size:,} {unit} | {megabytes:,.0f} | {seconds:.0f} | {peak:.2f}"
             print(f"| `{shape.command}` | {cells} |", flush=True)
 

@@ -1,4 +1,4 @@
-"""Seconds per epoch of each translation objective, on the same batches and weights.
+"""The time of a step under each translation objective, on the same batches and weights.
 
     python benchmarks/objective_speed.py --run_dir=runs/table/de-en-lstm/pretrained
 
@@ -9,7 +9,9 @@ one: an untrained model's samples would not have a sentence's length.
 import dataclasses
 import functools
 import time
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from absl import flags
 
@@ -20,13 +22,28 @@ from tf_debleu.settings.translation import TranslationSettings
 from trainers import _command
 
 RUN_DIR = flags.DEFINE_string("run_dir", None, "A finished translation run.", required=True)
-BATCHES = flags.DEFINE_integer("batches", 15, "Batches to time.", lower_bound=1)
-CONTENDERS = {
-    "DEBLEU, mask 2:2": ("debleu", {}),
-    "cross-entropy": ("ce", {}),
+BATCHES = flags.DEFINE_integer("batches", 20, "Batches to time.", lower_bound=1)
+_PUBLISHED = {"free_length": False, "finetune_dropout": False, "temperature": 1.0, "top_k": 0}
+_PRESET = {"free_length": True, "finetune_dropout": True, "temperature": 0.5, "top_k": 8}
+CONTENDERS: dict[str, tuple[str, dict[str, Any]]] = {
+    "Cross-entropy": ("ce", {}),
+    "DEBLEU, the small preset's": ("debleu", _PRESET),
+    "The same, `--nofeedback_gradient`": ("debleu", _PRESET | {"feedback_gradient": False}),
+    "DEBLEU as published": ("debleu", _PUBLISHED),
     "REINFORCE, 4 samples, mean baseline": ("reinforce", {"samples": 4, "baseline": "mean"}),
     "REINFORCE, 1 sample, greedy baseline": ("reinforce", {"samples": 1, "baseline": "greedy"}),
 }
+MASKS = {", mask 2:2": {"unmasked": 2, "masked": 2}, ", mask 1:0": {"unmasked": 1, "masked": 0}}
+
+
+def seconds_by_step(steps: Mapping[str, Any], batches: Sequence[Any]) -> dict[str, float]:
+    seconds = dict.fromkeys(steps, 0.0)
+    for index, batch in enumerate([batches[0], *batches]):
+        for label, step in steps.items():
+            start = time.perf_counter()
+            step(batch)["loss"].numpy()
+            seconds[label] += time.perf_counter() - start if index else 0  # The first one traces.
+    return {label: total / len(batches) for label, total in seconds.items()}
 
 
 def main(_: list[str]) -> None:
@@ -47,27 +64,35 @@ def main(_: list[str]) -> None:
     dataset = batches.dataset(0, tf.distribute.InputContext())
     model = load_generator(run).model
 
-    steps = {}
-    for label, (term, changes) in CONTENDERS.items():
+    def traced(term: str, changes: dict[str, Any], mask: dict[str, int], xla: bool = False) -> Any:
         # A rate of zero leaves every contender the same weights.
         updates = [Update("generator", {term: 1.0}, learning_rate=0.0)]
-        phase = Phase(label, updates, 1, 1, 1, knobs={"unmasked": 2, "masked": 2})
+        phase = Phase(term, updates, 1, 1, 1, knobs=mask)
         terms = functools.partial(TranslationTerms, model, dataclasses.replace(settings, **changes))
         trainer = Trainer(model, terms, phase)
         trainer.begin(phase, [])
-        steps[label] = tf.function(trainer.train_step, input_signature=[dataset.element_spec])
+        signature = [dataset.element_spec]
+        return tf.function(trainer.train_step, signature, autograph=False, jit_compile=xla)
 
-    seconds = dict.fromkeys(steps, 0.0)
-    for index, batch in enumerate(dataset.take(1 + BATCHES.value)):
-        for label, step in steps.items():
-            start = time.perf_counter()
-            step(batch)["loss"].numpy()
-            seconds[label] += time.perf_counter() - start if index else 0  # The first one traces.
+    steps = {
+        label + mask_name: traced(term, changes, mask)
+        for label, (term, changes) in CONTENDERS.items()
+        for mask_name, mask in (MASKS if term == "debleu" else {"": {}}).items()
+    }
+    timed = list(dataset.take(BATCHES.value))
+    seconds = seconds_by_step(steps, timed)
+    print("| objective | ms | over cross-entropy |\n|---|---|---|")
+    for label, each in seconds.items():
+        print(f"| {label} | {1000 * each:.0f} | {each / seconds['Cross-entropy']:.2f}x |")
 
-    print("| objective | seconds per epoch | over DEBLEU |\n|---|---|---|")
-    for label, total in seconds.items():
-        per_epoch = total / BATCHES.value * batches.steps_per_epoch
-        print(f"| {label} | {per_epoch:.0f} | {total / next(iter(seconds.values())):.2f}x |")
+    # XLA at its best: one batch over and over, with no padding and one compilation.
+    start, compiled = time.perf_counter(), traced("ce", {}, {}, xla=True)
+    compiled(timed[0])
+    compiling = time.perf_counter() - start
+    print(f"\nXLA takes {compiling:.0f} s to compile one shape of cross-entropy.")
+    both = {"plain": steps["Cross-entropy"], "xla": compiled}
+    seconds = seconds_by_step(both, timed[:1] * BATCHES.value)
+    print(f"Its step then takes {seconds['xla'] / seconds['plain']:.2f}x as long.")
 
 
 if __name__ == "__main__":

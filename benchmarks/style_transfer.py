@@ -129,7 +129,6 @@ def show_decodings(run: RunFolder) -> None:
     config, vocabularies, corpus = run.config(), read_vocabularies(run), load_labelled(DATA.value)
     corpus = dataclasses.replace(corpus, dev={s: lines[::4] for s, lines in corpus.dev.items()})
     task = StyleTransfer(StyleSettings.from_json(config["settings"]), corpus)
-    task.examples(vocabularies)
     for rerank, fluency, strength in DECODINGS:
         config["settings"] |= {"rerank": rerank, "rerank_fluency": fluency}
         generator = build_generator(config, vocabularies)

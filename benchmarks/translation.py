@@ -15,13 +15,14 @@ from absl import app, flags
 from tf_debleu.reports.comparison import compare
 from tf_debleu.settings.translation import SOFT_OBJECTIVES
 
-PARTS = ("de-en", "losses", "sampled", "study", "en-fr", "transformer")
+PARTS = ("de-en", "losses", "sampled", "study", "en-fr", "transformer", "presets")
 DATA = flags.DEFINE_string("data", "multi30k", "Parallel text in de, en and fr.")
 RUNS = flags.DEFINE_string("runs", "runs/table", "Where the runs are kept.")
 CHOSEN_PARTS = flags.DEFINE_list("parts", list(PARTS), "The parts to run.")
 
 SEEDS = (0, 1, 2)
-_AS_PUBLISHED = {"free_length": False, "finetune_dropout": False, "temperature": 1.0}
+FRENCH_MASKS = "2:2,8:2,1:0"
+_AS_PUBLISHED = {"free_length": False, "finetune_dropout": False, "temperature": 1.0, "top_k": 0}
 # Each method gets four trials with the first seed. The rate is 1e-4 unless a trial says otherwise.
 TRIALS: dict[str, dict[str, Flags]] = {
     "ce": {
@@ -40,7 +41,7 @@ TRIALS: dict[str, dict[str, Flags]] = {
         "plain": _AS_PUBLISHED,
         "fast": _AS_PUBLISHED | {"finetune_learning_rate": 3e-4},
         "free": _AS_PUBLISHED | {"free_length": True},
-        "sharp": {"free_length": True, "finetune_dropout": True, "temperature": 0.5},
+        "sharp": {"free_length": True, "finetune_dropout": True, "temperature": 0.5, "top_k": 0},
     },
 }
 # By part: the method whose tuned settings they take, and what each changes. One seed each.
@@ -65,6 +66,14 @@ STUDY: dict[str, Flags] = {
     "large_batch": {"finetune_batch_tokens": 4000, "finetune_learning_rate": 2e-4},
     "long": {"finetune_steps": 720, "eval_every": 120},
     "long_control": {"finetune_steps": 720, "eval_every": 120, "objective": "ce"},
+}
+
+
+_BOTH: dict[str, Flags] = {name: {"objective": name} for name in ("ce", "debleu")}
+PRESETS: dict[tuple[str, str, str], dict[str, Flags]] = {
+    ("de", "en", "lstm"): _BOTH | {"reinforce": {"objective": "reinforce"}},
+    ("en", "fr", "lstm"): {name: f | {"masks": FRENCH_MASKS} for name, f in _BOTH.items()},
+    ("de", "en", "transformer"): _BOTH | {"no-feedback": {"feedback_gradient": False}},
 }
 
 
@@ -126,9 +135,22 @@ class Experiment(Runs):
         print("\n".join(rows), flush=True)
 
 
+def presets() -> None:
+    """One seed of each method as the small preset runs it, with DEBLEU's shortlist."""
+    for (source, target, model), methods in PRESETS.items():
+        experiment = Experiment(source, target, model)
+        runs = [experiment.train(f"preset-{name}", **chosen) for name, chosen in methods.items()]
+        page = experiment.folder / "presets.html"
+        print(compare([experiment.pretrained, *runs], page), flush=True)
+
+
 def main(_: list[str]) -> None:
     parts = CHOSEN_PARTS.value
     check_parts(parts, PARTS)
+    if "presets" in parts:
+        presets()
+    if set(parts) == {"presets"}:
+        return
     german = Experiment("de", "en")
     # Every method is tuned once, here. The other language pair and the other model inherit that.
     tuned = german.tuned(TRIALS)
@@ -139,7 +161,7 @@ def main(_: list[str]) -> None:
         german.study(tuned["debleu"][1])
     if "en-fr" in parts:
         french = Experiment("en", "fr")
-        french.shared["masks"] = "2:2,8:2,1:0"
+        french.shared["masks"] = FRENCH_MASKS
         french.report(tuned, SEEDS)
     if "transformer" in parts:
         methods = {method: tuned[method] for method in ("ce", "debleu")}
