@@ -91,3 +91,9 @@ def test_a_vocabulary_without_capitals_reads_capitals_as_small_letters():
 
     assert ids("über die wiese", "Über die Wiese") == ids("über die wiese", "über die wiese")
     assert ids("über die Wiese", "über die Wiese") != ids("über die Wiese", "über die wiese")
+
+
+def test_a_large_alphabet_leaves_room_for_words():
+    rare_letters = " ".join(chr(0x4E00 + offset) for offset in range(300))
+    pieces = learn_pieces([rare_letters, *["the kitten sleeps"] * 50], 200, subwords=True)
+    assert {"▁kitten", "▁sleeps", *rare_letters.split()} <= set(pieces)

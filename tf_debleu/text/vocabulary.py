@@ -63,7 +63,7 @@ def learn_pieces(lines: Iterable[str], size: int, *, subwords: bool) -> list[str
 
 
 def _word_pieces(counts: dict[str, int], size: int) -> list[str]:
-    """The `size` commonest pieces at a count threshold that gives enough of them.
+    """Pieces, the most useful first, at a count threshold that gives about `size` or more.
 
     Each threshold tried takes seconds, and the library's bisection would try seven.
     """
@@ -81,8 +81,15 @@ def _word_pieces(counts: dict[str, int], size: int) -> list[str]:
             joiner=CUT,
         )
         if len(pieces) >= _FULL_ENOUGH * size or threshold == 2:
-            return pieces[:size]
+            break
         threshold = int(threshold * (len(pieces) / size) ** 2)
+    # The library leads with every character as a word's start, and thousands would fill the room.
+    initials: collections.Counter[str] = collections.Counter()
+    for word, count in counts.items():
+        initials[word[0]] += count
+    alphabet = [piece for piece in pieces if len(piece) == 1]
+    kept = heapq.nlargest(size // 4, alphabet, key=initials.__getitem__)
+    return [*sorted(kept), *(piece for piece in pieces if len(piece) > 1)]
 
 
 def _thinned(counts: dict[str, int], limit: int) -> dict[str, int]:
