@@ -44,12 +44,15 @@ def rewrite(source, output):
         ("awful, cost $45!", "great , cost $ !", "great, cost $45!"),
         ("awful, cost €45!", "great , cost !", "great, cost €45!"),
         ("Ziti was awful", "was great", "Ziti was great"),
+        ("the €45 awful", "the very great", "the €45 very great"),
+        ("ana bo was at cy", "<unk> and <unk> was at <unk>", "ana and bo was at cy"),
+        ("Ana and Bo was at Cy", "<unk> <unk> was at <unk>", "Ana Bo was at Cy"),
         (
             "The pasta at Luigi'd was AWFUL; and cost €45!",
             "the pasta at <unk> was great <unk> and cost <unk> !",
             "The pasta at Luigi'd was GREAT; and cost €45!",
         ),
-        ("Ana Bo was awful at Cy", "<unk> was great at <unk> <unk>", "Ana Bo was great at Cy"),
+        ("Ana Bo was awful at Cy", "<unk> was great at <unk>", "Ana Bo was great at Cy"),
         ("the pasta was awful", "the <unk> pasta was great", "the pasta was great"),
         ("菜很差", "菜 很 好", "菜很好"),
     ],
@@ -71,12 +74,10 @@ def test_an_unchanged_sentence_comes_back_to_the_letter(source):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_any_output_holds_each_unknown_word_once_in_order_and_with_its_run(seed):
+def test_any_output_holds_each_unknown_word_once_whole_and_in_order(seed):
     output = np.random.default_rng(seed).choice(["the", "was", "great", WORDS[UNK_ID]], 6)
-    text = rewrite("the X1 was X2 X3 awful", " ".join(output))
-    words = text.split()
-    assert "X2 X3" in text
-    assert [word for word in words if word.lower() not in WORDS[4:]] == ["X1", "X2", "X3"]
+    words = rewrite("the X1 was €45 X3 awful", " ".join(output)).split()
+    assert [word for word in words if word.lower() not in WORDS[4:]] == ["X1", "€45", "X3"]
 
 
 def test_raw_and_tokenised_text_split_alike():

@@ -16,8 +16,9 @@ def restore_surface(
 ) -> tf.Tensor:
     """Turns output ids into text, taking from the source whatever the ids do not hold.
 
-    The k-th run of unknown tokens in the output is the k-th run of unknown words in the source,
-    which is never split. Words that the model left out are put back, and made-up ones are dropped.
+    The output's unknown tokens stand for the source's, in order: one for one if there are equally
+    many, and otherwise run for run. A run such as "Luigi" "'s", with no space, is never parted.
+    Words that the model left out are put back, and those that it made up are dropped.
 
     Args:
         vocabulary: the words of the ids.
@@ -28,7 +29,12 @@ def restore_surface(
     Returns:
         string `[B]`.
     """
-    same_run, same = _matches(source_ids, output_ids)  # [B, T, S]
+    by_word = _one_for_one(source_words, source_ids, output_ids)
+    source_runs, in_source_run = _numbered(source_ids, by_word)
+    output_runs, in_output_run = _numbered(output_ids, by_word)
+    real = tf.not_equal(output_ids, PAD_ID) & tf.not_equal(output_ids, EOS_ID)
+    same_run = tf.equal(output_runs[:, :, None], source_runs[:, None]) & real[..., None]
+    same = same_run & tf.equal(in_output_run[:, :, None], in_source_run[:, None])  # [B, T, S]
     kept = tf.reduce_any(same, axis=2)
     origins = _origins(same)  # [B, T]
     follows = tf.pad(origins, [[0, 0], [1, 0]], constant_values=-1)[:, :-1]
@@ -40,13 +46,14 @@ def restore_surface(
     # The source's spacing holds between two tokens of the kinds that stood there: word or mark.
     like_source = tf.equal(_is_word(words), _is_word(bare)) & tf.not_equal(bare, "")
     in_place = like_source & tf.roll(like_source, 1, axis=1) & tf.equal(origins, follows + 1)
-    in_place &= origins > 0
+    # An unknown word is never replaced, so it has no spacing to hand on.
+    in_place &= (origins > 0) & (kept | (tf.gather(source_ids, replaced, batch_dims=1) != UNK_ID))
     spaces = tf.where(in_place, _space_of(written), _usual_space(words, source_words))
     words = tf.where(kept | (output_ids > UNK_ID), spaces + words, "")
 
     lost = tf.equal(source_ids, UNK_ID) & ~tf.reduce_any(same, axis=1)  # [B, S]
     # A lost word goes after the rest of its run, or else after the words that come from before it.
-    earlier = origins[:, :, None] < tf.range(tf.shape(source_ids)[1])
+    earlier = origins[:, :, None] < (tf.range(tf.shape(source_ids)[1]) - in_source_run)[:, None]
     last_unknown = tf.cumsum(tf.cast(tf.equal(output_ids, UNK_ID), tf.int32), 1, reverse=True) > 0
     lost_places = tf.reduce_sum(tf.cast(earlier | last_unknown[..., None], tf.int32), axis=1)
     places = tf.broadcast_to(tf.range(tf.shape(output_ids)[1]), tf.shape(output_ids))
@@ -73,22 +80,25 @@ def _space_of(words: tf.Tensor) -> tf.Tensor:
     return tf.strings.regex_replace(words, r"[^\s\pZ]+", "")
 
 
-def _matches(source_ids: tf.Tensor, output_ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Which output and source tokens are the same word or run of unknowns, and which one word."""
-
-    def numbered(ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        unknown, steps = tf.equal(ids, UNK_ID), tf.range(tf.shape(ids)[1])
-        begins = unknown & ~tf.pad(unknown, [[0, 0], [1, 0]])[:, :-1]
-        runs = tf.where(unknown, -tf.cumsum(tf.cast(begins, tf.int32), axis=1), ids)
-        earlier = tf.equal(runs[:, :, None], runs[:, None]) & (steps < steps[:, None])
-        return runs, tf.reduce_sum(tf.cast(earlier & unknown[..., None], tf.int32), axis=2)
-
-    same_run, same_place = (
-        tf.equal(output[:, :, None], source[:, None])
-        for output, source in zip(numbered(output_ids), numbered(source_ids), strict=True)
+def _one_for_one(
+    source_words: tf.Tensor, source_ids: tf.Tensor, output_ids: tf.Tensor
+) -> tf.Tensor:
+    """`[B, 1]`: whether each unknown word can be matched on its own."""
+    unknown = tf.equal(source_ids, UNK_ID)
+    joined = unknown[:, 1:] & unknown[:, :-1] & tf.equal(_space_of(source_words[:, 1:]), "")
+    given, written = (
+        tf.math.count_nonzero(tf.equal(ids, UNK_ID), axis=1) for ids in (source_ids, output_ids)
     )
-    same_run &= (tf.not_equal(output_ids, PAD_ID) & tf.not_equal(output_ids, EOS_ID))[..., None]
-    return same_run, same_run & same_place
+    return (tf.equal(given, written) & ~tf.reduce_any(joined, axis=1))[:, None]
+
+
+def _numbered(ids: tf.Tensor, by_word: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """`ids` with -k for the k-th run of unknowns, and each token's place in its run."""
+    unknown, steps = tf.equal(ids, UNK_ID), tf.range(tf.shape(ids)[1])
+    begins = unknown & (by_word | ~tf.pad(unknown, [[0, 0], [1, 0]])[:, :-1])
+    runs = tf.where(unknown, -tf.cumsum(tf.cast(begins, tf.int32), axis=1), ids)
+    earlier = tf.equal(runs[:, :, None], runs[:, None]) & (steps < steps[:, None])
+    return runs, tf.reduce_sum(tf.cast(earlier & unknown[..., None], tf.int32), axis=2)
 
 
 def _origins(same: tf.Tensor) -> tf.Tensor:
