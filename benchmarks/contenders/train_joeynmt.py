@@ -85,6 +85,7 @@ def main(turns: Turns) -> None:
         "normalization": "tokens",
         "adam_betas": [0.9, 0.98],
         "clip_grad_norm": 5.0,
+        "learning_rate_min": 0.0,
         "scheduling": "exponential",  # It needs one. `Data` sets each step's rate over it.
         "logging_freq": settings["pretrain_eval_every"],
         "validation_freq": settings["pretrain_eval_every"],

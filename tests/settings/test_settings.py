@@ -82,6 +82,7 @@ def test_a_phase_stalls_after_its_patience(scores, stalled):
         ({"lambda_lm": 1, "language_model": False}, "--lambda_lm"),
         ({"jit_compile": True, "strategy": "mirrored"}, "--jit_compile"),
         ({"top_k": 1}, "--top_k"),
+        ({"feed": "gumbel", "feedback_gradient": False}, "--nofeedback_gradient"),
     ],
 )
 def test_flags_that_could_not_take_effect_are_refused(given, cause):

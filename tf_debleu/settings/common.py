@@ -139,6 +139,11 @@ class Settings:
             raise InputError(
                 f"--jit_compile cannot be used with --strategy={self.strategy}. Drop one."
             )
+        if self.feed == "gumbel" and not self.feedback_gradient:
+            raise InputError(
+                "--nofeedback_gradient would score other samples than the decoder read. "
+                "Give --feed=softmax with it."
+            )
         if self.top_k == 1:
             raise InputError("--top_k=1 leaves a soft token no gradient. Give 0, or 2 or more.")
 

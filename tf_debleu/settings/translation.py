@@ -17,8 +17,8 @@ _SMALL: dict[str, Any] = {
     "finetune_steps": 120,
     "eval_every": 20,
 }
-# The best of the dev trials in benchmarks/translation.py, with a shortlist for speed.
-_SMALL_SOFT_DECODE = {"free_length": True, "finetune_dropout": True, "temperature": 0.5, "top_k": 8}
+# The best of the dev trials in benchmarks/translation.py.
+_SMALL_SOFT_DECODE = {"free_length": True, "finetune_dropout": True, "temperature": 0.5}
 _SMALL_TRANSFORMER = {
     "hidden_size": 512,
     "learning_rate": 2e-3,
@@ -141,9 +141,9 @@ class TranslationSettings(Settings):
             values = _PAPER | (_PAPER_TRANSFORMER if transformer else {})
         else:
             values = _SMALL | (_SMALL_TRANSFORMER if transformer else {})
-            values |= (
-                _SMALL_SOFT_DECODE if given.get("objective", "debleu") in SOFT_OBJECTIVES else {}
-            )
+            objective = given.get("objective", "debleu")
+            values |= _SMALL_SOFT_DECODE if objective in SOFT_OBJECTIVES else {}
+            values |= {"top_k": 8} if objective == "debleu" else {}
             values |= _DEMO if given.get("data") is None else {}
         own_length = given.keys() & {"pretrain_epochs", "pretrain_steps"}
         return values | ({"fewest_steps": 0} if own_length else {})
