@@ -22,7 +22,7 @@ from tf_debleu.settings.translation import TranslationSettings
 from trainers import _command
 
 RUN_DIR = flags.DEFINE_string("run_dir", None, "A finished translation run.", required=True)
-BATCHES = flags.DEFINE_integer("batches", 20, "Batches to time.", lower_bound=1)
+BATCHES = flags.DEFINE_integer("batches", 12, "Batches to time.", lower_bound=1)
 _PUBLISHED = {"free_length": False, "finetune_dropout": False, "temperature": 1.0, "top_k": 0}
 _PRESET = {"free_length": True, "finetune_dropout": True, "temperature": 0.5, "top_k": 8}
 CONTENDERS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -38,11 +38,13 @@ MASKS = {", mask 2:2": {"unmasked": 2, "masked": 2}, ", mask 1:0": {"unmasked": 
 
 def seconds_by_step(steps: Mapping[str, Any], batches: Sequence[Any]) -> dict[str, float]:
     seconds = dict.fromkeys(steps, 0.0)
-    for index, batch in enumerate([batches[0], *batches]):
+    for batch in batches:
         for label, step in steps.items():
+            # oneDNN builds kernels for each new shape, and the first to meet it would pay for all.
+            step(batch)
             start = time.perf_counter()
             step(batch)["loss"].numpy()
-            seconds[label] += time.perf_counter() - start if index else 0  # The first one traces.
+            seconds[label] += time.perf_counter() - start
     return {label: total / len(batches) for label, total in seconds.items()}
 
 
@@ -56,6 +58,7 @@ def main(_: list[str]) -> None:
     from tf_debleu.tasks.translation import Translation
     from tf_debleu.training.trainer import Trainer
 
+    tf.get_logger().setLevel("ERROR")  # It would take the contenders' traces for retracing.
     run = RunFolder(Path(RUN_DIR.value))
     settings = TranslationSettings.from_json(run.config()["settings"])
     corpus = load_parallel(settings.data, settings.source, settings.target)
