@@ -3,9 +3,9 @@ import pytest
 from tf_debleu.metrics.scores import Scorer, bleu_tokenizer
 
 
-@pytest.mark.parametrize("references", [["a b", "c d"], [["a b"], ["c d"]]])
+@pytest.mark.parametrize("references", [["a b", "c d"], [["a b", "c d"]]])
 def test_references_nested_the_wrong_way_are_refused(references):
-    with pytest.raises(ValueError, match=r"\[set\]\[line\]"):
+    with pytest.raises(ValueError, match=r"\[line\]\[reference\]"):
         Scorer("none").bleu("bleu", ["a b", "c d"], references)
 
 

@@ -19,6 +19,11 @@ _SERVER = "https://raw.githubusercontent.com"
 _TIMEOUT_SECONDS = 30
 
 
+def describe(data: object) -> str:
+    """What messages call `--data`."""
+    return "The demo" if data is None else data if isinstance(data, str) else "The data"
+
+
 def locate(data: str, known: Mapping[str, DataSet], notify: Notify) -> Path:
     path = Path(os.path.expanduser(data))  # noqa: PTH111 (Path's own fails on an unknown user.)
     exists = bool(data) and os.path.exists(path)  # noqa: PTH110 (Path's own can raise.)

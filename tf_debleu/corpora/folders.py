@@ -43,11 +43,20 @@ class Folder:
             elif parts and re.fullmatch(r"reference\d*", parts[-1]):
                 self._references[name].append(file)
 
-    def names(self, split: str = "train") -> list[str]:
+    def names(self, split: str | None = None) -> list[str]:
+        """Of one split's files: by default train's or, in a folder that is only to score, any."""
+        if split is None:
+            return self.names("train") or self.names("test") or self.names("dev")
         return sorted(name for its_split, name in self._files if its_split == split)
 
     def references(self, name: str) -> list[Path]:
         return self._references[name]
+
+    def let_references_stand_in(self) -> None:
+        """Where `test.<name>` is missing beside other test files, takes its first reference."""
+        for name, paths in self._references.items():
+            if paths and self.names("test"):
+                self._files.setdefault(("test", name), paths[:1])
 
     def tables(self) -> dict[str | None, Path]:
         """Split -> table, in a folder of files such as `train.csv` and `test.csv`."""

@@ -2,7 +2,8 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from tf_debleu.corpora import catalogue, demo_reviews, downloads
 from tf_debleu.corpora.attributes import (
@@ -21,7 +22,8 @@ from tf_debleu.corpora.labelled_files import (
     read_references,
     read_tables,
 )
-from tf_debleu.corpora.splits import SPLITS, choose_held_out, content_hash
+from tf_debleu.corpora.memory import MemoryData
+from tf_debleu.corpora.splits import SPLITS, choose_held_out, choose_split, content_hash
 from tf_debleu.errors import InputError
 
 # Two styles and a few more characters must fit in one file name of 255 bytes.
@@ -53,7 +55,7 @@ class LabelledCorpus:
 
 
 def load_labelled(
-    data: str | None,
+    data: str | MemoryData | None,
     *,
     encoding: str | None = None,
     text_column: str | None = None,
@@ -64,21 +66,10 @@ def load_labelled(
 
     `label_column` may list several of a table's columns, with commas between them.
     """
-    reader = Reader(encoding, notify)
-    references: References = {}
-    label_columns: list[str] = []
-    if data is None:
-        notify("No --data was given, so this is a demo on generated restaurant reviews.")
-        splits, references = demo_reviews.generate()
-    elif not (path := downloads.locate(data, catalogue.LABELLED, notify)).is_dir():
-        splits, label_columns = read_tables({None: path}, reader, text_column, label_column)
-    elif tables := (folder := Folder(path)).tables():
-        splits, label_columns = read_tables(tables, reader, text_column, label_column)
-    else:
-        splits = read_folder(folder, reader)
-        references = read_references(folder, splits, reader)
-
-    name = data or "The demo"
+    name = downloads.describe(data)
+    splits, references, label_columns = _read(
+        data, Reader(encoding, notify), text_column, label_column
+    )
     _drop_blank_lines(splits, notify)
     if several := len(label_columns) > 1:
         attributes = _fill_combinations(splits, label_columns, name)
@@ -95,6 +86,53 @@ def load_labelled(
     }
     aliases = {"negative": "0", "positive": "1"} if data == "yelp" and styles == ("0", "1") else {}
     return LabelledCorpus(styles, train, dev, test, references, aliases, hashes, attributes)
+
+
+class Sentences(NamedTuple):
+    """One split to score, with its human rewrites, and any other split's training text."""
+
+    split: str
+    lines: ByStyle
+    references: References
+    training_lines: list[str]
+
+
+def load_sentences(
+    data: str | MemoryData,
+    split: str | None,
+    reader: Reader,
+    text_column: str | None,
+    label_column: str | None,
+) -> Sentences:
+    """The data needs no other split, and none is cut."""
+    name = downloads.describe(data)
+    splits, references, _ = _read(data, reader, text_column, label_column)
+    split = choose_split(splits, split, name)
+    lines = splits.pop(split)
+    if not any(map(any, lines.values())):
+        raise InputError(f"{name} has no labelled sentence to score. Add some.")
+    train = splits.get("train", {})
+    training_lines = [line for style in sorted(train) for line in train[style] if line]
+    return Sentences(split, lines, references if split == "test" else {}, training_lines)
+
+
+def _read(
+    data: str | MemoryData | None, reader: Reader, text_column: str | None, label_column: str | None
+) -> tuple[dict[str, ByStyle], References, list[str]]:
+    """Split -> style -> sentences, the test set's rewrites, and a table's label columns."""
+    tables: Mapping[str | None, Any]
+    if data is None:
+        reader.notify("No --data was given, so this is a demo on generated restaurant reviews.")
+        return *demo_reviews.generate(), []
+    if not isinstance(data, str):
+        tables = data
+    elif not (path := downloads.locate(data, catalogue.LABELLED, reader.notify)).is_dir():
+        tables = {None: path}
+    elif not (tables := (folder := Folder(path)).tables()):
+        splits = read_folder(folder, reader)
+        return splits, read_references(folder, splits, reader), []
+    splits, label_columns = read_tables(tables, reader, text_column, label_column)
+    return splits, {}, label_columns
 
 
 def _drop_blank_lines(splits: dict[str, ByStyle], notify: Notify) -> None:

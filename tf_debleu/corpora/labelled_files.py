@@ -7,11 +7,10 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
-from tf_debleu.corpora.attributes import (
-    combine,
-)
+from tf_debleu.corpora.attributes import combine
 from tf_debleu.corpora.files import Notify, Reader, align, clean
 from tf_debleu.corpora.folders import Folder, safe_name
+from tf_debleu.corpora.memory import Records
 from tf_debleu.corpora.tables import PREVIEW_ROWS, Table
 from tf_debleu.errors import InputError
 
@@ -58,7 +57,9 @@ def read_folder(folder: Folder, reader: Reader) -> dict[str, ByStyle]:
 
 
 def read_references(folder: Folder, splits: dict[str, ByStyle], reader: Reader) -> References:
-    files = {style: folder.references(style) for style in splits["train"]}
+    files = {
+        style: folder.references(style) for style in splits.get("train") or splits.get("test", {})
+    }
     count = min(map(len, files.values()), default=0) if "test" in splits else 0
     if unused := [path.name for paths in files.values() for path in paths[count:]]:
         reader.notify(
@@ -84,7 +85,7 @@ def _read_rewrites(path: Path, sentences: list[str], reader: Reader) -> list[str
 
 
 def read_tables(
-    paths: Mapping[str | None, Path],
+    paths: Mapping[str | None, Path | Records],
     reader: Reader,
     text_column: str | None,
     label_column: str | None,
@@ -141,7 +142,7 @@ def _style_name(label: str) -> str:
 def _group(
     texts: Iterable[str],
     label_columns: Sequence[Iterable[str]],
-    path: Path,
+    path: Path | Records,
     split: str,
     notify: Notify,
 ) -> ByStyle:
@@ -162,7 +163,7 @@ def _group(
     return groups
 
 
-def check_style_count(count: int, path: Path | str) -> None:
+def check_style_count(count: int, path: object) -> None:
     if count > MAX_STYLES:
         raise InputError(
             f"{path} has more than {MAX_STYLES} different labels or combinations of labels, the "

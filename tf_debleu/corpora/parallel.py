@@ -1,16 +1,24 @@
 """Sentences with their translations."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from tf_debleu.corpora import catalogue, demo_translation, downloads
-from tf_debleu.corpora.files import Notify, Reader, align, clean
+from tf_debleu.corpora.files import Notify, Reader
 from tf_debleu.corpora.folders import Folder, safe_name
-from tf_debleu.corpora.splits import SPLITS, choose_held_out, content_hash
+from tf_debleu.corpora.memory import MemoryData
+from tf_debleu.corpora.parallel_files import (
+    ReadPairs,
+    Sides,
+    choose_languages,
+    read_folder,
+    read_tables,
+)
+from tf_debleu.corpora.references import Segments, group_by_source
+from tf_debleu.corpora.splits import SPLITS, choose_held_out, choose_split, content_hash
 from tf_debleu.corpora.spool import SpooledLines
-from tf_debleu.corpora.tables import Table
+from tf_debleu.corpora.tables import LIST_SEPARATOR
 from tf_debleu.errors import InputError
 
 
@@ -21,15 +29,12 @@ class Pairs(NamedTuple):
     targets: Sequence[str]
 
 
-# A split's sources and targets, while they are read and filtered.
-Sides = list[SpooledLines]
-
-
 @dataclasses.dataclass(frozen=True)
 class ParallelCorpus:
     """Only `test` may hold blank sentences. `hashes` maps a split to its content's SHA-256.
 
-    `train` may lie on disk, so read it in order; `dev` and `test` hold lists.
+    `train` may lie on disk, so read it in order; `dev` and `test` hold lists. `segments` has
+    those two again, with all the references of each distinct source.
     """
 
     source: str
@@ -37,11 +42,12 @@ class ParallelCorpus:
     train: Pairs
     dev: Pairs
     test: Pairs
+    segments: dict[str, Segments]
     hashes: dict[str, str]
 
 
 def load_parallel(
-    data: str | None,
+    data: str | MemoryData | None,
     source: str | None,
     target: str | None,
     *,
@@ -49,34 +55,59 @@ def load_parallel(
     notify: Notify = print,
 ) -> ParallelCorpus:
     """Loads `--data`: None for the demo, the name of a data set, a folder or a table."""
-    reader = Reader(encoding, notify)
-    name = data or "The demo"
+    name = downloads.describe(data)
+    read = _read(data, source, target, Reader(encoding, notify))
+    splits = read.splits
+    _drop_blank_pairs(splits, notify)
+    _check_not_empty(splits, name)
+    segments = {split: _segments(read, split) for split in splits if split != "train"}
+    segments |= _cut_missing_splits(splits, name, notify)
+    hashes = {split: content_hash(splits[split]) for split in SPLITS}
+    dev, test = (
+        Pairs(list(sources), [listed.split(LIST_SEPARATOR)[0] for listed in targets])
+        for sources, targets in (splits["dev"], splits["test"])
+    )
+    train = Pairs(*splits["train"])
+    return ParallelCorpus(read.source, read.target, train, dev, test, segments, hashes)
+
+
+def load_segments(
+    data: str | MemoryData,
+    source: str | None,
+    target: str | None,
+    split: str | None,
+    reader: Reader,
+) -> tuple[str, Segments]:
+    """The name and rows of one split, to score. The data needs no other, and none is cut."""
+    name, read = downloads.describe(data), _read(data, source, target, reader)
+    split = choose_split(read.splits, split, name)
+    if not all(map(any, read.splits[split])):
+        raise InputError(f"{name} has no pair with text on both sides to score. Add some.")
+    return split, _segments(read, split)
+
+
+def _read(
+    data: str | MemoryData | None, source: str | None, target: str | None, reader: Reader
+) -> ReadPairs:
     source, target = safe_name(source or ""), safe_name(target or "")
     if data is None:
         source, target = _with_defaults(source, target, "en", "de")
-    elif data in catalogue.PARALLEL:
-        source, target = _with_defaults(source, target, "de", "en")
-
-    if data is None:
-        _check_languages(source, target, ["de", "en"], name)
-        notify("No --data was given, so this is a demo on generated English and German.")
+        choose_languages(source, target, ["de", "en"], "The demo")
+        reader.notify("No --data was given, so this is a demo on generated English and German.")
         splits = {
             split: [SpooledLines(sides[source]), SpooledLines(sides[target])]
             for split, sides in demo_translation.generate().items()
         }
-    elif not (path := downloads.locate(data, catalogue.PARALLEL, notify)).is_dir():
-        splits = _read_tables({None: path}, source, target, reader)
-    elif tables := (folder := Folder(path)).tables():
-        splits = _read_tables(tables, source, target, reader)
-    else:
-        splits = _read_folder(folder, source, target, reader)
-
-    _drop_blank_pairs(splits, notify)
-    _check_not_empty(splits, name)
-    _cut_missing_splits(splits, name, notify)
-    hashes = {split: content_hash(splits[split]) for split in SPLITS}
-    dev, test = (Pairs(*map(list, splits[split])) for split in ("dev", "test"))
-    return ParallelCorpus(source, target, Pairs(*splits["train"]), dev, test, hashes)
+        return ReadPairs(source, target, splits, [])
+    if not isinstance(data, str):
+        return read_tables(data, source, target, reader)
+    if data in catalogue.PARALLEL:
+        source, target = _with_defaults(source, target, "de", "en")
+    if not (path := downloads.locate(data, catalogue.PARALLEL, reader.notify)).is_dir():
+        return read_tables({None: path}, source, target, reader)
+    if tables := (folder := Folder(path)).tables():
+        return read_tables(tables, source, target, reader)
+    return read_folder(folder, source, target, reader)
 
 
 def _with_defaults(source: str, target: str, first: str, second: str) -> tuple[str, str]:
@@ -85,43 +116,12 @@ def _with_defaults(source: str, target: str, first: str, second: str) -> tuple[s
     return source, target or (first if source == second else second)
 
 
-def _check_languages(source: str, target: str, found: list[str], name: str | Path) -> None:
-    if not source or not target:
-        cause = "needs both --source and --target"
-    elif source == target:
-        cause = f"cannot have {source} as both source and target"
-    elif missing := [language for language in (source, target) if language not in found]:
-        cause = f"has no language {missing[0]!r}"
-    else:
-        return
-    listed = ", ".join(language[:40] for language in found[:30])
-    raise InputError(f"{name} {cause}. Set --source and --target to two of: {listed}.")
-
-
-def _read_folder(folder: Folder, source: str, target: str, reader: Reader) -> dict[str, Sides]:
-    if len(folder.names()) < 2:
-        raise InputError(
-            f"{folder.path} does not have training files in two languages. "
-            "Name them train.<language>, such as train.de and train.en."
-        )
-    _check_languages(source, target, folder.names(), folder.path)
-    splits = {}
-    for split, paths in folder.splits([source, target]).items():
-        sides = {path: SpooledLines(map(clean, reader.lines(path))) for path in paths}
-        align(sides)
-        splits[split] = list(sides.values())
-    return splits
-
-
-def _read_tables(
-    paths: Mapping[str | None, Path], source: str, target: str, reader: Reader
-) -> dict[str, Sides]:
-    splits: dict[str, Sides] = {}
-    for file_split, path in paths.items():
-        table = Table(path, reader, expected={source, target} - {""})
-        _check_languages(source, target, table.columns, path)
-        splits |= table.read([source, target], file_split)
-    return splits
+def _segments(read: ReadPairs, split: str) -> Segments:
+    sources, targets = read.splits[split]
+    rows = zip(targets, *(read.reference_files if split == "test" else ()), strict=True)
+    return group_by_source(
+        list(sources), (LIST_SEPARATOR.join(row).split(LIST_SEPARATOR) for row in rows)
+    )
 
 
 def _drop_blank_pairs(splits: dict[str, Sides], notify: Notify) -> None:
@@ -137,19 +137,32 @@ def _check_not_empty(splits: dict[str, Sides], name: str) -> None:
             raise InputError(f"{name} has no {split} pair with text on both sides. Add some.")
 
 
-def _cut_missing_splits(splits: dict[str, Sides], name: str, notify: Notify) -> None:
+def _cut_missing_splits(splits: dict[str, Sides], name: str, notify: Notify) -> dict[str, Segments]:
+    """A source that is cut keeps one row, and the targets of all its rows as references."""
     missing = [split for split in SPLITS if split not in splits]
     if not missing:
-        return
+        return {}
     train = splits["train"]
     taken = {text for split, sides in splits.items() if split != "train" for text in sides[0]}
     held_out = choose_held_out(train[0], missing, taken, name, fix="Add more text.")
     for split, positions in held_out.items():
         splits[split] = [SpooledLines(side[i] for i in positions) for side in train]
         notify(f"{name} has no {split} split, so {len(positions):,} pairs were cut from train.")
-    sources, targets = ({text for split in missing for text in splits[split][n]} for n in (0, 1))
-    _keep(train, (s not in sources and t not in targets for s, t in zip(*train, strict=True)))
+    references: dict[str, list[str]] = {text: [] for split in missing for text in splits[split][0]}
+    targets = {text for split in missing for text in splits[split][1]}
+
+    def stays(source: str, target: str) -> bool:
+        if source in references:
+            references[source].append(target)
+            return False
+        return target not in targets
+
+    _keep(train, map(stays, *train))
     _check_not_empty(splits, name)
+    cut = {split: list(splits[split][0]) for split in missing}
+    return {
+        split: group_by_source(cut[split], map(references.__getitem__, cut[split])) for split in cut
+    }
 
 
 def _keep(sides: Sides, wanted: Iterable[bool]) -> int:

@@ -3,7 +3,7 @@
 import hashlib
 import itertools
 import random
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Collection, Container, Iterable, Sequence
 
 from tf_debleu.errors import InputError
 
@@ -31,6 +31,16 @@ def choose_held_out(
         )
     size = min(_MAX_HELD_OUT, max(1, len(pool) // _HELD_OUT_ONE_IN))
     return {split: sorted(pool[n * size : (n + 1) * size]) for n, split in enumerate(splits)}
+
+
+def choose_split(found: Collection[str], wanted: str | None, subject: str) -> str:
+    """The split to score: `wanted`, or else the first there is of test, dev and train."""
+    for split in reversed(SPLITS) if wanted is None else [SPLIT_NAMES.get(wanted, wanted)]:
+        if split in found:
+            return split
+    raise InputError(
+        f"{subject} has no {wanted or 'test'} split. Set --split to one of: {', '.join(found)}."
+    )
 
 
 def content_hash(columns: Iterable[Sequence[str]]) -> str:

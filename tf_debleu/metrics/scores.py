@@ -1,9 +1,14 @@
 """Reported scores of text. All come from sacrebleu."""
 
+import itertools
 import re
+import statistics
 from collections.abc import Sequence
+from typing import Any
 
 import sacrebleu
+
+References = Sequence[Sequence[str]]
 
 _HAN = re.compile(r"[\u4e00-\u9fff]")
 
@@ -19,35 +24,50 @@ def bleu_tokenizer(lines: Sequence[str]) -> str:
 
 
 class Scorer:
-    """Corpus scores, and the signature of each score that it has given."""
+    """Corpus scores, and the signature of each score that it has given.
+
+    `references` holds those of each output, which need not be equally many.
+    """
 
     def __init__(self, tokenize: str) -> None:
         self._tokenize = tokenize
         self.signatures: dict[str, str] = {}
 
-    def bleu(
-        self, name: str, outputs: Sequence[str], references: Sequence[Sequence[str]]
-    ) -> dict[str, float]:
-        """`references` holds one list of lines for each reference set."""
+    def bleu(self, name: str, outputs: Sequence[str], references: References) -> dict[str, float]:
         metric = sacrebleu.BLEU(tokenize=self._tokenize, force=True)
         return self._score(metric, name, outputs, references)
 
-    def chrf(self, outputs: Sequence[str], references: Sequence[Sequence[str]]) -> dict[str, float]:
-        return self._score(sacrebleu.CHRF(), "chrf", outputs, references)
+    def translation(self, outputs: Sequence[str], references: References) -> dict[str, float]:
+        """BLEU, chrF, and the outputs' characters over their references' mean."""
+        expected = sum(statistics.fmean(map(len, texts)) for texts in references)
+        return {
+            **self.bleu("bleu", outputs, references),
+            **self._score(sacrebleu.CHRF(), "chrf", outputs, references),
+            "length_ratio": sum(map(len, outputs)) / max(1, expected),
+        }
 
     def _score(
         self,
         metric: sacrebleu.metrics.base.Metric,
         name: str,
         outputs: Sequence[str],
-        references: Sequence[Sequence[str]],
+        references: References,
     ) -> dict[str, float]:
         # sacrebleu would stop at the shorter list without a word.
-        if any(isinstance(lines, str) or len(lines) != len(outputs) for lines in references):
+        if len(references) != len(outputs) or any(isinstance(texts, str) for texts in references):
             raise ValueError(
-                f"Each set of references must be a list of {len(outputs)} lines, one for each "
-                "output. Nest them as [set][line]."
+                f"Each of the {len(outputs)} outputs needs a list of references. "
+                "Nest them as [line][reference]."
             )
-        score = metric.corpus_score(outputs, references).score
+        score = metric.corpus_score(outputs, reference_sets(references)).score
         self.signatures[name] = str(metric.get_signature())
         return {name: score}
+
+
+def reference_sets(references: References) -> list[Any]:
+    """`[line][reference]` to sacrebleu's `[reference][line]`, in which None fills the gaps."""
+    return list(map(list, itertools.zip_longest(*references)))
+
+
+def one_each(lines: Sequence[str]) -> References:
+    return [[line] for line in lines]

@@ -15,8 +15,6 @@ from tf_debleu.layers.embedding import TokenEmbedding
 from tf_debleu.layers.normalization import LayerNorm
 from tf_debleu.settings.translation import TranslationSettings
 
-_HEADS = 4
-
 
 class Memory(NamedTuple):
     source: tuple[Cache, ...]  # one for each block
@@ -24,10 +22,10 @@ class Memory(NamedTuple):
 
 
 class DecoderBlock(keras.layers.Layer):
-    def __init__(self, width: int, hidden_size: int, dropout: float, name: str) -> None:
+    def __init__(self, width: int, heads: int, hidden_size: int, dropout: float, name: str) -> None:
         super().__init__(name=name)
-        self.past = CachedAttention(width, _HEADS, name=f"{name}_past")
-        self.source = CachedAttention(width, _HEADS, name=f"{name}_source")
+        self.past = CachedAttention(width, heads, name=f"{name}_past")
+        self.source = CachedAttention(width, heads, name=f"{name}_source")
         self.past_norm, self.source_norm = (
             LayerNorm(name="past_norm"),
             LayerNorm(name="source_norm"),
@@ -65,12 +63,15 @@ class TransformerDecoder(keras.layers.Layer):
 
     def __init__(self, settings: TranslationSettings, vocabulary_size: int) -> None:
         super().__init__(name="decoder")
+        self.heads = settings.heads
         self.vocabulary_size, width = vocabulary_size, settings.embedding_size
         self.embedding = TokenEmbedding(vocabulary_size, width, name="target_embedding")
         self.positions = keras_nlp.layers.SinePositionEncoding()
         self.dropout = ByteDropout(settings.dropout)
         self.blocks = [
-            DecoderBlock(width, settings.hidden_size, settings.dropout, f"decoder_{index}")
+            DecoderBlock(
+                width, settings.heads, settings.hidden_size, settings.dropout, f"decoder_{index}"
+            )
             for index in range(settings.layers)
         ]
         self.norm = LayerNorm(name="decoder_norm")
@@ -84,8 +85,8 @@ class TransformerDecoder(keras.layers.Layer):
 
     def start(self, encoded: Encoded, max_steps: tf.Tensor) -> tuple[Memory, tuple[Cache, ...]]:
         source = tuple(block.source.cache(encoded.outputs) for block in self.blocks)
-        rows, width = tf.shape(encoded.mask)[0], self.embedding.width // _HEADS
-        empty = Cache.empty(rows, _HEADS, max_steps, width, self.compute_dtype)
+        rows, width = tf.shape(encoded.mask)[0], self.embedding.width // self.heads
+        empty = Cache.empty(rows, self.heads, max_steps, width, self.compute_dtype)
         return Memory(source, encoded.mask), tuple(empty for _ in self.blocks)
 
     def stepper(self, *, training: bool) -> Step:
@@ -122,7 +123,7 @@ class TransformerTranslator(keras.layers.Layer):
         self.blocks = [
             keras_nlp.layers.TransformerEncoder(
                 settings.hidden_size,
-                _HEADS,
+                settings.heads,
                 normalize_first=True,
                 name=f"encoder_{index}",
             )

@@ -8,6 +8,8 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 from tf_debleu.errors import InputError
 
+_WIDEST = 16_385
+
 
 def option(default: Any, help: str, **limits: Any) -> Any:
     """A setting that has a flag. `limits` are `choices`, `at_least`, `above` and `below`."""
@@ -118,9 +120,19 @@ class Settings:
     beam_size: int = option(5, "Beams for the final scores and the export.", at_least=1, below=101)
     length_penalty: float = option(1.0, "Beam search's liking for long outputs.", at_least=0)
 
-    embedding_size: int = 128
-    encoder_size: int = 128
-    hidden_size: int = 256
+    embedding_size: int = option(
+        128, "Width of the embeddings, and of a Transformer.", at_least=2, below=_WIDEST
+    )
+    encoder_size: int = option(
+        128, "Units in each direction of a recurrent encoder.", at_least=1, below=_WIDEST
+    )
+    hidden_size: int = option(
+        256,
+        "Units of a recurrent decoder, or of a Transformer's feed-forward layers.",
+        at_least=1,
+        below=_WIDEST,
+    )
+
     pretrain_eval_every: int = 500
     warmup_steps: int = 100
     # The share of the learning rate left at the end of pretraining.

@@ -87,6 +87,7 @@ class TranslationSettings(Settings):
         "tokens",
         "vocabulary_size",
         "layers",
+        "heads",
         "embedding_size",
         "encoder_size",
         "hidden_size",
@@ -116,8 +117,9 @@ class TranslationSettings(Settings):
         "decode's.",
         choices=("mean", "greedy"),
     )
+    layers: int = option(3, "Blocks on each side of a Transformer.", at_least=1, below=101)
+    heads: int = option(4, "Attention heads of a Transformer.", at_least=1)
 
-    layers: int = 3
     anneal_epochs: float = 1
     anneal_learning_rate: float = 1e-4
     pretrain_patience: int = 5

@@ -18,7 +18,7 @@ from tf_debleu.errors import InputError
 from tf_debleu.inference.generator import Generator
 from tf_debleu.inference.loading import build_generator, load_generator, read_vocabularies
 from tf_debleu.losses import SEQUENCE_LOSSES
-from tf_debleu.metrics.scores import Scorer
+from tf_debleu.metrics.scores import Scorer, one_each
 from tf_debleu.objectives.shares import share_of_mean
 from tf_debleu.run_folder import RunFolder
 
@@ -96,7 +96,7 @@ def _measures(scorer: Scorer, logits: tf.Tensor, references: list[list[int]]) ->
         [" ".join(map(str, ids)) for ids in rows]
         for rows in (tf.ragged.boolean_mask(output_ids, is_word).to_list(), references)
     )
-    measures = scorer.bleu("bleu", outputs, [texts])
+    measures = scorer.bleu("bleu", outputs, one_each(texts))
     surprisals = tf.nn.sparse_softmax_cross_entropy_with_logits(reference_ids, aligned)
     measures["cross_entropy"] = float(share_of_mean(surprisals, token_mask(reference_ids)))
     for name, loss in SEQUENCE_LOSSES.items():

@@ -14,6 +14,7 @@ from tf_debleu.corpora.attributes import JOINER
 from tf_debleu.data.batching import Examples, encode_lines, pad_with_eos
 from tf_debleu.inference.generator import Generator
 from tf_debleu.metrics.perplexity import TrigramModel
+from tf_debleu.metrics.scores import one_each
 from tf_debleu.objectives.style import StyleTerms
 from tf_debleu.objectives.style_noise import StyleNoise
 from tf_debleu.settings.phases import Phase, Update, capped_steps, length, mask_stages
@@ -139,8 +140,7 @@ class StyleTransfer(Task):
             and two_styles
             and (rewritten := [t for t in transfers if human.get(t.from_style)])
         ):
-            sets = zip(*(human[t.from_style] for t in rewritten), strict=False)
-            references = [[line for part in parts for line in part] for parts in sets]
+            references = [row for t in rewritten for row in zip(*human[t.from_style], strict=True)]
             outputs = [line for t in rewritten for line in t.outputs]
             scores |= self.scorer.bleu("ref_bleu", outputs, references)
         files = {
@@ -191,7 +191,7 @@ class StyleTransfer(Task):
         if len(names := self.corpus.attributes) > 1:
             shares = zip(names, right.mean(axis=0).tolist(), strict=True)
             scores |= {f"{name}_accuracy": 100 * share for name, share in shares}
-        scores |= self.scorer.bleu("self_bleu", outputs, [sources])
+        scores |= self.scorer.bleu("self_bleu", outputs, one_each(sources))
         return scores | {
             "copies": 100 * float(np.mean(copies)),
             "perplexity": self._perplexity(generator, ids),

@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_debleu.corpora import Pairs, ParallelCorpus
+from tf_debleu.corpora import ParallelCorpus
 from tf_debleu.data.batching import Examples, encode_lines
 from tf_debleu.inference.generator import Generator
 from tf_debleu.objectives.translation import TranslationTerms
@@ -55,30 +55,30 @@ class Translation(Task):
         return functools.partial(TranslationTerms, model, self.settings)
 
     def evaluate(self, generator: Generator) -> Evaluation:
-        sources, targets = (spread(lines, self.settings.dev_size) for lines in self.corpus.dev)
+        dev = self.corpus.segments["dev"]
+        sources, references = (spread(x, self.settings.dev_size) for x in dev[:2])
         outputs = generator.generate(sources, beam_size=1)
-        return Evaluation(self.scorer.bleu("bleu", outputs, [targets]), [(sources[0], outputs[0])])
+        return Evaluation(self.scorer.bleu("bleu", outputs, references), [(sources[0], outputs[0])])
 
     def outcome(self, generator: Any, split: str) -> Outcome:
-        pairs: Pairs = getattr(self.corpus, split)
-        sources, targets = pairs
+        segments = self.corpus.segments[split]
+        sources, references, _ = segments
         outputs = generator.generate(sources, self.settings.beam_size)
-        characters, expected = (sum(map(len, lines)) for lines in (outputs, targets))
-        scores = {
-            **self.scorer.bleu("bleu", outputs, [targets]),
-            **self.scorer.bleu("greedy_bleu", generator.generate(sources, 1), [targets]),
-            **self.scorer.chrf(outputs, [targets]),
-            "length_ratio": characters / max(1, expected),
-        }
+        scores = self.scorer.translation(outputs, references)
+        scores |= self.scorer.bleu("greedy_bleu", generator.generate(sources, 1), references)
         samples = [
-            {"source": sources[row], "output": outputs[row], "reference": targets[row]}
+            {"source": sources[row], "output": outputs[row], "reference": references[row][0]}
             for row in spread(range(len(sources)), REPORT_SAMPLES)
         ]
         shown = {
             "samples": samples,
             "attention": generator.attention(next(filter(None, sources), "")),
         }
-        return Outcome(scores, {self.corpus.target: (outputs, targets)}, shown)
+        return Outcome(
+            scores,
+            {self.corpus.target: (segments.by_row(outputs), getattr(self.corpus, split).targets)},
+            shown,
+        )
 
 
 def _pretraining(s: TranslationSettings, steps_per_epoch: int) -> list[Phase]:
