@@ -6,8 +6,10 @@ from typing import Any
 
 import wrapt
 
+from tf_debleu.errors import InputError
+
 # Imported on first use, so that commands check flags and files before TensorFlow loads.
-_HOMES: dict[str, str] = {
+_KERAS_CLASSES = {
     "DEBLEULoss": "tf_debleu.losses",
     "BLEULowerBoundLoss": "tf_debleu.losses",
     "SoftBLEULoss": "tf_debleu.losses",
@@ -17,7 +19,13 @@ _HOMES: dict[str, str] = {
     "CorpusBLEU": "tf_debleu.metrics.keras_bleu",
     "TeacherMaskTuner": "tf_debleu.training.tuner",
 }
-__all__ = list(_HOMES)
+_HOMES = _KERAS_CLASSES | {
+    "train": "tf_debleu.api.training",
+    "load": "tf_debleu.api.runs",
+    "Run": "tf_debleu.api.runs",
+}
+__all__ = ["InputError"]
+__all__ += _HOMES
 
 
 def __getattr__(name: str) -> Any:
@@ -44,5 +52,5 @@ class _StandIn:
 # Importing them here would be circular: they, or TensorFlow, may be what is importing Keras.
 @wrapt.when_imported("keras")
 def _register_stand_ins(keras: ModuleType) -> None:
-    for name in _HOMES:
+    for name in _KERAS_CLASSES:
         keras.saving.get_custom_objects().setdefault(f"tf_debleu>{name}", _StandIn(name))

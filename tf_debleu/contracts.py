@@ -1,7 +1,7 @@
 """What models, decoding loops and objectives agree on.
 
 Shapes: B batch, S source steps, T target steps, V vocabulary, E embedding, D hidden, K beams or
-samples. A `_mask` is true on real tokens.
+samples, R references. A `_mask` is true on real tokens.
 """
 
 from collections.abc import Mapping
@@ -9,18 +9,19 @@ from typing import Any, NamedTuple, Protocol
 
 import tensorflow as tf
 
-SPECIAL_TOKENS = ("<pad>", "<s>", "</s>", "<unk>")
-PAD_ID, BOS_ID, EOS_ID, UNK_ID = range(len(SPECIAL_TOKENS))
+from tf_debleu.special_ids import SpecialIds
+from tf_debleu.text.tokenizer import Tokenizer
 
 # The current values of a phase's knobs, as float32 scalars.
 Knobs = Mapping[str, tf.Tensor]
 
 
 class Batch(NamedTuple):
-    """One replica's part of a training step. Each row of ids ends in EOS, then padding."""
+    """One replica's part of a training step. Each row of ids has an end token, then padding."""
 
     source_ids: tf.Tensor  # [B, S]
     target_ids: tf.Tensor  # [B, T]
+    other_target_ids: tf.Tensor  # [B, R - 1, any], the source's other references; or padding
     labels: tf.Tensor  # [B], the style of each sentence; zeros in translation
     seed: tf.Tensor  # [2], differs between runs, steps and replicas
 
@@ -54,7 +55,30 @@ class Step(Protocol):
         """Embeddings `[B, E]` to features `[B, E]`, the next state and attention `[B, S]`."""
 
 
-class StepDecoder(Protocol):
+class Head(Protocol):
+    """A decoder's features `[..., E]` to its vocabulary, in float32."""
+
+    vocabulary_size: int
+
+    def logits(self, features: tf.Tensor) -> tf.Tensor:
+        """`[..., V]`."""
+
+    def logits_of(self, features: tf.Tensor, ids: tf.Tensor) -> Shortlist:
+        """Only those logits of `[B, E]` that `ids` `[B, k]` name."""
+
+    def shortlist(self, features: tf.Tensor, size: int, listed_ids: tf.Tensor) -> Shortlist:
+        """The logits of the `size` likeliest tokens for `[B, E]`, `listed_ids` `[B]` among them.
+
+        The backward pass touches only those tokens' weights.
+        """
+
+    def cross_entropy(
+        self, features: tf.Tensor, ids: tf.Tensor, weights: tf.Tensor, smoothing: float = 0.0
+    ) -> tf.Tensor:
+        """The sum of `weights` `[...]` times the cross-entropy of `logits(features)` with `ids`."""
+
+
+class Decoder(Protocol):
     """One step of generation.
 
     `memory` is fixed per sentence and `state` changes. Every leaf of both is batch-first, which is
@@ -62,13 +86,14 @@ class StepDecoder(Protocol):
     `memory`'s. No batch data is kept on a layer, so one decoder can serve several decodes at once.
     """
 
-    vocabulary_size: int
+    @property
+    def special(self) -> SpecialIds: ...
+
+    @property
+    def head(self) -> Head: ...
 
     def embed(self, tokens: Any) -> tf.Tensor:
         """Ids `[...]` or soft tokens to embeddings `[..., E]`."""
-
-    def logits(self, features: tf.Tensor) -> tf.Tensor:
-        """The features of a step to float32 `[..., V]`."""
 
     def start(self, encoded: Any, max_steps: tf.Tensor) -> tuple[Any, Any]:
         """Returns `memory` and the first `state`."""
@@ -76,55 +101,27 @@ class StepDecoder(Protocol):
     def stepper(self, *, training: bool) -> Step:
         """Called once before a loop, so that it can lay the weights out for all the steps."""
 
-
-class Decoder(StepDecoder, Protocol):
-    embedding: Any  # the `TokenEmbedding` behind `embed` and `logits`
-
     def forward(self, inputs: tf.Tensor, memory: Any, state: Any, *, training: bool) -> tf.Tensor:
         """Embeddings `[B, T, E]` to features `[B, T, E]`, for inputs known in advance."""
 
 
-class Model(Protocol):
-    """What training needs of a network."""
+class TextModel(Protocol):
+    """A network with its tokenizers, which share their special ids.
 
+    Its class makes one with `create(config, assets)`.
+    """
+
+    source: Tokenizer
+    target: Tokenizer
     decoder: Decoder
-    weights: list[Any]
     variables: list[Any]  # the weights and the state of dropout's random numbers
+    max_positions: int | None  # the most ids that a source or a target may have
+
+    def encode(self, source_ids: tf.Tensor, *, training: bool) -> Encoded:
+        """Reads ids `[B, S]`."""
 
     def variable_groups(self) -> dict[str, list[Any]]:
         """Variables by the name that a phase's `Update` uses for them."""
 
-
-class Translator(Model, Protocol):
-    def encode(self, source_ids: tf.Tensor, *, training: bool) -> Encoded:
-        """Reads ids `[B, S]`."""
-
-
-def under_xla() -> bool:
-    """Whether the code being traced will be compiled, so that no shape may depend on a value."""
-    return tf.__internal__.get_enclosing_xla_context() is not None
-
-
-def token_mask(ids: tf.Tensor) -> tf.Tensor:
-    """True up to and including the first EOS of each row."""
-    return tf.cumsum(tf.cast(tf.equal(ids, EOS_ID), tf.int32), axis=-1, exclusive=True) < 1
-
-
-def token_count(ids: tf.Tensor) -> tf.Tensor:
-    """The length of each row, its EOS included."""
-    return tf.reduce_sum(tf.cast(token_mask(ids), tf.int32), axis=-1)
-
-
-def end_with_eos(ids: tf.Tensor) -> tf.Tensor:
-    """A decode `[B, T]` as a sentence `[B, T + 1]`: words, one EOS, then padding."""
-    ids = tf.pad(tf.maximum(ids, EOS_ID), [[0, 0], [0, 1]], constant_values=EOS_ID)
-    return tf.where(token_mask(ids), ids, PAD_ID)
-
-
-def repeat_rows(structure: Any, times: int | tf.Tensor) -> Any:
-    """`[B, ...]` to `[B * times, ...]` in every leaf, each row's copies side by side."""
-
-    def repeat(leaf: tf.Tensor) -> tf.Tensor:
-        return tf.gather(leaf, tf.range(tf.shape(leaf)[0] * times) // times)
-
-    return tf.nest.map_structure(repeat, structure)
+    def stored_weights(self) -> dict[str, Any]:
+        """Every weight, by a name that no release may change."""

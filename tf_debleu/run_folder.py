@@ -10,7 +10,7 @@ from typing import IO, Any, NamedTuple
 
 from tf_debleu.errors import InputError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Metric(NamedTuple):
@@ -113,6 +113,30 @@ class RunFolder:
     @property
     def weights_file(self) -> Path:
         return self.path / "checkpoints/best.npz"
+
+    @property
+    def untouched_file(self) -> Path:
+        """The weights that a pretrained model came with."""
+        return self.path / "checkpoints/untouched.npz"
+
+    @property
+    def model_dir(self) -> Path:
+        """A pretrained model's config and tokenizer."""
+        return self.path / "model"
+
+    @property
+    def segments_file(self) -> Path:
+        """All the references of each test source, where a file with one to a row falls short."""
+        return self.path / "references/segments.json"
+
+    def weights_named(self, name: str) -> Path:
+        """The file that a value of `--init_weights` means."""
+        return self.weights_file if name == "best" else self.pretrained_file
+
+    def has_weights(self) -> bool:
+        """Whether the run has all that it starts from, and so needs no other run or model."""
+        paths = (self.untouched_file, self.pretrained_file, *self.checkpoint_files)
+        return any(path.exists() for path in paths)
 
     def vocabulary_file(self, name: str) -> Path:
         return self.path / "vocab" / f"{name}.txt"

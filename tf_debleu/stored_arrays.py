@@ -1,7 +1,7 @@
 """Weights on disk: NumPy archives, which hold no code and are checked as they are read."""
 
 import zipfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ Arrays = dict[str, np.ndarray]
 
 
 def write_arrays(path: Path, arrays: Mapping[str, Any], keep_old_as: Path | None = None) -> None:
+    """Variables among `arrays` are copied out one at a time."""
     with replacing(path, keep_old_as) as file:
         np.savez(file, allow_pickle=False, **arrays)
 
@@ -27,15 +28,15 @@ def read_arrays(path: Path) -> Arrays:
             raise InputError(f"{path} is damaged ({error}). Restore it, or train again.") from error
 
 
-def snapshot(weights: Sequence[Any]) -> Arrays:
-    return {weight.path: weight.numpy() for weight in weights}
+def snapshot(weights: Mapping[str, Any]) -> Arrays:
+    return {name: weight.numpy() for name, weight in weights.items()}
 
 
-def restore(weights: Sequence[Any], arrays: Arrays) -> None:
-    for weight in weights:
-        if weight.path not in arrays or arrays[weight.path].shape != tuple(weight.shape):
+def restore(weights: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
+    for name, weight in weights.items():
+        if name not in arrays or arrays[name].shape != tuple(weight.shape):
             raise InputError(
-                f"The stored weights hold no {weight.path} of shape {tuple(weight.shape)}. "
-                "If the run's config.json or vocab/ was edited, restore it."
+                f"The stored weights hold no {name} of shape {tuple(weight.shape)}. "
+                "If the run's config.json, vocab/ or model/ was edited, restore it."
             )
-        weight.assign(arrays[weight.path])
+        weight.assign(arrays[name])

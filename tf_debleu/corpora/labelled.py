@@ -53,6 +53,11 @@ class LabelledCorpus:
     hashes: dict[str, str]
     attributes: Attributes
 
+    def sentences(self, split: str) -> "Sentences":
+        training_lines = [line for style in self.styles for line in self.train[style]]
+        references = self.references if split == "test" else {}
+        return Sentences(split, getattr(self, split), references, training_lines)
+
 
 def load_labelled(
     data: str | MemoryData | None,

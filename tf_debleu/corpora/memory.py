@@ -27,10 +27,12 @@ def from_memory(data: Any) -> MemoryData:
     """`data` is a DataFrame, a mapping of columns, a list of rows, or one of these per split."""
     if not (isinstance(data, Mapping) and data and all(key in SPLIT_NAMES for key in data)):
         return {None: _records(data, "The data")}
-    tables = {SPLIT_NAMES[key]: _records(table, f"The {key} data") for key, table in data.items()}
+    tables: MemoryData = {
+        SPLIT_NAMES[key]: _records(table, f"The {key} data") for key, table in data.items()
+    }
     if len(tables) < len(data):
         raise InputError(f"The data has two dev splits among {', '.join(data)}. Keep one.")
-    return {**tables}
+    return tables
 
 
 def _records(table: Any, name: str) -> Records:

@@ -1,71 +1,12 @@
 """Length-bucketed batches, in an order that depends only on the seed and the step."""
 
-import collections
 import dataclasses
-import itertools
-from collections.abc import Sequence
-from typing import Protocol
 
 import numpy as np
 import tensorflow as tf
 
-from tf_debleu.contracts import EOS_ID, PAD_ID, Batch
-
-_CHUNK_LINES = 10_000
-_REMEMBERED_IDS = 4_000_000
-
-
-class Tokenizer(Protocol):
-    def split(self, text: tf.Tensor) -> tf.RaggedTensor: ...
-
-    def ids(self, tokens: tf.RaggedTensor, /) -> tf.RaggedTensor: ...
-
-
-def encode_lines(tokenizer: Tokenizer, lines: Sequence[str]) -> tf.RaggedTensor:
-    """The ids of each line, without EOS.
-
-    Tokenizers are slow and no token crosses a space, so each stretch of text between spaces is
-    tokenised once and remembered.
-    """
-    encode = tf.function(
-        lambda text: tokenizer.ids(tokenizer.split(text)),
-        input_signature=[tf.TensorSpec([None], tf.string)],
-        autograph=False,
-    )
-    rows: dict[str, int] = collections.defaultdict(lambda: len(rows))  # stretch -> row of `known`
-    known = nothing = encode(tf.constant([], tf.string))
-    # A tensor is a copy of these bytes, so they are narrow until a larger id turns up.
-    ids = bytearray()
-    dtype: type[np.integer] = np.uint16
-    splits = [np.zeros(1, np.int64)]
-    remaining = iter(lines)
-    while chunk := list(itertools.islice(remaining, _CHUNK_LINES)):
-        # Text without spaces never repeats, and would fill the memory.
-        if len(known.values) > _REMEMBERED_IDS:
-            rows.clear()
-            known = nothing
-        stretches = itertools.chain.from_iterable(line.split(" ") for line in chunk)
-        found = np.fromiter(map(rows.__getitem__, stretches), np.int32)
-        new = list(itertools.islice(reversed(rows), len(rows) - int(known.nrows())))
-        known = tf.concat([known, encode(tf.constant(new[::-1], tf.string))], axis=0)
-        encoded = tf.gather(known, found)
-        line_ends = np.cumsum([line.count(" ") + 1 for line in chunk])
-        splits.append(splits[-1][-1] + encoded.row_splits.numpy()[line_ends])
-        values = encoded.values.numpy()
-        if values.max(initial=0) > np.iinfo(dtype).max:
-            ids, dtype = bytearray(np.frombuffer(ids, dtype).astype(np.int32)), np.int32
-        ids += values.astype(dtype).data
-    rows.clear()
-    narrow = tf.constant(np.frombuffer(ids, dtype))
-    del ids
-    return tf.RaggedTensor.from_row_splits(
-        tf.cast(narrow, tf.int32), np.concatenate(splits), validate=False
-    )
-
-
-def pad_with_eos(ids: tf.RaggedTensor) -> tf.Tensor:
-    padded = tf.pad(ids.to_tensor(PAD_ID), [[0, 0], [0, 1]])
-    return padded + tf.one_hot(ids.row_lengths(), tf.shape(padded)[1], EOS_ID, 0)
+from tf_debleu.contracts import Batch
+from tf_debleu.special_ids import SpecialIds
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,6 +14,9 @@ class Examples:
     source_ids: tf.RaggedTensor
     target_ids: tf.RaggedTensor
     labels: tf.Tensor
+    special: SpecialIds
+    # For each row, the rows whose targets are its source's other references.
+    other_rows: tf.RaggedTensor | None = None
 
 
 class Batches:
@@ -107,6 +51,8 @@ class Batches:
         span = int(source.max(initial=0)) + 1
         self._keys = (target * span + np.where(target % 2, source, span - source)).astype(np.int32)
         widths = np.maximum(source, target)[np.argsort(self._keys)]
+        others = examples.other_rows
+        self._most_others = 0 if others is None else int(others.bounding_shape(1))
         self._cuts = _cut(widths, batch_tokens)
         self.steps_per_epoch = len(self._cuts) - 1
 
@@ -125,8 +71,7 @@ class Batches:
 
             def share(index: tf.Tensor) -> Batch:
                 seed = tf.stack([tf.constant(self._seed, tf.int64), step * shares + index])
-                source_ids, target_ids, labels = (x[index::shares] for x in whole)
-                return Batch(source_ids, target_ids, labels, seed)
+                return Batch._make([*(x[index::shares] for x in whole), seed])
 
             return tf.data.Dataset.from_tensor_slices(own.ravel()).map(share)
 
@@ -139,13 +84,23 @@ class Batches:
         return rows.enumerate(first_step).flat_map(split).prefetch(2 * local).with_options(options)
 
     def _padded(self, rows: tf.Tensor) -> list[tf.Tensor]:
-        examples = self._examples
-        sides = [pad_with_eos(_gather(s, rows)) for s in (examples.source_ids, examples.target_ids)]
+        examples, special = self._examples, self._examples.special
+        sides = (examples.source_ids, examples.target_ids)
+        parts = [*(special.as_sentences(_gather(s, rows)) for s in sides), self._others(rows)]
         if not self._multiple:
-            return sides
-        longest = tf.maximum(*(tf.shape(side)[1] for side in sides))
+            return parts
+        longest = tf.reduce_max([tf.shape(part)[-1] for part in parts])
         width = -(-longest // self._multiple) * self._multiple
-        return [tf.pad(side, [[0, 0], [0, width - tf.shape(side)[1]]]) for side in sides]
+        return [special.widened(part, width) for part in parts]
+
+    def _others(self, rows: tf.Tensor) -> tf.Tensor:
+        examples, special = self._examples, self._examples.special
+        if not self._most_others:
+            return tf.zeros([tf.size(rows), 0, 0], tf.int32)
+        others = _gather(examples.other_rows, rows)
+        ids = others.with_values(special.as_sentences(_gather(examples.target_ids, others.values)))
+        count = self._most_others if self._multiple else None
+        return ids.to_tensor(special.pad, [None, count, None])
 
     def _epoch(self, epoch: tf.Tensor) -> tf.data.Dataset:
         def permutation(size: int, purpose: int) -> tf.Tensor:

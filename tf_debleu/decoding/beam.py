@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_debleu.contracts import EOS_ID, Decoder, repeat_rows
+from tf_debleu.contracts import Decoder
 from tf_debleu.decoding.unroll import first_inputs
 from tf_debleu.layers.top_k import top_k
+from tf_debleu.tensors import repeat_rows
 
 IMPOSSIBLE = -1e9
 
@@ -56,19 +57,19 @@ def beam_search(
     """
     rows, max_steps = tf.shape(max_lengths)[0], tf.maximum(tf.reduce_max(max_lengths), 1)
     memory, state = decoder.start(encoded, max_steps)
-    step = decoder.stepper(training=False)
+    step, end_id = decoder.stepper(training=False), decoder.special.end
 
     def body(t: tf.Tensor, search: _Search, results: Hypotheses) -> Any:
         features, state, _ = step(search.inputs, t, search.memory, search.state)
         last_step = t + 1 >= tf.gather(max_lengths, search.rows)
         scores, parents, tokens = _extensions(
-            decoder.logits(features), search.live.scores, last_step, banned_ids
+            decoder.head.logits(features), search.live.scores, last_step, end_id, banned_ids
         )
         slot = tf.one_hot(t, max_steps, dtype=tf.int32)
         ids = tf.gather(search.live.ids, parents, batch_dims=1) + tokens[..., None] * slot
 
         penalty = ((6 + tf.cast(t, tf.float32)) / 6) ** length_penalty
-        ends = tf.equal(tokens, EOS_ID)
+        ends = tf.equal(tokens, end_id)
         # An EOS outside the beam proper is ignored, or a beam of one would differ from greedy.
         accepted = ends & (tf.range(2 * beam_size) < beam_size) & (scores > IMPOSSIBLE / 2)
         earlier = _gather(results, search.rows)
@@ -101,16 +102,21 @@ def beam_search(
     results = Hypotheses(no_ids, tf.fill([rows, beam_size], IMPOSSIBLE))
     any_size = Hypotheses(tf.TensorShape([None] * 3), tf.TensorShape([None] * 2))
     any_rows = tf.nest.map_structure(lambda leaf: tf.TensorShape([None, *leaf.shape[1:]]), search)
-    return tf.while_loop(
+    ids, scores = tf.while_loop(
         lambda t, search, _: tf.size(search.rows) > 0,
         body,
         (tf.constant(0), search, results),
         (tf.TensorShape([]), any_rows._replace(live=any_size), any_size),
     )[-1]
+    return Hypotheses(decoder.special.cut_at_end(ids), scores)
 
 
 def _extensions(
-    logits: tf.Tensor, live_scores: tf.Tensor, must_end: tf.Tensor, banned_ids: Sequence[int]
+    logits: tf.Tensor,
+    live_scores: tf.Tensor,
+    must_end: tf.Tensor,
+    end_id: int,
+    banned_ids: Sequence[int],
 ) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """The scores, parent beams and tokens `[B, 2 K]` of each row's best next steps.
 
@@ -125,11 +131,11 @@ def _extensions(
     width = tf.shape(tokens)[1]
     banned = tf.reduce_any(tf.equal(tokens[..., None], tf.constant(banned_ids, tf.int32)), axis=2)
     must_end = repeat_rows(must_end, beam_size)[:, None]
-    only_eos = tf.where(tf.range(width) < 1, logits[:, EOS_ID, None], IMPOSSIBLE)
+    only_eos = tf.where(tf.range(width) < 1, logits[:, end_id, None], IMPOSSIBLE)
     scores = tf.where(must_end, only_eos, tf.where(banned, IMPOSSIBLE, scores)) - normalisers
     totals = tf.reshape(scores + tf.reshape(live_scores, [-1, 1]), [rows, beam_size * width])
     scores, choices = tf.math.top_k(totals, 2 * beam_size)
-    tokens = tf.reshape(tf.where(must_end, EOS_ID, tokens), [rows, beam_size * width])
+    tokens = tf.reshape(tf.where(must_end, end_id, tokens), [rows, beam_size * width])
     return scores, choices // width, tf.gather(tokens, choices, batch_dims=1)
 
 

@@ -4,12 +4,13 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_debleu.contracts import BOS_ID, EOS_ID, Decoder, Rollout, Shortlist, StepDecoder, under_xla
+from tf_debleu.contracts import Decoder, Rollout, Shortlist
 from tf_debleu.decoding.feeds import Feed
+from tf_debleu.tensors import under_xla
 
 
-def first_inputs(decoder: StepDecoder, rows: tf.Tensor) -> tf.Tensor:
-    return decoder.embed(tf.fill([rows], BOS_ID))
+def first_inputs(decoder: Decoder, rows: tf.Tensor) -> tf.Tensor:
+    return decoder.embed(tf.fill([rows], decoder.special.start))
 
 
 def unroll(
@@ -20,16 +21,19 @@ def unroll(
     *,
     training: bool = False,
     shortlist: tuple[int, tf.Tensor] | None = None,
+    first_ids: tf.Tensor | None = None,
 ) -> Rollout:
     """Decodes `max_steps` tokens. With a feed of ids it stops once every row has had an EOS.
 
     `shortlist` is a size, and ids `[B, T]` that are always listed. The feed then gets a `Shortlist`
-    of logits.
+    of logits. `first_ids` `[B]` are read in place of the start token.
     """
     memory, state = decoder.start(encoded, max_steps)
-    step, rows = decoder.stepper(training=training), tf.shape(tf.nest.flatten(encoded)[0])[0]
+    if first_ids is None:
+        first_ids = tf.fill(tf.shape(tf.nest.flatten(encoded)[0])[:1], decoder.special.start)
+    step, rows = decoder.stepper(training=training), tf.shape(first_ids)[0]
     # Only the structure of this token is used, so the graph never computes it.
-    blank = tf.zeros([rows, 1 if shortlist else decoder.vocabulary_size])
+    blank = tf.zeros([rows, 1 if shortlist else decoder.head.vocabulary_size])
     example = feed(
         tf.constant(0), Shortlist(tf.cast(blank, tf.int32), blank) if shortlist else blank
     )
@@ -38,12 +42,12 @@ def unroll(
     def body(t: tf.Tensor, inputs: tf.Tensor, state: Any, ended: tf.Tensor, past: Rollout) -> Any:
         features, state, attention = step(inputs, t, memory, state)
         if shortlist:
-            logits = decoder.embedding.shortlist(features, shortlist[0], shortlist[1][:, t])
+            logits = decoder.head.shortlist(features, shortlist[0], shortlist[1][:, t])
         else:
-            logits = decoder.logits(features)
+            logits = decoder.head.logits(features)
         token = feed(t, logits)
         if stops_early:
-            ended |= tf.equal(token, EOS_ID)
+            ended |= tf.equal(token, decoder.special.end)
         entry = Rollout(token, tf.stop_gradient(tf.cast(attention, tf.float32)))
         past = tf.nest.map_structure(lambda array, value: array.write(t, value), past, entry)
         return t + 1, decoder.embed(token), state, ended, past
@@ -57,7 +61,7 @@ def unroll(
     steps, *_, past = tf.while_loop(
         unfinished,
         body,
-        (tf.constant(0), first_inputs(decoder, rows), state, tf.zeros([rows], tf.bool), empty),
+        (tf.constant(0), decoder.embed(first_ids), state, tf.zeros([rows], tf.bool), empty),
         maximum_iterations=max_steps,
     )
 
@@ -73,7 +77,8 @@ def forced_features(
 ) -> tf.Tensor:
     """Features `[B, T, E]` for each of `target_ids` `[B, T]`, given those before it."""
     memory, state = decoder.start(encoded, tf.shape(target_ids)[1])
-    previous_ids = tf.pad(target_ids, [[0, 0], [1, 0]], constant_values=BOS_ID)[:, :-1]
+    start_id = decoder.special.start
+    previous_ids = tf.pad(target_ids, [[0, 0], [1, 0]], constant_values=start_id)[:, :-1]
     return decoder.forward(decoder.embed(previous_ids), memory, state, training=training)
 
 
@@ -81,4 +86,4 @@ def teacher_force(
     decoder: Decoder, encoded: Any, target_ids: tf.Tensor, *, training: bool = False
 ) -> tf.Tensor:
     """The logits `[B, T, V]` of `forced_features`."""
-    return decoder.logits(forced_features(decoder, encoded, target_ids, training=training))
+    return decoder.head.logits(forced_features(decoder, encoded, target_ids, training=training))

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_debleu.contracts import BOS_ID, PAD_ID, Encoded, token_count
-from tf_debleu.data.batching import Tokenizer, pad_with_eos
+from tf_debleu.contracts import Encoded
 from tf_debleu.decoding.beam import IMPOSSIBLE, Hypotheses, beam_search
+from tf_debleu.settings.run_config import RunConfig
 
 LINES = tf.TensorSpec([None], tf.string)
 # Bounds the memory of a search: characters in a batch, times the beam.
@@ -22,41 +22,42 @@ class Candidate(NamedTuple):
     score: float
 
 
-class Wishes(NamedTuple):
+class StyleRequest(NamedTuple):
     """How each line is to be written. A translator ignores them."""
 
     labels: tf.Tensor  # int32 [B], the style
     strengths: tf.Tensor  # float32 [B], 1 as in training
 
     @classmethod
-    def alike(cls, rows: int | tf.Tensor, label: int = 0, strength: float = 1.0) -> "Wishes":
+    def alike(cls, rows: int | tf.Tensor, label: int = 0, strength: float = 1.0) -> "StyleRequest":
         return cls(tf.fill([rows], label), tf.fill([rows], float(strength)))
 
 
 class Generator(tf.Module):
-    """Tokenises, searches and detokenises in one graph. Subclasses say how for their model."""
+    """Tokenises, searches and detokenises in one graph. Subclasses say how for their task."""
 
-    banned_ids: Sequence[int] = (PAD_ID, BOS_ID)
-
-    def __init__(
-        self, model: Any, tokenizer: Tokenizer, length_penalty: float, longest_input: int
-    ) -> None:
+    def __init__(self, model: Any, config: RunConfig) -> None:
         super().__init__()
-        self.tokenizer = tokenizer
-        self._length_penalty, self._longest_input = length_penalty, longest_input
+        self.source, self.target = model.source, model.target
+        self._length_penalty = config.settings.length_penalty
+        self._longest_input = config.longest_input
         # The export needs the variables, and none of the Keras objects around them.
         self._model = lambda: model
         groups = model.variable_groups()
         self._variables = [w.value for name in groups if name != "judge" for w in groups[name]]
-        wishes = Wishes(tf.TensorSpec([None], tf.int32), tf.TensorSpec([None]))
-        signature = [LINES, wishes, tf.TensorSpec([], tf.int32)]
+        request = StyleRequest(tf.TensorSpec([None], tf.int32), tf.TensorSpec([None]))
+        signature = [LINES, request, tf.TensorSpec([], tf.int32)]
         self.search = tf.function(self._search, input_signature=signature, autograph=False)
 
     @property
     def model(self) -> Any:
         return self._model()
 
-    def encode(self, source_ids: tf.Tensor, wishes: Wishes) -> Encoded:
+    @property
+    def banned_ids(self) -> list[int]:
+        return sorted({self.target.special.pad, self.target.special.start})
+
+    def encode(self, source_ids: tf.Tensor, request: StyleRequest) -> Encoded:
         raise NotImplementedError
 
     def max_lengths(self, source_lengths: tf.Tensor) -> tf.Tensor:
@@ -70,18 +71,20 @@ class Generator(tf.Module):
         """The export's functions, which call `serve`: `serving_default`, `greedy` and any more."""
         raise NotImplementedError
 
-    def hypotheses(self, source_ids: tf.Tensor, wishes: Wishes, beam_size: tf.Tensor) -> Hypotheses:
+    def hypotheses(
+        self, source_ids: tf.Tensor, request: StyleRequest, beam_size: tf.Tensor
+    ) -> Hypotheses:
         return beam_search(
             self.model.decoder,
-            self.encode(source_ids, wishes),
-            self.max_lengths(token_count(source_ids)),
+            self.encode(source_ids, request),
+            self.max_lengths(self.source.special.token_count(source_ids)),
             beam_size,
             self._length_penalty,
             self.banned_ids,
         )
 
-    def serve(self, text: tf.Tensor, wishes: Wishes, beam_size: int) -> dict[str, tf.Tensor]:
-        return {"text": self.search(text, wishes, tf.constant(beam_size))[0][:, 0]}
+    def serve(self, text: tf.Tensor, request: StyleRequest, beam_size: int) -> dict[str, tf.Tensor]:
+        return {"text": self.search(text, request, tf.constant(beam_size))[0][:, 0]}
 
     def export(self, path: Path, beam_size: int) -> None:
         partial = path.with_name(f".{path.name}.partial")
@@ -97,8 +100,8 @@ class Generator(tf.Module):
         results: list[list[Candidate]] = [[] for _ in lines]
         for rows in _similar_lengths(lines, beam_size):
             text = tf.constant([lines[row] for row in rows])
-            wishes = Wishes.alike(len(rows), label, strength)
-            texts, scores = self.search(text, wishes, tf.constant(beam_size))
+            request = StyleRequest.alike(len(rows), label, strength)
+            texts, scores = self.search(text, request, tf.constant(beam_size))
             for row, line_texts, line_scores in zip(
                 rows, texts.numpy(), scores.numpy(), strict=True
             ):
@@ -110,13 +113,13 @@ class Generator(tf.Module):
         return [candidates[0].text for candidates in self.n_best(lines, beam_size, label)]
 
     def _search(
-        self, text: tf.Tensor, wishes: Wishes, beam_size: tf.Tensor
+        self, text: tf.Tensor, request: StyleRequest, beam_size: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Lines `[B]` to texts and scores `[B, K]`. A blank line gives blank texts."""
-        tokens, lines = _passages(self.tokenizer.split(text), self._longest_input)
-        source_ids = pad_with_eos(self.tokenizer.ids(tokens))
-        wishes = Wishes(*(tf.gather(wish, lines) for wish in wishes))
-        output_ids, scores = self.hypotheses(source_ids, wishes, beam_size)
+        tokens, lines = _passages(self.source.split(text), self._longest_input)
+        source_ids = self.source.special.as_sentences(self.source.ids(tokens))
+        request = StyleRequest(*(tf.gather(part, lines) for part in request))
+        output_ids, scores = self.hypotheses(source_ids, request, beam_size)
         padded_tokens = tf.pad(tokens.to_tensor(""), [[0, 0], [0, 1]], constant_values="")
         texts = self.write(padded_tokens, source_ids, output_ids)
         rows = tf.shape(text)[0]
@@ -125,7 +128,7 @@ class Generator(tf.Module):
 
 
 def _passages(tokens: tf.RaggedTensor, limit: int) -> tuple[tf.RaggedTensor, tf.Tensor]:
-    """Cuts lines longer than any seen in training: at sentence ends, then every `limit` tokens.
+    """Cuts lines of more than `limit` tokens: at sentence ends, then every `limit` tokens.
 
     Returns the passages, and the line of each. A blank line has none.
     """

@@ -1,71 +1,72 @@
 """The generator of a translation run."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
 
-from tf_debleu.contracts import BOS_ID, EOS_ID, PAD_ID, UNK_ID, Encoded
-from tf_debleu.data.batching import pad_with_eos
+from tf_debleu.contracts import Encoded, TextModel
 from tf_debleu.decoding import feeds
-from tf_debleu.decoding.unroll import teacher_force, unroll
-from tf_debleu.inference.generator import LINES, Generator, Wishes
-from tf_debleu.models.lstm import LSTMTranslator
-from tf_debleu.settings.translation import TranslationSettings
-from tf_debleu.text.pieces import PieceTokenizer
+from tf_debleu.decoding.unroll import unroll
+from tf_debleu.inference.generator import LINES, Generator, StyleRequest
+from tf_debleu.settings.run_config import RunConfig
+from tf_debleu.text.unknown_words import copied_text
+
+# What pretrained models read in their own training, so they need no shorter passages.
+_PRETRAINED_INPUT = 512
 
 
-def build_translator(settings: TranslationSettings, source_size: int, target_size: int) -> Any:
-    kind: Any = LSTMTranslator
-    if settings.model == "transformer":
-        # keras-nlp takes seconds to import.
-        from tf_debleu.models.transformer import TransformerTranslator as kind
-    model = kind(settings, source_size, target_size)
-    ids = tf.constant([[UNK_ID, EOS_ID]])
-    teacher_force(model.decoder, model.encode(ids, training=False), ids)
-    return model
+def usual_limit(source_lengths: Any) -> Any:
+    """The most ids in an output, unless training showed longer ones. Both count the end token."""
+    return 2 * source_lengths + 10
 
 
 class TextTranslator(Generator):
-    banned_ids = (PAD_ID, BOS_ID, UNK_ID)
+    def __init__(self, model: TextModel, config: RunConfig) -> None:
+        super().__init__(model, config)
+        self._is_pretrained = not config.vocabularies
+        self._most_ids = model.max_positions or tf.int32.max
+        self._longest_output = config.longest_output
+        if self._is_pretrained:
+            wanted = max(config.longest_input, _PRETRAINED_INPUT)
+            self._longest_input = min(wanted, self._most_ids - 1)
 
-    def __init__(
-        self,
-        settings: TranslationSettings,
-        vocabularies: Mapping[str, Sequence[str]],
-        longest_input: int,
-    ) -> None:
-        source, target = vocabularies["source"], vocabularies["target"]
-        model = build_translator(settings, len(source), len(target))
-        super().__init__(model, PieceTokenizer(source), settings.length_penalty, longest_input)
-        self.target_tokenizer = PieceTokenizer(target)
+    @property
+    def banned_ids(self) -> list[int]:
+        """A learned vocabulary can spell any target, so its model never needs the unknown token."""
+        return super().banned_ids + ([] if self._is_pretrained else [self.target.special.unknown])
 
-    def encode(self, source_ids: tf.Tensor, wishes: Wishes) -> Encoded:
+    def encode(self, source_ids: tf.Tensor, request: StyleRequest) -> Encoded:
         return self.model.encode(source_ids, training=False)
 
     def max_lengths(self, source_lengths: tf.Tensor) -> tf.Tensor:
-        return 2 * source_lengths + 10
+        lengths = tf.maximum(usual_limit(source_lengths), self._longest_output + 1)
+        return tf.minimum(lengths, self._most_ids)
 
     def write(self, tokens: tf.Tensor, source_ids: tf.Tensor, output_ids: tf.Tensor) -> tf.Tensor:
-        return self.target_tokenizer.join(output_ids)
+        if not self._is_pretrained:
+            return self.target.decode(output_ids)
+        copied = copied_text(tokens, source_ids, output_ids, self.source.special.unknown)
+        return self.target.decode(output_ids, copied)
 
     def attention(self, line: str) -> dict[str, Any]:
         """The tokens of a line and of its greedy output, and the attention between them."""
-        tokens = self.tokenizer.split(tf.constant([line]))[:, : self._longest_input]
-        ids = pad_with_eos(self.tokenizer.ids(tokens))
+        tokens = self.source.split(tf.constant([line]))[:, : self._longest_input]
+        ids = self.source.special.as_sentences(self.source.ids(tokens))
         encoded, steps = self.model.encode(ids, training=False), self.max_lengths(ids.shape[1])
         output_ids, weights = unroll(self.model.decoder, encoded, feeds.greedy(), steps)
-        outputs = self.target_tokenizer.vocabulary.tokens(output_ids[0])
+        ends = tf.equal(output_ids[0], self.target.special.end)
+        outputs = tf.where(ends, "</s>", self.target.tokens(output_ids[0]))
         return {
-            "source": [*(token.decode() for token in tokens.values.numpy()), "</s>"],
-            "output": [token.decode() for token in outputs.numpy()],
-            "weights": weights[0].numpy().astype(float).round(3).tolist(),
+            "source": [*(t.decode(errors="replace") for t in tokens.values.numpy()), "</s>"],
+            "output": [token.decode(errors="replace") for token in outputs.numpy()],
+            # A prefix comes first, and is not shown.
+            "weights": weights[0, :, -ids.shape[1] :].numpy().astype(float).round(3).tolist(),
         }
 
     def signatures(self, beam_size: int) -> dict[str, Any]:
         def with_beams(beams: int) -> Any:
             return tf.function(
-                lambda text: self.serve(text, Wishes.alike(tf.size(text)), beams),
+                lambda text: self.serve(text, StyleRequest.alike(tf.size(text)), beams),
                 input_signature=[LINES],
                 autograph=False,
             )

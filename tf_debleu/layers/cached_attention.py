@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
-from tf_debleu.contracts import under_xla
 from tf_debleu.layers.attention import masked_softmax
 from tf_debleu.layers.dense import SequenceDense
+from tf_debleu.tensors import under_xla
 
 
 class Cache(NamedTuple):
@@ -23,6 +23,9 @@ class Cache(NamedTuple):
         positions = steps if under_xla() else tf.compat.v1.placeholder_with_default(0, [])
         zeros = tf.zeros([rows, heads, positions, width], dtype)
         return cls(zeros, zeros)
+
+    def size_once_written(self) -> tf.Tensor:
+        return tf.shape(self.keys)[2] + (0 if under_xla() else 1)
 
     def written(self, t: tf.Tensor, entry: "Cache") -> "Cache":
         """Fills the next position, `t`.

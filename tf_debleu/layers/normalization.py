@@ -18,12 +18,13 @@ class LayerNorm(keras.layers.LayerNormalization):
         super().__init__(epsilon=_EPSILON, **kwargs)
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
-        x, gain, bias = (
-            tf.cast(tf.convert_to_tensor(value), tf.float32)
-            for value in (inputs, self.gamma, self.beta)
-        )
-        outputs = on_rows(lambda rows: _normalize(rows, gain, bias), x, x.shape[-1])
-        return tf.cast(outputs, self.compute_dtype)
+        return layer_norm(inputs, self.gamma, self.beta)
+
+
+def layer_norm(inputs: tf.Tensor, gain: Any, bias: Any) -> tf.Tensor:
+    x, gain, bias = (tf.cast(tf.convert_to_tensor(v), tf.float32) for v in (inputs, gain, bias))
+    outputs = on_rows(lambda rows: _normalize(rows, gain, bias), x, x.shape[-1])
+    return tf.cast(outputs, inputs.dtype)
 
 
 @tf.custom_gradient

@@ -43,15 +43,15 @@ class Gates(NamedTuple):
     def update(self, state: CellState, from_input: tf.Tensor) -> CellState:
         from_hidden = tf.matmul(state[0], self.hidden_kernel, transpose_b=True)
         if self.hidden_bias is None:
-            admit, keep, new, show = tf.split(from_input + from_hidden, 4, axis=1)
-            memory = tf.sigmoid(keep) * state[1] + tf.sigmoid(admit) * tf.tanh(new)
-            return tf.sigmoid(show) * tf.tanh(memory), memory
+            input_gate, forget, candidate, output = tf.split(from_input + from_hidden, 4, axis=1)
+            memory = tf.sigmoid(forget) * state[1] + tf.sigmoid(input_gate) * tf.tanh(candidate)
+            return tf.sigmoid(output) * tf.tanh(memory), memory
         from_hidden = tf.nn.bias_add(from_hidden, self.hidden_bias)
-        (keep, reset, new), (old_keep, old_reset, old) = (
+        (update, reset, candidate), (hidden_update, hidden_reset, hidden_candidate) = (
             tf.split(gates, 3, axis=1) for gates in (from_input, from_hidden)
         )
-        new = tf.tanh(new + tf.sigmoid(reset + old_reset) * old)
-        return (new + tf.sigmoid(keep + old_keep) * (state[0] - new),)
+        candidate = tf.tanh(candidate + tf.sigmoid(reset + hidden_reset) * hidden_candidate)
+        return (candidate + tf.sigmoid(update + hidden_update) * (state[0] - candidate),)
 
 
 def time_major(x: tf.Tensor) -> tf.Tensor:

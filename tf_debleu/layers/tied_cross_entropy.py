@@ -42,7 +42,7 @@ def _weighted_log_normalisers(
 
     @tf.custom_gradient
     def total(features: tf.Tensor, table: tf.Tensor) -> tuple[tf.Tensor, Callable[..., Any]]:
-        # Or an eager tape would keep every chunk.
+        # Without this, an eager tape would keep the logits of every chunk.
         features, table = tf.stop_gradient(features), tf.stop_gradient(table)
 
         def add_chunk(index: tf.Tensor, value: tf.Tensor, by_row: Any, by_table: tf.Tensor) -> Any:

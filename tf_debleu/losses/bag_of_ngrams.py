@@ -15,6 +15,21 @@ from tf_debleu.losses.targets import lengths
 _SMALLEST_SIZE = 1e-9
 
 
+def bag_of_ngrams(
+    comparison: ngrams.Comparison, weights: Sequence[float] = (0.0, 1.0), pooling: str = "sentence"
+) -> tf.Tensor:
+    """`BagOfNgramsLoss`, as a function of the log-probabilities of the references' words."""
+    pool = Pooling.of(comparison.targets, pooling)
+    closest = ngrams.closest_reference(comparison)
+    matches, sizes = [], []
+    for order in ngrams.ngrams(comparison, len(weights)):
+        matches.append(tf.exp(ngrams.log_clipped_counts(order)))
+        sizes.append(tf.exp(order.log_total) + ngrams.of_reference(lengths(order.mask), closest))
+    overlaps = 2 * pool.sum(tf.stack(matches, 1))  # [G, N]
+    overlaps /= tf.maximum(pool.sum(tf.stack(sizes, 1)), _SMALLEST_SIZE)
+    return pool.mean(-tf.reduce_sum(overlaps * weights, 1))
+
+
 @keras.saving.register_keras_serializable("tf_debleu")
 class BagOfNgramsLoss(SequenceLoss):
     """The overlap of the expected bag of n-grams with the reference's, from -1 to 0.
@@ -41,14 +56,5 @@ class BagOfNgramsLoss(SequenceLoss):
         if weights is None:
             self.weights = (0.0,) * (max_order - 1) + (1.0,)
 
-    def score(self, comparison: ngrams.Comparison, pooling: Pooling) -> tf.Tensor:
-        closest = ngrams.closest_reference(comparison)
-        matches, sizes = [], []
-        for order in ngrams.ngrams(comparison, self.max_order):
-            matches.append(tf.exp(ngrams.log_clipped_counts(order)))
-            sizes.append(
-                tf.exp(order.log_total) + ngrams.of_reference(lengths(order.mask), closest)
-            )
-        overlaps = 2 * pooling.sum(tf.stack(matches, 1))  # [G, N]
-        overlaps /= tf.maximum(pooling.sum(tf.stack(sizes, 1)), _SMALLEST_SIZE)
-        return -tf.reduce_sum(overlaps * self.weights, 1)
+    def score(self, comparison: ngrams.Comparison) -> tf.Tensor:
+        return bag_of_ngrams(comparison, self.weights, self.pooling)

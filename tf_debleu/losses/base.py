@@ -1,5 +1,6 @@
 """The Keras side of every sequence loss: arguments, input checks, replicas and saving."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -11,7 +12,7 @@ from tf_debleu.errors import InputError
 from tf_debleu.losses import gather, ngrams
 from tf_debleu.losses.checks import require, require_probabilities
 from tf_debleu.losses.log_domain import LOG_ZERO, safe_log
-from tf_debleu.losses.pooling import Pooling, global_ratio, replica_share
+from tf_debleu.losses.pooling import global_ratio, replica_share
 from tf_debleu.losses.targets import Targets, lengths, read_targets
 
 # As in Keras's cross-entropy, a probability of zero costs a bounded amount.
@@ -19,7 +20,7 @@ _LOG_PROB_OF_ZERO = math.log(1e-30)
 
 
 class SequenceLoss(keras.losses.Loss):
-    """A loss on whole sentences. Subclasses give `score`; `DEBLEULoss` explains the arguments."""
+    """A loss on whole sentences. `DEBLEULoss` explains the arguments."""
 
     def __init__(
         self,
@@ -61,8 +62,8 @@ class SequenceLoss(keras.losses.Loss):
         self.eos_id = None if eos_id is None else int(eos_id)
         self.cross_entropy_weight = float(cross_entropy_weight)
 
-    def score(self, comparison: ngrams.Comparison, pooling: Pooling) -> tf.Tensor:
-        """Returns the loss of each of `pooling`'s groups, `[G]`."""
+    def score(self, comparison: ngrams.Comparison) -> tf.Tensor:
+        """Calls the loss's pure function, which gives its value on the global batch."""
         raise NotImplementedError
 
     @tf.autograph.experimental.do_not_convert  # No Python branch here depends on a tensor.
@@ -86,12 +87,13 @@ class SequenceLoss(keras.losses.Loss):
             eos_id=self.eos_id,
             own_length=self.eos_id is not None,
         )
-        log_probs, end_log_probs, valid = self._look_up(targets, y_pred)
-        pooling = Pooling(targets.weights, by_sentence=self.pooling == "sentence")
-        loss = pooling.mean(self.score(ngrams.compare(targets, log_probs, end_log_probs), pooling))
+        checks = [targets.valid]
+        look_up = functools.partial(self._log_probs_at, y_pred, targets.step_mask, checks)
+        comparison = ngrams.compare_with(targets, look_up, self.eos_id)
+        loss = self.score(comparison)
         if self.cross_entropy_weight:
-            loss += self.cross_entropy_weight * _cross_entropy(targets, log_probs)
-        return tf.where(targets.valid & valid, replica_share(loss), math.nan)
+            loss += self.cross_entropy_weight * _cross_entropy(targets, comparison.token_log_probs)
+        return tf.where(tf.reduce_all(checks), replica_share(loss), math.nan)
 
     def get_config(self) -> dict[str, Any]:
         return {
@@ -106,38 +108,25 @@ class SequenceLoss(keras.losses.Loss):
             "cross_entropy_weight": self.cross_entropy_weight,
         }
 
-    def _look_up(
-        self, targets: Targets, y_pred: tf.Tensor
-    ) -> tuple[tf.Tensor, tf.Tensor | None, tf.Tensor]:
-        """Returns log-probabilities of the references and of the end, and whether checks held."""
-        size, references, positions = tf.unstack(tf.shape(targets.ids))
-        ids = tf.reshape(targets.ids, [size, references * positions])
-        if self.eos_id is not None:
-            ids = tf.pad(ids, [[0, 0], [0, 1]], constant_values=self.eos_id)
+    def _log_probs_at(
+        self, y_pred: tf.Tensor, step_mask: tf.Tensor, checks: list[tf.Tensor], ids: tf.Tensor
+    ) -> tf.Tensor:
+        """`[B, T, N]` for `ids` `[B, N]`. It adds to `checks` whether its own held."""
         known = (ids >= 0) & (ids < tf.shape(y_pred)[2])
-        valid = require(
-            known,
+        message = (
             f"y_true or eos_id has an id outside the vocabulary of y_pred (last axis: "
-            f"{y_pred.shape[2]}). Widen the model's output, or set pad_id if that id is padding.",
+            f"{y_pred.shape[2]}). Widen the model's output, or set pad_id if that id is padding."
         )
+        checks.append(require(known, message))
         ids = tf.where(known, ids, 0)
-
         if self.from_logits:
-            log_probs = gather.log_softmax_at(y_pred, ids)
-        elif y_pred.dtype.size < 4 and hasattr(y_pred, "_keras_logits"):
+            return gather.log_softmax_at(y_pred, ids)
+        if y_pred.dtype.size < 4 and hasattr(y_pred, "_keras_logits"):
             # A half-precision softmax has lost its small probabilities, but Keras kept its input.
-            log_probs = gather.log_softmax_at(y_pred._keras_logits, ids)
-        else:
-            probs = gather.probs_at(y_pred, ids)
-            valid &= require_probabilities(y_pred, probs, targets.step_mask)
-            log_probs = safe_log(probs)
-
-        end_log_probs = None
-        if self.eos_id is not None:
-            log_probs, end_log_probs = tf.split(log_probs, [-1, 1], 2)
-            end_log_probs = tf.squeeze(end_log_probs, 2)
-        shape = [size, tf.shape(y_pred)[1], references, positions]
-        return tf.reshape(log_probs, shape), end_log_probs, valid
+            return gather.log_softmax_at(y_pred._keras_logits, ids)
+        probs = gather.probs_at(y_pred, ids)
+        checks.append(require_probabilities(y_pred, probs, step_mask))
+        return safe_log(probs)
 
 
 def _cross_entropy(targets: Targets, log_probs: tf.Tensor) -> tf.Tensor:

@@ -12,6 +12,7 @@ from tf_debleu.losses.targets import lengths
 
 # Below this ratio of lengths the brevity penalty, already e^-99, goes on along its tangent.
 _SHORTEST_RATIO = 0.01
+FOUR_ORDERS = (0.25, 0.25, 0.25, 0.25)
 
 
 def log_bleu(

@@ -1,12 +1,25 @@
 """Differentiable expected BLEU."""
 
+from collections.abc import Sequence
+
 import keras
 import tensorflow as tf
 
 from tf_debleu.losses.base import SequenceLoss
-from tf_debleu.losses.bleu import log_bleu
+from tf_debleu.losses.bleu import FOUR_ORDERS, log_bleu
 from tf_debleu.losses.ngrams import Comparison, log_expected_matches
 from tf_debleu.losses.pooling import Pooling
+
+
+def debleu(
+    comparison: Comparison,
+    weights: Sequence[float] = FOUR_ORDERS,
+    epsilon: float = 1e-9,
+    pooling: str = "corpus",
+) -> tf.Tensor:
+    """`DEBLEULoss`, as a function of the log-probabilities of the references' words."""
+    pool = Pooling.of(comparison.targets, pooling)
+    return pool.mean(-log_bleu(comparison, pool, log_expected_matches, weights, epsilon))
 
 
 @keras.saving.register_keras_serializable("tf_debleu")
@@ -39,5 +52,5 @@ class DEBLEULoss(SequenceLoss):
     Reference: Wang et al. (2019), "Differentiable Expected BLEU for Text Generation".
     """
 
-    def score(self, comparison: Comparison, pooling: Pooling) -> tf.Tensor:
-        return -log_bleu(comparison, pooling, log_expected_matches, self.weights, self.epsilon)
+    def score(self, comparison: Comparison) -> tf.Tensor:
+        return debleu(comparison, self.weights, self.epsilon, self.pooling)

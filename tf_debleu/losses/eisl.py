@@ -15,6 +15,22 @@ from tf_debleu.losses.targets import lengths
 _LOWEST_LOG_PROB = -20.0  # The authors' floor.
 
 
+def eisl(
+    comparison: ngrams.Comparison, weights: Sequence[float] = (0.5, 0.5), pooling: str = "sentence"
+) -> tf.Tensor:
+    """`EISLLoss`, as a function of the log-probabilities of the references' words."""
+    pool = Pooling.of(comparison.targets, pooling)
+    costs, counts = _ngram_costs(comparison, len(weights))  # [B, N, R]
+    order_weights = tf.constant(weights)
+    per_reference = tf.math.divide_no_nan(costs, counts) * order_weights[:, None]
+    best = ngrams.best_reference(comparison.targets, tf.reduce_sum(per_reference, 1))
+    means = tf.math.divide_no_nan(
+        pool.sum(ngrams.of_reference(costs, best)),
+        pool.sum(ngrams.of_reference(counts, best)),
+    )
+    return pool.mean(tf.reduce_sum(means * order_weights, 1))
+
+
 @keras.saving.register_keras_serializable("tf_debleu")
 class EISLLoss(SequenceLoss):
     """The cross-entropy of each reference n-gram, at the steps where it fits best.
@@ -40,16 +56,8 @@ class EISLLoss(SequenceLoss):
     ) -> None:
         super().__init__(max_order, weights, pooling=pooling, **options)
 
-    def score(self, comparison: ngrams.Comparison, pooling: Pooling) -> tf.Tensor:
-        costs, counts = _ngram_costs(comparison, self.max_order)  # [B, N, R]
-        order_weights = tf.constant(self.weights)
-        per_reference = tf.math.divide_no_nan(costs, counts) * order_weights[:, None]
-        best = ngrams.best_reference(comparison.targets, tf.reduce_sum(per_reference, 1))
-        means = tf.math.divide_no_nan(
-            pooling.sum(ngrams.of_reference(costs, best)),
-            pooling.sum(ngrams.of_reference(counts, best)),
-        )
-        return tf.reduce_sum(means * order_weights, 1)
+    def score(self, comparison: ngrams.Comparison) -> tf.Tensor:
+        return eisl(comparison, self.weights, self.pooling)
 
 
 def _ngram_costs(comparison: ngrams.Comparison, max_order: int) -> tuple[tf.Tensor, tf.Tensor]:

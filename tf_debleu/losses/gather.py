@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from tf_debleu.contracts import under_xla
+from tf_debleu.tensors import under_xla
 
 _Gradient = Callable[[tf.Tensor], tf.Tensor]
 _Scatter = Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]

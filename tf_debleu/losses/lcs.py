@@ -11,6 +11,21 @@ from tf_debleu.losses.pooling import Pooling
 from tf_debleu.losses.targets import lengths
 
 
+def lcs(
+    comparison: ngrams.Comparison, epsilon: float = 1e-9, pooling: str = "sentence"
+) -> tf.Tensor:
+    """`LCSLoss`, as a function of the log-probabilities of the references' words."""
+    pool = Pooling.of(comparison.targets, pooling)
+    targets = comparison.targets
+    probs = tf.exp(ngrams.started_log_probs(comparison))
+    common = _soft_lcs(probs, targets.step_mask, targets.word_mask)  # [B, R]
+    sizes = lengths(targets.word_mask) + ngrams.hypothesis_lengths(comparison)[:, None]
+    best = ngrams.best_reference(targets, -tf.math.divide_no_nan(common, sizes))
+    pooled = pool.sum(ngrams.of_reference(tf.stack([common, sizes], 1), best))  # [G, 2]
+    f1 = 2 * pooled[:, 0] / tf.maximum(pooled[:, 1], 1e-9)
+    return pool.mean(-tf.math.log(f1 + max(epsilon, 1e-20)))
+
+
 @keras.saving.register_keras_serializable("tf_debleu")
 class LCSLoss(SequenceLoss):
     """The negative log of a soft ROUGE-L F1. With `p` the chance that step t is word j:
@@ -27,15 +42,8 @@ class LCSLoss(SequenceLoss):
     def __init__(self, *, pooling: str = "sentence", **options: Any) -> None:
         super().__init__(1, None, pooling=pooling, **options)
 
-    def score(self, comparison: ngrams.Comparison, pooling: Pooling) -> tf.Tensor:
-        targets = comparison.targets
-        probs = tf.exp(ngrams.started_log_probs(comparison))
-        common = _soft_lcs(probs, targets.step_mask, targets.word_mask)  # [B, R]
-        sizes = lengths(targets.word_mask) + ngrams.hypothesis_lengths(comparison)[:, None]
-        best = ngrams.best_reference(targets, -tf.math.divide_no_nan(common, sizes))
-        pooled = pooling.sum(ngrams.of_reference(tf.stack([common, sizes], 1), best))  # [G, 2]
-        f1 = 2 * pooled[:, 0] / tf.maximum(pooled[:, 1], 1e-9)
-        return -tf.math.log(f1 + max(self.epsilon, 1e-20))
+    def score(self, comparison: ngrams.Comparison) -> tf.Tensor:
+        return lcs(comparison, self.epsilon, self.pooling)
 
     def get_config(self) -> dict[str, Any]:
         config = super().get_config()

@@ -1,12 +1,25 @@
 """The lower bound on expected BLEU of Zhukov, Golikov and Kretov."""
 
+from collections.abc import Sequence
+
 import keras
 import tensorflow as tf
 
 from tf_debleu.losses.base import SequenceLoss
-from tf_debleu.losses.bleu import log_bleu
+from tf_debleu.losses.bleu import FOUR_ORDERS, log_bleu
 from tf_debleu.losses.ngrams import Comparison, log_expected_matches
 from tf_debleu.losses.pooling import Pooling
+
+
+def lower_bound(
+    comparison: Comparison,
+    weights: Sequence[float] = FOUR_ORDERS,
+    epsilon: float = 1e-9,
+    pooling: str = "corpus",
+) -> tf.Tensor:
+    """`BLEULowerBoundLoss`, as a function of the log-probabilities of the references' words."""
+    pool = Pooling.of(comparison.targets, pooling)
+    return pool.mean(-tf.exp(log_bleu(comparison, pool, log_expected_matches, weights, epsilon)))
 
 
 @keras.saving.register_keras_serializable("tf_debleu")
@@ -19,7 +32,5 @@ class BLEULowerBoundLoss(SequenceLoss):
     Reference: Zhukov et al. (2017), as released in deepmipt/expected_bleu.
     """
 
-    def score(self, comparison: Comparison, pooling: Pooling) -> tf.Tensor:
-        return -tf.exp(
-            log_bleu(comparison, pooling, log_expected_matches, self.weights, self.epsilon)
-        )
+    def score(self, comparison: Comparison) -> tf.Tensor:
+        return lower_bound(comparison, self.weights, self.epsilon, self.pooling)

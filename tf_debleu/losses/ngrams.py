@@ -1,6 +1,6 @@
 """The soft n-gram counts that the losses share. Steps are taken to be independent."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -19,6 +19,8 @@ class Comparison(NamedTuple):
     log_reached: tf.Tensor | None
     # [B, T]: that step t is a word of the hypothesis.
     log_is_word: tf.Tensor
+    # [B, T, R, J]: as `log_probs` with nothing masked, so the end token has its own too.
+    token_log_probs: tf.Tensor
 
 
 class Ngrams(NamedTuple):
@@ -32,15 +34,32 @@ class Ngrams(NamedTuple):
     log_total: tf.Tensor  # [B]: the expected number of n-grams in the hypothesis
 
 
+def compare_with(
+    targets: Targets, log_probs_at: Callable[[tf.Tensor], tf.Tensor], eos_id: int | None
+) -> Comparison:
+    """`log_probs_at` maps ids `[B, N]` to their log-probabilities at every step, `[B, T, N]`."""
+    size, references, positions = tf.unstack(tf.shape(targets.ids))
+    ids = tf.reshape(targets.ids, [size, references * positions])
+    end_log_probs = None
+    if eos_id is None:
+        log_probs = log_probs_at(ids)
+    else:
+        ids = tf.pad(ids, [[0, 0], [0, 1]], constant_values=eos_id)
+        log_probs, end_log_probs = tf.split(log_probs_at(ids), [-1, 1], 2)
+        end_log_probs = tf.squeeze(end_log_probs, 2)
+    shape = [size, tf.shape(log_probs)[1], references, positions]
+    return compare(targets, tf.reshape(log_probs, shape), end_log_probs)
+
+
 def compare(
     targets: Targets, log_probs: tf.Tensor, end_log_probs: tf.Tensor | None = None
 ) -> Comparison:
     """Masks `log_probs` `[B, T, R, J]`, and turns `end_log_probs` `[B, T]` into a soft length."""
-    step_mask = targets.step_mask
+    step_mask, given = targets.step_mask, log_probs
     real = step_mask[:, :, None, None] & targets.word_mask[:, None]
     log_probs = tf.where(real, tf.maximum(log_probs, LOG_ZERO), LOG_ZERO)
     if end_log_probs is None:
-        return Comparison(targets, log_probs, None, tf.where(step_mask, 0.0, LOG_ZERO))
+        return Comparison(targets, log_probs, None, tf.where(step_mask, 0.0, LOG_ZERO), given)
 
     # 1 - p(end) rounds to 0 while words still have some probability. Their sum bounds it from
     # below, which keeps every precision at 1 or less.
@@ -50,7 +69,7 @@ def compare(
     log_goes_on = tf.where(step_mask, log_goes_on, 0.0)
     log_reached = tf.cumsum(log_goes_on, 1, exclusive=True)
     log_is_word = tf.where(step_mask, log_reached + log_goes_on, LOG_ZERO)
-    return Comparison(targets, log_probs, log_reached, log_is_word)
+    return Comparison(targets, log_probs, log_reached, log_is_word, given)
 
 
 def ngrams(comparison: Comparison, max_order: int) -> Iterator[Ngrams]:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from tf_debleu.losses.log_domain import log_sum, safe_log
+from tf_debleu.losses.targets import Targets
 
 
 class Pooling(NamedTuple):
@@ -16,6 +17,10 @@ class Pooling(NamedTuple):
 
     weights: tf.Tensor  # [B]
     by_sentence: bool
+
+    @classmethod
+    def of(cls, targets: Targets, name: str) -> "Pooling":
+        return cls(targets.weights, by_sentence=name == "sentence")
 
     def sum(self, counts: tf.Tensor) -> tf.Tensor:
         if self.by_sentence:

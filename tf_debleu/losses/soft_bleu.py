@@ -1,12 +1,25 @@
 """BLEU with probabilities in the place of counts."""
 
+from collections.abc import Sequence
+
 import keras
 import tensorflow as tf
 
 from tf_debleu.losses.base import SequenceLoss
-from tf_debleu.losses.bleu import log_bleu
+from tf_debleu.losses.bleu import FOUR_ORDERS, log_bleu
 from tf_debleu.losses.ngrams import Comparison, log_clipped_counts
 from tf_debleu.losses.pooling import Pooling
+
+
+def soft_bleu(
+    comparison: Comparison,
+    weights: Sequence[float] = FOUR_ORDERS,
+    epsilon: float = 1e-9,
+    pooling: str = "corpus",
+) -> tf.Tensor:
+    """`SoftBLEULoss`, as a function of the log-probabilities of the references' words."""
+    pool = Pooling.of(comparison.targets, pooling)
+    return pool.mean(-log_bleu(comparison, pool, log_clipped_counts, weights, epsilon))
 
 
 @keras.saving.register_keras_serializable("tf_debleu")
@@ -19,5 +32,5 @@ class SoftBLEULoss(SequenceLoss):
     The idea is that of Casas et al. (2018). The formula is ours, not theirs.
     """
 
-    def score(self, comparison: Comparison, pooling: Pooling) -> tf.Tensor:
-        return -log_bleu(comparison, pooling, log_clipped_counts, self.weights, self.epsilon)
+    def score(self, comparison: Comparison) -> tf.Tensor:
+        return soft_bleu(comparison, self.weights, self.epsilon, self.pooling)

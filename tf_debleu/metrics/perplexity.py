@@ -3,7 +3,7 @@
 import numpy as np
 import tensorflow as tf
 
-from tf_debleu.contracts import BOS_ID, EOS_ID
+from tf_debleu.text.vocabulary import BOS_ID, EOS_ID
 
 _ORDER = 3
 _DISCOUNT = 0.75

@@ -46,6 +46,10 @@ class Scorer:
             "length_ratio": sum(map(len, outputs)) / max(1, expected),
         }
 
+    def copying(self, sources: Sequence[str], references: References) -> dict[str, float]:
+        """What a system that hands back its input would score."""
+        return prefixed("copy", self.translation(sources, references))
+
     def _score(
         self,
         metric: sacrebleu.metrics.base.Metric,
@@ -67,6 +71,11 @@ class Scorer:
 def reference_sets(references: References) -> list[Any]:
     """`[line][reference]` to sacrebleu's `[reference][line]`, in which None fills the gaps."""
     return list(map(list, itertools.zip_longest(*references)))
+
+
+def prefixed(baseline: str, scores: dict[str, float]) -> dict[str, float]:
+    """A baseline's scores, as they are stored beside a model's."""
+    return {f"{baseline}_{name}": value for name, value in scores.items()}
 
 
 def one_each(lines: Sequence[str]) -> References:

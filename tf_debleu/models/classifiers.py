@@ -8,8 +8,8 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tf_debleu.contracts import PAD_ID
 from tf_debleu.layers.embedding import TokenEmbedding
+from tf_debleu.text.vocabulary import PAD_ID
 
 _BIGRAM_BUCKETS = 262_139  # a prime
 

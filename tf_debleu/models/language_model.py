@@ -5,11 +5,11 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tf_debleu.contracts import BOS_ID
 from tf_debleu.layers.dense import SequenceDense
 from tf_debleu.layers.embedding import TokenEmbedding
 from tf_debleu.layers.normalization import LayerNorm
 from tf_debleu.layers.recurrence import read_sequence, time_major
+from tf_debleu.text.vocabulary import BOS_ID
 
 
 class LanguageModel(keras.layers.Layer):
@@ -36,7 +36,7 @@ class LanguageModel(keras.layers.Layer):
         """Of `ids` `[B, T, k]`. A step at a time, which bounds the memory of a large batch."""
 
         def of_step(step: tuple[tf.Tensor, tf.Tensor]) -> tf.Tensor:
-            log_probs = tf.nn.log_softmax(self.embedding.logits(step[0]))
+            log_probs = tf.nn.log_softmax(self.embedding.head.logits(step[0]))
             return tf.gather(log_probs, step[1], batch_dims=1)
 
         steps = (time_major(features), time_major(ids))

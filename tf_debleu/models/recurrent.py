@@ -5,13 +5,14 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
-from tf_debleu.contracts import PAD_ID, Encoded, Step
+from tf_debleu.contracts import Encoded, Step
 from tf_debleu.layers.attention import ATTENTIONS, by_sentence, masked_softmax
 from tf_debleu.layers.dense import SequenceDense, on_rows
 from tf_debleu.layers.dropout import ByteDropout
 from tf_debleu.layers.embedding import TokenEmbedding
 from tf_debleu.layers.normalization import LayerNorm
 from tf_debleu.layers.recurrence import Gates, read_sequence, scan, time_major
+from tf_debleu.text.vocabulary import LEARNED_IDS, PAD_ID
 
 
 class RecurrentEncoder(keras.layers.Layer):
@@ -39,7 +40,7 @@ class Memory(NamedTuple):
     keys: tf.Tensor  # [B, S, D]
     values: tf.Tensor  # [B, S, D]
     mask: tf.Tensor  # [B, S]
-    reminder: tf.Tensor  # [B, E], the summary, added to every input
+    summary_input: tf.Tensor  # [B, E], the summary, added to every input
 
 
 class State(NamedTuple):
@@ -49,6 +50,8 @@ class State(NamedTuple):
 
 class RecurrentDecoder(keras.layers.Layer):
     """A `contracts.Decoder`: one recurrent cell, attention, input feeding and tied logits."""
+
+    special = LEARNED_IDS
 
     def __init__(
         self,
@@ -60,13 +63,13 @@ class RecurrentDecoder(keras.layers.Layer):
     ) -> None:
         super().__init__(**kwargs)
         self.embedding, self.cell = embedding, cell
-        self.vocabulary_size = embedding.vocabulary_size
+        self.head = embedding.head
         units, width = cell.units, embedding.width
         cell.build((None, width + units))
         self.attention = ATTENTIONS[attention](units, name="attention")
         self.values = SequenceDense(units, use_bias=False, name="values")
         self.bridge = keras.layers.Dense(units, "tanh", name="bridge")
-        self.reminder = keras.layers.Dense(width, name="reminder")
+        self.summary_input = keras.layers.Dense(width, name="reminder")
         self.readout = keras.layers.Dense(units, name="readout")
         self.narrow = keras.layers.Dense(width, name="narrow")
         self.norm = LayerNorm(name="output_norm")
@@ -77,15 +80,12 @@ class RecurrentDecoder(keras.layers.Layer):
     def embed(self, tokens: Any) -> tf.Tensor:
         return self.embedding(tokens)
 
-    def logits(self, features: tf.Tensor) -> tf.Tensor:
-        return self.embedding.logits(features)
-
     def start(self, encoded: Encoded, max_steps: tf.Tensor) -> tuple[Memory, State]:
         # Projecting the values here spares each step the context's half of the readout.
         keys, values = self.attention.keys(encoded.outputs), self.values(encoded.outputs)
         hidden = self.bridge(encoded.summary)
         cell = tuple(hidden for _ in tf.nest.flatten(self.cell.state_size))
-        memory = Memory(keys, values, encoded.mask, self.reminder(encoded.summary))
+        memory = Memory(keys, values, encoded.mask, self.summary_input(encoded.summary))
         return memory, State(tf.zeros_like(hidden), cell)
 
     def stepper(self, *, training: bool) -> Step:
@@ -93,7 +93,7 @@ class RecurrentDecoder(keras.layers.Layer):
 
         def step(inputs: tf.Tensor, t: tf.Tensor, memory: Memory, state: State) -> Any:
             beams = by_sentence(self.dropout(inputs, training=training), tf.shape(memory.mask)[0])
-            inputs = tf.reshape(beams + memory.reminder[:, None], [-1, inputs.shape[1]])
+            inputs = tf.reshape(beams + memory.summary_input[:, None], [-1, inputs.shape[1]])
             state, attention = self._advance(gates, inputs, memory, state)
             return self._features(state.readout, training), state, attention
 
@@ -102,7 +102,7 @@ class RecurrentDecoder(keras.layers.Layer):
     def forward(
         self, inputs: tf.Tensor, memory: Memory, state: State, *, training: bool
     ) -> tf.Tensor:
-        inputs = time_major(self.dropout(inputs, training=training)) + memory.reminder
+        inputs = time_major(self.dropout(inputs, training=training)) + memory.summary_input
         gates, width = Gates.of(self.cell), self.embedding.width
         readouts = scan(lambda s, x: self._advance(gates, x, memory, s)[0], inputs, state)
         return time_major(on_rows(lambda rows: self._features(rows, training), readouts, width))

@@ -2,18 +2,35 @@
 
 import itertools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from tf_debleu.contracts import Encoded, token_mask
+from tf_debleu.contracts import Encoded
+from tf_debleu.decoding.unroll import teacher_force
 from tf_debleu.layers.embedding import TokenEmbedding
 from tf_debleu.models.classifiers import BagOfNgramsClassifier, ConvolutionalClassifier
 from tf_debleu.models.language_model import LanguageModel
 from tf_debleu.models.recurrent import RecurrentDecoder, RecurrentEncoder
-from tf_debleu.settings.style import StyleSettings
+from tf_debleu.models.text_model import Assets, BuiltInModel, picked
+from tf_debleu.settings.run_config import RunConfig
+from tf_debleu.text.words import WordTokenizer
+
+
+class StyleVAEConfig(NamedTuple):
+    embedding_size: int
+    encoder_size: int
+    bidirectional: bool
+    hidden_size: int
+    attention: str
+    latent_size: int
+    code_size: int
+    classifier_size: int
+    filters: int
+    language_model: bool
+    dropout: float
 
 
 class Posterior(NamedTuple):
@@ -24,7 +41,7 @@ class Posterior(NamedTuple):
     log_variance: tf.Tensor
 
 
-class StyleVAE(keras.layers.Layer):
+class StyleVAE(BuiltInModel):
     """`attribute_sizes` has the number of values of each attribute.
 
     A style is one value of each, and labels count through them as `itertools.product` does. Codes
@@ -32,44 +49,57 @@ class StyleVAE(keras.layers.Layer):
     """
 
     def __init__(
-        self, settings: StyleSettings, vocabulary_size: int, attribute_sizes: Sequence[int]
+        self, config: StyleVAEConfig, words: WordTokenizer, attribute_sizes: Sequence[int]
     ) -> None:
-        super().__init__(name="style_vae")
+        super().__init__(words, words, name="style_vae")
+        vocabulary_size = words.vocabulary.size
         self.values_of_styles = np.array(
             [*itertools.product(*map(range, attribute_sizes))], "int32"
         )
         self.styles, values = len(self.values_of_styles), sum(attribute_sizes)
         columns = zip(attribute_sizes, self.values_of_styles.T, strict=True)
         self._traits = np.hstack([np.eye(size, dtype="float32")[c] for size, c in columns])
-        self.attends = settings.attention != "none"
+        self.attends = config.attention != "none"
 
-        embedding = TokenEmbedding(vocabulary_size, settings.embedding_size, name="embedding")
-        rnn = keras.layers.GRU(settings.encoder_size, return_sequences=True, name="gru")
-        if settings.bidirectional:
+        embedding = TokenEmbedding(vocabulary_size, config.embedding_size, name="embedding")
+        rnn = keras.layers.GRU(config.encoder_size, return_sequences=True, name="gru")
+        if config.bidirectional:
             rnn = keras.layers.Bidirectional(rnn, name="rnn")
-        self.encoder = RecurrentEncoder(embedding, rnn, settings.dropout, name="encoder")
-        self.latent = keras.layers.Dense(2 * settings.latent_size, dtype="float32", name="latent")
+        self.encoder = RecurrentEncoder(embedding, rnn, config.dropout, name="encoder")
+        self.latent = keras.layers.Dense(2 * config.latent_size, dtype="float32", name="latent")
         self.code = keras.layers.Embedding(
-            values, settings.code_size, keras.initializers.RandomNormal(stddev=1.0), name="code"
+            values, config.code_size, keras.initializers.RandomNormal(stddev=1.0), name="code"
         )
         self.code.build()
         self.decoder = RecurrentDecoder(
             embedding,
-            keras.layers.GRUCell(settings.hidden_size, name="decoder_cell"),
-            settings.attention if self.attends else "luong",
-            settings.dropout,
+            keras.layers.GRUCell(config.hidden_size, name="decoder_cell"),
+            config.attention if self.attends else "luong",
+            config.dropout,
             name="decoder",
         )
         self.classifier = ConvolutionalClassifier(
-            vocabulary_size, values, settings.classifier_size, settings.filters, name="classifier"
+            vocabulary_size, values, config.classifier_size, config.filters, name="classifier"
         )
         self.judge = BagOfNgramsClassifier(vocabulary_size, values, name="judge")
         self.language_model: Any = None
-        if settings.language_model:
+        if config.language_model:
             self.language_model = LanguageModel(
-                vocabulary_size, settings.classifier_size, settings.hidden_size, name="language"
+                vocabulary_size, config.classifier_size, config.hidden_size, name="language"
             )
-        self.built = True
+
+    @classmethod
+    def create(cls, config: RunConfig, assets: Assets) -> Self:
+        sizes = [len(values) for values in config.attributes.values()] or [len(config.styles)]
+        words = WordTokenizer(assets.vocabularies["words"])
+        model = cls(picked(StyleVAEConfig, config.settings), words, sizes)
+        # Keras makes the weights in the first call.
+        ids, labels = tf.constant([[words.special.end]]), tf.constant([0])
+        teacher_force(model.decoder, model.encode(ids, labels), ids)
+        model.classify(ids)
+        if model.language_model:
+            model.language_model(ids, model.traits(labels))
+        return model
 
     def traits(self, labels: tf.Tensor) -> tf.Tensor:
         """`[B, values]`: 1 for each value that a style has."""
@@ -81,7 +111,8 @@ class StyleVAE(keras.layers.Layer):
 
     def classify(self, ids: tf.Tensor, *, training: bool = False) -> tf.Tensor:
         """The classifier's logits for each value, of whole sentences `[B, T]`."""
-        return self.classifier(ids, tf.cast(token_mask(ids), tf.float32), training=training)
+        presence = tf.cast(self.source.special.token_mask(ids), tf.float32)
+        return self.classifier(ids, presence, training=training)
 
     def posterior(self, tokens: Any, real: tf.Tensor | None = None, *, training: bool) -> Posterior:
         encoded = self.encoder(tokens, real=real, training=training)

@@ -6,19 +6,25 @@ import keras
 import keras_nlp
 import tensorflow as tf
 
-from tf_debleu.contracts import PAD_ID, Encoded, Step
+from tf_debleu.contracts import Encoded, Step
 from tf_debleu.layers.attention import by_sentence
 from tf_debleu.layers.cached_attention import Cache, CachedAttention
 from tf_debleu.layers.dense import SequenceDense
 from tf_debleu.layers.dropout import ByteDropout
 from tf_debleu.layers.embedding import TokenEmbedding
 from tf_debleu.layers.normalization import LayerNorm
-from tf_debleu.settings.translation import TranslationSettings
+from tf_debleu.layers.stack import Memory
+from tf_debleu.models.text_model import BuiltInTranslator
+from tf_debleu.text.pieces import PieceTokenizer
+from tf_debleu.text.vocabulary import LEARNED_IDS
 
 
-class Memory(NamedTuple):
-    source: tuple[Cache, ...]  # one for each block
-    mask: tf.Tensor  # [B, S]
+class TransformerConfig(NamedTuple):
+    embedding_size: int
+    hidden_size: int
+    layers: int
+    heads: int
+    dropout: float
 
 
 class DecoderBlock(keras.layers.Layer):
@@ -61,27 +67,27 @@ class DecoderBlock(keras.layers.Layer):
 class TransformerDecoder(keras.layers.Layer):
     """A `contracts.Decoder` whose state is one key/value cache for each block."""
 
-    def __init__(self, settings: TranslationSettings, vocabulary_size: int) -> None:
+    special = LEARNED_IDS
+
+    def __init__(self, config: TransformerConfig, vocabulary_size: int) -> None:
         super().__init__(name="decoder")
-        self.heads = settings.heads
-        self.vocabulary_size, width = vocabulary_size, settings.embedding_size
+        self.heads = config.heads
+        width = config.embedding_size
         self.embedding = TokenEmbedding(vocabulary_size, width, name="target_embedding")
+        self.head = self.embedding.head
         self.positions = keras_nlp.layers.SinePositionEncoding()
-        self.dropout = ByteDropout(settings.dropout)
+        self.dropout = ByteDropout(config.dropout)
         self.blocks = [
             DecoderBlock(
-                width, settings.heads, settings.hidden_size, settings.dropout, f"decoder_{index}"
+                width, config.heads, config.hidden_size, config.dropout, f"decoder_{index}"
             )
-            for index in range(settings.layers)
+            for index in range(config.layers)
         ]
         self.norm = LayerNorm(name="decoder_norm")
         self.built = True
 
     def embed(self, tokens: Any) -> tf.Tensor:
         return self.embedding(tokens)
-
-    def logits(self, features: tf.Tensor) -> tf.Tensor:
-        return self.embedding.logits(features)
 
     def start(self, encoded: Encoded, max_steps: tf.Tensor) -> tuple[Memory, tuple[Cache, ...]]:
         source = tuple(block.source.cache(encoded.outputs) for block in self.blocks)
@@ -113,28 +119,31 @@ class TransformerDecoder(keras.layers.Layer):
         return self.norm(x), tuple(state), attention
 
 
-class TransformerTranslator(keras.layers.Layer):
-    def __init__(self, settings: TranslationSettings, source_size: int, target_size: int) -> None:
-        super().__init__(name="transformer")
-        width = settings.embedding_size
-        self.embedding = TokenEmbedding(source_size, width, name="source_embedding")
+class TransformerTranslator(BuiltInTranslator):
+    CONFIG = TransformerConfig
+
+    def __init__(
+        self, config: TransformerConfig, source: PieceTokenizer, target: PieceTokenizer
+    ) -> None:
+        super().__init__(source, target, name="transformer")
+        width = config.embedding_size
+        self.embedding = TokenEmbedding(source.vocabulary.size, width, name="source_embedding")
         self.positions = keras_nlp.layers.SinePositionEncoding()
-        self.dropout = ByteDropout(settings.dropout)
+        self.dropout = ByteDropout(config.dropout)
         self.blocks = [
             keras_nlp.layers.TransformerEncoder(
-                settings.hidden_size,
-                settings.heads,
+                config.hidden_size,
+                config.heads,
                 normalize_first=True,
                 name=f"encoder_{index}",
             )
-            for index in range(settings.layers)
+            for index in range(config.layers)
         ]
         self.norm = LayerNorm(name="encoder_norm")
-        self.decoder = TransformerDecoder(settings, target_size)
-        self.built = True
+        self.decoder = TransformerDecoder(config, target.vocabulary.size)
 
     def encode(self, source_ids: tf.Tensor, *, training: bool) -> Encoded:
-        mask = tf.not_equal(source_ids, PAD_ID)
+        mask = tf.not_equal(source_ids, self.source.special.pad)
         x = self.embedding(source_ids)
         x = self.dropout(x + self.positions(x), training=training)
         for block in self.blocks:
@@ -142,6 +151,3 @@ class TransformerTranslator(keras.layers.Layer):
             x += self.dropout(block(x, padding_mask=mask) - x, training=training)
         outputs = self.norm(x)
         return Encoded(outputs, mask, summary=outputs[:, 0])
-
-    def variable_groups(self) -> dict[str, list[keras.Variable]]:
-        return {"generator": self.trainable_weights}

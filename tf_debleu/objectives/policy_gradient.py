@@ -3,16 +3,20 @@
 Each samples without a gradient and then scores its samples in one teacher-forced pass.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
-from tf_debleu.contracts import Decoder, repeat_rows, token_count, token_mask
+from tf_debleu.contracts import Decoder
 from tf_debleu.decoding import feeds
 from tf_debleu.decoding.beam import IMPOSSIBLE
 from tf_debleu.decoding.unroll import forced_features, teacher_force, unroll
-from tf_debleu.metrics.rewards import sentence_bleu
 from tf_debleu.objectives.shares import mean_weights, share_of_mean
+from tf_debleu.tensors import repeat_rows
+
+# Ids `[B * K, T]`, each source's K side by side, to their scores `[B, K]`.
+Reward = Callable[[tf.Tensor, int], tf.Tensor]
 
 
 def reinforce(
@@ -20,13 +24,14 @@ def reinforce(
     encoded: Any,
     target_ids: tf.Tensor,
     seed: tf.Tensor,
+    reward: Reward,
     *,
     samples: int,
     baseline: str,
     gold_prefix: tf.Tensor | None = None,
     training: bool = False,
 ) -> tf.Tensor:
-    """A loss whose gradient estimates that of minus the expected sentence BLEU, without bias.
+    """A loss whose gradient estimates that of minus the expected reward, without bias.
 
         L = -mean_k (R(y_k) - b_k) log p(y_k)
 
@@ -35,25 +40,25 @@ def reinforce(
     With a `gold_prefix` it is MIXER (Ranzato et al. 2016): that share of each reference is fed and
     trained with cross-entropy, and the rest is sampled. The two parts are averaged.
     """
-    lengths = tf.cast(token_count(target_ids), tf.float32)
+    lengths = tf.cast(decoder.special.token_count(target_ids), tf.float32)
     prefix_lengths = tf.cast(lengths * (0.0 if gold_prefix is None else gold_prefix), tf.int32)
     repeated, references, prefixes = repeat_rows((encoded, target_ids, prefix_lengths), samples)
     sampled_ids = _decode(decoder, repeated, feeds.sample(seed), references, prefixes)  # [B K, T]
-    rewards = tf.reshape(sentence_bleu(sampled_ids, references), [-1, samples])
+    rewards = reward(sampled_ids, samples)
     if baseline == "greedy":
         greedy_ids = _decode(decoder, encoded, feeds.greedy(), target_ids, prefix_lengths)
-        baselines = sentence_bleu(greedy_ids, target_ids)[:, None]
+        baselines = reward(greedy_ids, 1)
     else:
         baselines = (tf.reduce_sum(rewards, axis=1, keepdims=True) - rewards) / (samples - 1)
 
     in_prefix = tf.sequence_mask(prefixes, tf.shape(sampled_ids)[1])
     advantages = tf.reshape(rewards - baselines, [-1, 1])
     weights = advantages * mean_weights(tf.ones_like(advantages))
-    weights = tf.where(token_mask(sampled_ids) & ~in_prefix, weights, 0.0)
+    weights = tf.where(decoder.special.token_mask(sampled_ids) & ~in_prefix, weights, 0.0)
     if gold_prefix is not None:
         weights = (weights + mean_weights(in_prefix)) / 2
     features = forced_features(decoder, repeated, sampled_ids, training=training)
-    return decoder.embedding.cross_entropy(features, sampled_ids, weights)
+    return decoder.head.cross_entropy(features, sampled_ids, weights)
 
 
 def minimum_risk(
@@ -61,12 +66,13 @@ def minimum_risk(
     encoded: Any,
     target_ids: tf.Tensor,
     seed: tf.Tensor,
+    reward: Reward,
     *,
     samples: int,
     sharpness: float,
     training: bool = False,
 ) -> tf.Tensor:
-    """Minus the expected sentence BLEU over the reference and the distinct samples.
+    """Minus the expected reward over the reference and the distinct samples.
 
         Q(y) = p(y) ** sharpness / sum_y' p(y') ** sharpness,    L = -sum_y Q(y) R(y)
 
@@ -76,9 +82,9 @@ def minimum_risk(
     repeated, references = repeat_rows((encoded, target_ids), size)
     # The first candidate of each sentence is fed whole, so it is the reference.
     is_reference = tf.equal(tf.range(tf.shape(references)[0]) % size, 0)
-    prefixes = tf.where(is_reference, token_count(references), 0)
+    prefixes = tf.where(is_reference, decoder.special.token_count(references), 0)
     candidate_ids = _decode(decoder, repeated, feeds.sample(seed), references, prefixes)
-    rewards = tf.reshape(sentence_bleu(candidate_ids, references), [-1, size])
+    rewards = reward(candidate_ids, size)
     surprisals = tf.reduce_sum(_surprisals(decoder, repeated, candidate_ids, training), axis=1)
 
     grouped = tf.reshape(candidate_ids, [tf.shape(target_ids)[0], size, tf.shape(candidate_ids)[1]])
@@ -97,14 +103,14 @@ def _decode(
 ) -> tf.Tensor:
     """Ids, padded after EOS, whose first `prefixes` `[B]` are gold."""
     max_steps = longest_sample(tf.shape(gold_ids)[1])
-    gold_ids = tf.pad(gold_ids, [[0, 0], [0, max_steps - tf.shape(gold_ids)[1]]])
+    gold_ids = decoder.special.widened(gold_ids, max_steps)
     feed = feeds.with_gold(feed, gold_ids, tf.sequence_mask(prefixes, max_steps))
     ids = tf.stop_gradient(unroll(decoder, encoded, feed, max_steps).tokens)
-    return tf.where(token_mask(ids), ids, 0)
+    return decoder.special.cut_at_end(ids)
 
 
 def _surprisals(decoder: Decoder, encoded: Any, ids: tf.Tensor, training: bool) -> tf.Tensor:
     """`-log p` of each token `[B, T]`, and zero after EOS."""
     logits = teacher_force(decoder, encoded, ids, training=training)
     losses = tf.nn.sparse_softmax_cross_entropy_with_logits(ids, logits)
-    return tf.where(token_mask(ids), losses, 0.0)
+    return tf.where(decoder.special.token_mask(ids), losses, 0.0)

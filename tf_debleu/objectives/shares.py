@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_debleu.contracts import Decoder, token_mask
+from tf_debleu.contracts import Decoder
 from tf_debleu.decoding.unroll import forced_features
 
 
@@ -27,5 +27,5 @@ def cross_entropy(
 ) -> tf.Tensor:
     """The share of the mean over the tokens of `target_ids` `[B, T]`, with dropout."""
     features = forced_features(decoder, encoded, target_ids, training=True)
-    weights = mean_weights(token_mask(target_ids))
-    return decoder.embedding.cross_entropy(features, target_ids, weights, smoothing)
+    weights = mean_weights(decoder.special.token_mask(target_ids))
+    return decoder.head.cross_entropy(features, target_ids, weights, smoothing)

@@ -4,12 +4,17 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_debleu.contracts import EOS_ID, PAD_ID, Decoder, Knobs, Shortlist
+from tf_debleu import registry
+from tf_debleu.contracts import Decoder, Knobs, Shortlist
 from tf_debleu.decoding import feeds
 from tf_debleu.decoding.unroll import first_inputs, unroll
-from tf_debleu.losses import SEQUENCE_LOSSES
 from tf_debleu.losses.gather import probs_at
+from tf_debleu.losses.log_domain import safe_log
+from tf_debleu.losses.ngrams import compare_with
+from tf_debleu.losses.pooling import replica_share
+from tf_debleu.losses.targets import read_targets
 from tf_debleu.settings.common import Settings
+from tf_debleu.special_ids import SpecialIds
 
 # Steps past the reference's end, in which a decode of free length may still end.
 _EXTRA_STEPS = 3
@@ -19,25 +24,29 @@ def soft_decode(
     decoder: Decoder,
     encoded: Any,
     gold_ids: tf.Tensor,
-    mask: Knobs,
+    pattern: Knobs,
     settings: Settings,
     seed: tf.Tensor,
     *,
     training: bool,
 ) -> Any:
-    """Probs `[B, T, V]` or their `Shortlist` for the references `gold_ids` `[B, T]`."""
+    """Probs `[B, T, V]` or their `Shortlist` for the references `gold_ids` `[B, T]`.
+
+    `pattern` has a teacher mask's `unmasked` and `masked`, or nothing.
+    """
+    special = decoder.special
     if settings.free_length:
         # The teacher never says EOS, so where the sentence ends is the model's doing.
-        gold_ids = tf.where(tf.equal(gold_ids, EOS_ID), PAD_ID, gold_ids)
-        gold_ids = tf.pad(gold_ids, [[0, 0], [0, _EXTRA_STEPS]])
+        gold_ids = tf.where(tf.equal(gold_ids, special.end), special.pad, gold_ids)
+        gold_ids = special.widened(gold_ids, tf.shape(gold_ids)[1] + _EXTRA_STEPS)
     soften = feeds.soft_feed(settings.feed, feeds.derive_seed(seed, 0), settings.temperature)
     feed = all_at_once = soften
-    if "masked" in mask:
-        unmasked, masked = (tf.cast(mask[name], tf.int32) for name in ("unmasked", "masked"))
+    if "masked" in pattern:
+        unmasked, masked = (tf.cast(pattern[name], tf.int32) for name in ("unmasked", "masked"))
         use_gold = feeds.teacher_mask(
             unmasked, masked, tf.shape(gold_ids), feeds.derive_seed(seed, 1)
         )
-        gold = gold_ids, use_gold & tf.not_equal(gold_ids, PAD_ID)
+        gold = gold_ids, use_gold & tf.not_equal(gold_ids, special.pad)
         feed = feeds.with_gold(soften, *gold)
         all_at_once = feeds.with_gold(soften, *(tf.reshape(x, [-1, 1]) for x in gold))
     steps, shortlist = tf.shape(gold_ids)[1], (settings.top_k, gold_ids) if settings.top_k else None
@@ -57,9 +66,9 @@ def _forced_on(
     features = decoder.forward(inputs, *decoder.start(encoded, steps), training=training)
     features = tf.reshape(features, [-1, features.shape[2]])
     if isinstance(tokens, Shortlist):
-        logits = decoder.embedding.logits_of(features, tf.reshape(tokens.ids, [-1, width]))
+        logits = decoder.head.logits_of(features, tf.reshape(tokens.ids, [-1, width]))
     else:
-        logits = decoder.logits(features)
+        logits = decoder.head.logits(features)
     again = feed(tf.constant(0), logits)
     return tf.nest.map_structure(lambda x: tf.reshape(x, [rows, steps, width]), again)
 
@@ -73,29 +82,22 @@ def probs_of(tokens: Any, ids: tf.Tensor) -> tf.Tensor:
 
 
 def sequence_loss(
-    name: str, settings: Settings, reference_ids: tf.Tensor, tokens: Any
+    name: str, settings: Settings, special: SpecialIds, reference_ids: tf.Tensor, tokens: Any
 ) -> tf.Tensor:
-    """The loss called `name`, of what `soft_decode` gave."""
-    options: dict[str, Any] = {"weights": settings.order_weights} if name == "debleu" else {}
-    eos_id = EOS_ID if settings.free_length else None
-    loss = SEQUENCE_LOSSES[name](pad_id=PAD_ID, eos_id=eos_id, **options)
-    return loss(*_loss_inputs(reference_ids, tokens))
+    """This replica's share of the soft objective `name`, of what `soft_decode` gave.
 
-
-def _loss_inputs(reference_ids: tf.Tensor, tokens: Any) -> tuple[tf.Tensor, tf.Tensor]:
-    """The ids and probs that a sequence loss takes.
-
-    It reads only the reference's tokens, so a shortlist is restated in a vocabulary of those, one
-    for each sentence. Padding and EOS keep their ids, and padding gets all the other probability.
+    `reference_ids` `[B, R, J]` begin with the reference that it was given.
     """
-    if not isinstance(tokens, Shortlist):
-        return reference_ids, tokens
-    specials = tf.broadcast_to(tf.range(EOS_ID + 1), [tf.shape(reference_ids)[0], EOS_ID + 1])
-    vocabulary = tf.concat([specials, reference_ids], axis=1)
-    places = tf.range(tf.shape(vocabulary)[1])
-    same = tf.equal(vocabulary[:, :, None], vocabulary[:, None])
-    first_places = tf.reduce_min(tf.where(same, places, tf.int32.max), axis=2)
-    own = tf.equal(first_places, places) & (places > PAD_ID)
-    probs = tf.where(own[:, None], probs_of(tokens, vocabulary), 0.0)
-    rest = 1 - tf.reduce_sum(probs, axis=2, keepdims=True)
-    return first_places[:, EOS_ID + 1 :], probs + rest * tf.one_hot(PAD_ID, tf.size(places))
+    values = tokens.values if isinstance(tokens, Shortlist) else tokens
+    end_id: int | None = special.end
+    own_steps = None
+    if not settings.free_length:
+        own_ids = reference_ids[:, 0, : tf.shape(values)[1]]
+        end_id, own_steps = None, special.token_mask(own_ids)
+    targets = read_targets(
+        reference_ids, values, own_steps, pad_id=special.pad, eos_id=end_id, own_length=True
+    )
+    comparison = compare_with(targets, lambda ids: safe_log(probs_of(tokens, ids)), end_id)
+    objective = registry.look_up(registry.OBJECTIVES, name, "objective")
+    options = {keyword: getattr(settings, field) for keyword, field in objective.options.items()}
+    return replica_share(registry.imported(objective.function)(comparison, **options))

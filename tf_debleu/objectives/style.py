@@ -7,16 +7,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tf_debleu.contracts import (
-    EOS_ID,
-    UNK_ID,
-    Batch,
-    Encoded,
-    Knobs,
-    Shortlist,
-    end_with_eos,
-    token_mask,
-)
+from tf_debleu.contracts import Batch, Encoded, Knobs, Shortlist
 from tf_debleu.decoding import feeds
 from tf_debleu.decoding.unroll import unroll
 from tf_debleu.models.style_vae import Posterior, StyleVAE
@@ -24,6 +15,7 @@ from tf_debleu.objectives.shares import cross_entropy, mean_weights, share_of_me
 from tf_debleu.objectives.soft_decode import probs_of, sequence_loss, soft_decode
 from tf_debleu.objectives.style_noise import StyleNoise
 from tf_debleu.settings.style import StyleSettings
+from tf_debleu.text.vocabulary import EOS_ID, LEARNED_IDS, UNK_ID
 
 # Words hidden in both input and target, so that the model learns to carry unknown words through.
 _HIDDEN_SHARE = 0.02
@@ -46,7 +38,7 @@ class StyleTerms:
         knobs: Knobs,
         batch: Batch,
     ) -> None:
-        self._model, self._settings, self._mask, self._batch = model, settings, knobs, batch
+        self._model, self._settings, self._pattern, self._batch = model, settings, knobs, batch
         self._noises = noises
 
     def __call__(self, name: str) -> tf.Tensor:
@@ -80,7 +72,9 @@ class StyleTerms:
         if isinstance(tokens, Shortlist):
             gains = tokens.values * tf.stop_gradient(model.log_probs(features, tokens.ids))
         else:
-            gains = tokens * tf.stop_gradient(tf.nn.log_softmax(model.embedding.logits(features)))
+            gains = tokens * tf.stop_gradient(
+                tf.nn.log_softmax(model.embedding.head.logits(features))
+            )
         return share_of_mean(-tf.reduce_sum(gains, axis=2), self._presence)
 
     def independence(self) -> tf.Tensor:
@@ -97,13 +91,14 @@ class StyleTerms:
         return share_of_mean(tf.reduce_mean(costs, 1) / 2)
 
     def debleu(self) -> tf.Tensor:
-        return sequence_loss("debleu", self._settings, self._batch.source_ids, self._compared)
+        sources = self._batch.source_ids[:, None]
+        return sequence_loss("debleu", self._settings, LEARNED_IDS, sources, self._compared)
 
     def aligned_ce(self) -> tf.Tensor:
         """DEBLEU's control: cross-entropy with the source, place by place, on the same decode."""
         ids = self._batch.source_ids
         probs = tf.linalg.diag_part(probs_of(self._compared, ids)[:, : tf.shape(ids)[1]])
-        return share_of_mean(-tf.math.log(probs + 1e-9), token_mask(ids))
+        return share_of_mean(-tf.math.log(probs + 1e-9), LEARNED_IDS.token_mask(ids))
 
     def classifier(self) -> tf.Tensor:
         logits = self._model.classify(self._batch.source_ids, training=True)
@@ -113,7 +108,7 @@ class StyleTerms:
         """The classifier's loss on generated text, with Hu et al.'s penalty on its entropy."""
         steps = tf.shape(self._batch.source_ids)[1]
         ids = unroll(self._model.decoder, self._generating(), feeds.greedy(), steps).tokens
-        logits = self._model.classify(end_with_eos(ids), training=True)
+        logits = self._model.classify(_as_sentences(ids), training=True)
         log_probs = tf.nn.log_softmax(self._model.by_style(logits))
         entropy = share_of_mean(-tf.reduce_sum(tf.exp(log_probs) * log_probs, axis=1))
         return self._label_loss(logits, self._other_labels) + _ENTROPY_WEIGHT * entropy
@@ -124,7 +119,9 @@ class StyleTerms:
     def language_model(self) -> tf.Tensor:
         model, ids = self._model.language_model, self._batch.source_ids
         features = model(ids, self._model.traits(self._batch.labels))
-        return model.embedding.cross_entropy(features, ids, mean_weights(token_mask(ids)))
+        return model.embedding.head.cross_entropy(
+            features, ids, mean_weights(LEARNED_IDS.token_mask(ids))
+        )
 
     def _seed(self, purpose: int) -> tf.Tensor:
         return feeds.derive_seed(self._batch.seed, purpose)
@@ -133,10 +130,10 @@ class StyleTerms:
         logits = self._model.by_style(logits)
         return share_of_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits))
 
-    def _decode(self, encoded: Encoded, mask: Knobs) -> Any:
+    def _decode(self, encoded: Encoded, pattern: Knobs) -> Any:
         ids, seed = self._batch.source_ids, self._seed(_DECODE)
         return soft_decode(
-            self._model.decoder, encoded, ids, mask, self._settings, seed, training=False
+            self._model.decoder, encoded, ids, pattern, self._settings, seed, training=False
         )
 
     def _in_style(self, labels: tf.Tensor) -> Encoded:
@@ -200,13 +197,23 @@ class StyleTerms:
         ids = self._batch.source_ids
         ends = probs_of(self._generated, tf.fill([tf.shape(ids)[0], 1], EOS_ID))[..., 0]
         going = tf.math.cumprod(1 - tf.stop_gradient(ends), 1, exclusive=True)
-        return going if self._settings.free_length else going * tf.cast(token_mask(ids), tf.float32)
+        return (
+            going
+            if self._settings.free_length
+            else going * tf.cast(LEARNED_IDS.token_mask(ids), tf.float32)
+        )
 
     @functools.cached_property
     def _compared(self) -> Any:
         """The soft decode that is compared with the source."""
         if self._settings.debleu_on == "reconstruction":
-            return self._decode(self._in_style(self._batch.labels), self._mask)
-        if self._mask:
-            return self._decode(self._in_style(self._other_labels), self._mask)
+            return self._decode(self._in_style(self._batch.labels), self._pattern)
+        if self._pattern:
+            return self._decode(self._in_style(self._other_labels), self._pattern)
         return self._rewrite
+
+
+def _as_sentences(ids: tf.Tensor) -> tf.Tensor:
+    """A decode `[B, T]` as sentences `[B, T + 1]`. Padding or a start token ends one too."""
+    ids = tf.pad(tf.maximum(ids, EOS_ID), [[0, 0], [0, 1]], constant_values=EOS_ID)
+    return LEARNED_IDS.cut_at_end(ids)

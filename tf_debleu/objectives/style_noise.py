@@ -9,8 +9,9 @@ Style words are found by counting, after Li et al. (2018).
 import numpy as np
 import tensorflow as tf
 
-from tf_debleu.contracts import PAD_ID, UNK_ID, under_xla
 from tf_debleu.decoding.feeds import derive_seed
+from tf_debleu.tensors import under_xla
+from tf_debleu.text.vocabulary import PAD_ID, UNK_ID
 
 # Imagined neutral sightings of each word, so that a rare one does not look like a style word.
 _PRIOR_COUNT = 10

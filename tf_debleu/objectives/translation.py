@@ -1,56 +1,98 @@
-"""The terms that a translation phase can name."""
+"""The terms that a translation phase can name: the objectives in `registry.OBJECTIVES`."""
 
 import functools
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_debleu.contracts import Batch, Knobs, Translator
-from tf_debleu.losses import SEQUENCE_LOSSES
+from tf_debleu import registry
+from tf_debleu.contracts import Batch, Encoded, Knobs, TextModel
 from tf_debleu.objectives import policy_gradient
 from tf_debleu.objectives.shares import cross_entropy
 from tf_debleu.objectives.soft_decode import sequence_loss, soft_decode
 from tf_debleu.settings.translation import TranslationSettings
+from tf_debleu.tensors import repeat_rows
+
+
+class TermInputs(NamedTuple):
+    """All that an objective is given. It returns this replica's share of its loss."""
+
+    model: TextModel
+    encoded: Encoded
+    batch: Batch
+    knobs: Knobs
+    settings: TranslationSettings
+    training: bool  # whether dropout is on
+
+    def reference_ids(self) -> tf.Tensor:
+        """`[B, R, J]`: each row's own target, then the other references of its source."""
+        parts = [self.batch.target_ids[:, None], self.batch.other_target_ids]
+        if parts[1].shape[1] == 0:
+            return parts[0]
+        width = tf.maximum(*(tf.shape(part)[2] for part in parts))
+        return tf.concat([self.model.target.special.widened(p, width) for p in parts], axis=1)
+
+    def reward(self, ids: tf.Tensor, each: int) -> tf.Tensor:
+        """A `policy_gradient.Reward`."""
+        score = registry.imported(registry.REWARDS[self.settings.reward])
+        scores = score(ids, repeat_rows(self.reference_ids(), each), self.model.target)
+        return tf.reshape(scores, [-1, each])
 
 
 class TranslationTerms:
-    """The terms of one batch. Call it with a term's name."""
+    """The terms of one batch, which share its encoding. Call it with a term's name."""
 
     def __init__(
-        self, model: Translator, settings: TranslationSettings, knobs: Knobs, batch: Batch
+        self, model: TextModel, settings: TranslationSettings, knobs: Knobs, batch: Batch
     ) -> None:
-        self._decoder, self._settings = model.decoder, settings
-        self._knobs, self._batch = knobs, batch
+        self._model, self._settings, self._knobs, self._batch = model, settings, knobs, batch
         self._encode = functools.cache(functools.partial(model.encode, batch.source_ids))
 
     def __call__(self, name: str) -> tf.Tensor:
-        settings, batch = self._settings, self._batch
-        training = name == "ce" or settings.finetune_dropout
+        objective = registry.look_up(registry.OBJECTIVES, name, "objective")
+        training = objective.decode == "forced" or self._settings.finetune_dropout
         encoded = self._encode(training=training)
-        if name == "ce":
-            return cross_entropy(self._decoder, encoded, batch.target_ids, settings.label_smoothing)
-        if name in SEQUENCE_LOSSES:
-            tokens = soft_decode(
-                self._decoder,
-                encoded,
-                batch.target_ids,
-                self._knobs,
-                settings,
-                batch.seed,
-                training=training,
-            )
-            return sequence_loss(name, settings, batch.target_ids, tokens)
-        common = (self._decoder, encoded, batch.target_ids, batch.seed)
-        if name == "mrt":
-            return policy_gradient.minimum_risk(
-                *common,
-                samples=settings.samples,
-                sharpness=settings.mrt_sharpness,
-                training=training,
-            )
-        return policy_gradient.reinforce(
-            *common,
-            samples=settings.samples,
-            baseline=settings.baseline,
-            gold_prefix=self._knobs.get("gold_prefix"),
-            training=training,
+        inputs = TermInputs(
+            self._model, encoded, self._batch, self._knobs, self._settings, training
         )
+        if objective.decode == "soft":
+            return _soft_term(name, inputs)
+        return registry.imported(objective.function)(inputs)
+
+
+def cross_entropy_term(inputs: TermInputs) -> tf.Tensor:
+    smoothing = inputs.settings.label_smoothing
+    return cross_entropy(inputs.model.decoder, inputs.encoded, inputs.batch.target_ids, smoothing)
+
+
+def reinforce_term(inputs: TermInputs) -> tf.Tensor:
+    """MIXER too, in a phase that has a `gold_prefix`."""
+    return policy_gradient.reinforce(
+        *_sampling(inputs),
+        samples=inputs.settings.samples,
+        baseline=inputs.settings.baseline,
+        gold_prefix=inputs.knobs.get("gold_prefix"),
+        training=inputs.training,
+    )
+
+
+def minimum_risk_term(inputs: TermInputs) -> tf.Tensor:
+    return policy_gradient.minimum_risk(
+        *_sampling(inputs),
+        samples=inputs.settings.samples,
+        sharpness=inputs.settings.mrt_sharpness,
+        training=inputs.training,
+    )
+
+
+def _sampling(inputs: TermInputs) -> tuple[Any, Encoded, tf.Tensor, tf.Tensor, Any]:
+    batch = inputs.batch
+    return inputs.model.decoder, inputs.encoded, batch.target_ids, batch.seed, inputs.reward
+
+
+def _soft_term(name: str, inputs: TermInputs) -> tf.Tensor:
+    model, encoded, batch, knobs, settings, training = inputs
+    tokens = soft_decode(
+        model.decoder, encoded, batch.target_ids, knobs, settings, batch.seed, training=training
+    )
+    return sequence_loss(name, settings, model.target.special, inputs.reference_ids(), tokens)

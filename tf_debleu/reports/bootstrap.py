@@ -6,8 +6,9 @@ from sacrebleu import BLEU
 from sacrebleu.significance import PairedTest
 
 from tf_debleu.errors import InputError
+from tf_debleu.metrics.scores import References, one_each, reference_sets
 from tf_debleu.reports.groups import Group, Run
-from tf_debleu.run_folder import read_lines
+from tf_debleu.run_folder import read_json, read_lines
 
 
 class Pair(NamedTuple):
@@ -36,9 +37,12 @@ def _test(run: Run, baseline: Run) -> Pair:
     if references != baseline_references:
         raise InputError(
             f"{run.folder.path} and {baseline.folder.path} hold different test references. "
-            "Compare runs with the same test set."
+            "Compare runs with the same test set. If an earlier release scored one, repeat its "
+            "command to score it again."
         )
-    bleu = BLEU(tokenize=run.config["bleu_tokenize"], force=True, references=[references])
+    bleu = BLEU(
+        tokenize=run.config["bleu_tokenize"], force=True, references=reference_sets(references)
+    )
     signatures, results = PairedTest(
         [("baseline", baseline_outputs), ("run", outputs)], {"BLEU": bleu}, None, test_type="bs"
     )()
@@ -49,14 +53,11 @@ def _test(run: Run, baseline: Run) -> Pair:
     return Pair(run, baseline, gain, p_value, signatures["BLEU"].format())
 
 
-def _test_lines(run: Run) -> tuple[list[str], list[str]]:
-    """The outputs and their references: for style, the sources, over all directions."""
-    if run.config["task"] == "translation":
-        names = [f"test.{run.config['settings']['target']}"]
-    else:
-        pattern = run.folder.output_file("test.*")
-        found = sorted(path.name for path in pattern.parent.glob(pattern.name))
-        names = [name for name in found if run.folder.reference_file(name).exists()]
+def _test_lines(run: Run) -> tuple[list[str], References]:
+    """The outputs and their references, as they were scored. For style those are the sources."""
+    pattern = run.folder.output_file("test.*")
+    found = sorted(path.name for path in pattern.parent.glob(pattern.name))
+    names = [name for name in found if run.folder.reference_file(name).exists()]
     outputs = [line for name in names for line in read_lines(run.folder.output_file(name))]
     references = [line for name in names for line in read_lines(run.folder.reference_file(name))]
     if not references or len(outputs) != len(references):
@@ -64,4 +65,9 @@ def _test_lines(run: Run) -> tuple[list[str], list[str]]:
             f"{run.folder.path} has {len(outputs)} test outputs for {len(references)} references. "
             "Restore its files, or train again."
         )
-    return outputs, references
+    if not run.folder.segments_file.exists():
+        return outputs, one_each(references)
+    segments = read_json(run.folder.segments_file)
+    return list(dict(zip(segments["of_rows"], outputs, strict=False)).values()), segments[
+        "references"
+    ]

@@ -3,22 +3,23 @@
 import statistics
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from tf_debleu.errors import InputError
+from tf_debleu.registry import settings_class
 from tf_debleu.reports import tables
 from tf_debleu.reports.bootstrap import Pair, paired_bootstrap
 from tf_debleu.reports.comparison_plots import colours, comparison_charts
 from tf_debleu.reports.groups import Group, Run, differing, group_runs
 from tf_debleu.reports.pages import write_page
+from tf_debleu.reports.scores import UNTOUCHED, baselines, own_scores
 from tf_debleu.reports.tables import MISSING, Table, figure, score_title
 from tf_debleu.run_folder import RunFolder
 
 # Stands at the top of compare.html, and tells our pages from files that must not be replaced.
 _PAGE_MARK = b'<meta name="generator" content="tf-debleu compare">'
-# The scores whose gains are shown. The bootstrap tests the last.
-_MAIN_SCORES = {"translation": ["bleu"], "style_transfer": ["accuracy", "self_bleu"]}
 
 
 def compare(folders: Sequence[RunFolder], page: Path, baseline: RunFolder | None = None) -> str:
@@ -33,7 +34,7 @@ def compare(folders: Sequence[RunFolder], page: Path, baseline: RunFolder | None
     groups = group_runs(list(runs.values()))
     chosen = runs[baseline.path.resolve()] if baseline else _control(list(runs.values()))
     base = next(group for group in groups if chosen in group.runs)
-    main_scores = _MAIN_SCORES[chosen.config["task"]]
+    main_scores = list(settings_class(chosen.config["task"]).MAIN_SCORES)
     tested = [group for group in groups if group is not base and not unscored]
     pairs = {group.label: paired_bootstrap(group, base) for group in tested}
 
@@ -118,7 +119,8 @@ def _summary(
     def mean(group: Group, name: str) -> float:
         return statistics.fmean(run.results[split][name] for run in group.runs)
 
-    names = tables.score_names(run.results[split] for group in groups for run in group.runs)
+    results = [run.results[split] for group in groups for run in group.runs]
+    names = tables.score_names(map(own_scores, results))
     rows = []
     for group in groups:
         row = {"run": group.label, "seeds": str(len(group.runs))}
@@ -133,7 +135,22 @@ def _summary(
         row["seconds"] = figure(seconds / len(group.runs), decimals=1)
         row["s/epoch"] = figure(seconds / epochs if epochs else None, decimals=1)
         rows.append(row)
-    return Table(list(rows[0]), [list(row.values()) for row in rows])
+    for label, scores in _baseline_rows(groups, split).items():
+        rows.append({"run": label} | {score_title(n): _spread(n, v) for n, v in scores.items()})
+    return Table(list(rows[0]), [[row.get(key, MISSING) for key in rows[0]] for row in rows])
+
+
+def _baseline_rows(groups: list[Group], split: str) -> dict[str, dict[str, list[Any]]]:
+    """Each score's distinct values. They differ only where a run's own judge gave them."""
+    rows: dict[str, dict[str, list[Any]]] = {}
+    for run in (run for group in groups for run in group.runs):
+        for title, scores in baselines(run.results[split]).items():
+            if title == UNTOUCHED:
+                title = f"{run.config['settings']['model']}, untouched"
+            for name, value in scores.items():
+                values = rows.setdefault(title, {}).setdefault(name, [])
+                values += [] if value in values else [value]
+    return rows
 
 
 def _each_run(

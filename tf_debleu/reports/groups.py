@@ -6,11 +6,10 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from tf_debleu.registry import settings_class
 from tf_debleu.reports.tables import setting_text
 from tf_debleu.run_folder import RunFolder
 from tf_debleu.settings.common import Settings
-from tf_debleu.settings.style import StyleSettings
-from tf_debleu.settings.translation import TranslationSettings
 
 # Paths say where things lie. What they hold counts through `start` and `training_data`.
 _IGNORED = {"seed", "init_from", *Settings.INCIDENTAL}
@@ -22,8 +21,7 @@ _NAMED_BY_VALUE = {"model", "objective", "start"}
 @functools.cache
 def _defaults(task: str) -> dict[str, Any]:
     """As JSON holds them. A run from before a setting existed behaved as its default does."""
-    kind = StyleSettings if task == StyleSettings.TASK else TranslationSettings
-    return json.loads(json.dumps(dataclasses.asdict(kind())))
+    return json.loads(json.dumps(dataclasses.asdict(settings_class(task)())))
 
 
 class Run(NamedTuple):

@@ -3,7 +3,7 @@
 import itertools
 from typing import Any
 
-from tf_debleu.reports import plots
+from tf_debleu.reports import plots, scores
 from tf_debleu.reports.pages import write_page
 from tf_debleu.reports.tables import Table, figure, score_names, score_text, score_title
 from tf_debleu.run_folder import Metric, RunFolder, read_json
@@ -15,10 +15,8 @@ def score_table(run: RunFolder) -> str:
     """The scores of the kept weights, and the sacrebleu signatures that say how they were made."""
     results = run.results()
     notes = [] if "test" in results else [_DEV_ONLY]
-    notes += [
-        f"{score_title(name)}: {text}" for name, text in results.get("signatures", {}).items()
-    ]
-    return "\n".join([_scores(results).markdown(), "", *notes]).rstrip()
+    notes += scores.copying_warnings(results.get("test") or results["dev"])
+    return scores.with_notes(_scores(results), notes, results.get("signatures", {}))
 
 
 def write_report(run: RunFolder) -> None:
@@ -33,7 +31,9 @@ def write_report(run: RunFolder) -> None:
         config=config,
         results=results,
         split=split,
-        score_names=score_names([results[split]]),
+        score_names=score_names([scores.own_scores(results[split])]),
+        scores=_scores(results),
+        warnings=scores.copying_warnings(results[split]),
         note="" if split == "test" else _DEV_ONLY,
         phases=_phases(results["phases"]),
         charts=_curves(run.metrics(), results),
@@ -43,13 +43,7 @@ def write_report(run: RunFolder) -> None:
 
 
 def _scores(results: dict[str, Any]) -> Table:
-    splits = {split: results[split] for split in ("test", "dev") if split in results}
-    names = score_names(splits.values())
-    rows = [
-        [split, *(score_text(name, scores.get(name)) for name in names)]
-        for split, scores in splits.items()
-    ]
-    return Table(["split", *map(score_title, names)], rows)
+    return scores.scores_table("split", {s: results[s] for s in ("test", "dev") if s in results})
 
 
 def _phases(phases: list[dict[str, Any]]) -> Table:

@@ -1,14 +1,19 @@
 """Settings that both trainers have, and the means to declare and check one."""
 
 import dataclasses
+import hashlib
+import json
 import math
 import re
-from collections.abc import Mapping
+import typing
+from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple, Self
 
 from tf_debleu.errors import InputError
+from tf_debleu.registry import Architecture
 
 _WIDEST = 16_385
+BLEU_TOKENIZERS = ("13a", "none", "intl", "char", "zh")
 
 
 def option(default: Any, help: str, **limits: Any) -> Any:
@@ -36,11 +41,16 @@ def parse_masks(schedule: str) -> list[TeacherMask]:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Settings:
-    """A field made by `option` has a flag. The others are chosen by the preset."""
+    """A field made by `option` has a flag. The others are chosen by the preset.
+
+    A subclass's docstring is its command's help.
+    """
 
     TASK: ClassVar[str]
     # Settings that a run shares with the run it starts from, because they shape the weights.
     ARCHITECTURE: ClassVar[tuple[str, ...]]
+    # The scores whose gains a comparison shows. Its bootstrap tests the last.
+    MAIN_SCORES: ClassVar[tuple[str, ...]]
     # Settings that may change when a run resumes. The data is compared by its content.
     INCIDENTAL: ClassVar = (
         "data",
@@ -55,6 +65,11 @@ class Settings:
     encoding: str | None = option(None, "The data's text encoding, when the guess is wrong.")
     init_from: str | None = option(
         None, "A run whose pretrained weights and vocabulary to start from, skipping pretraining."
+    )
+    init_weights: str = option(
+        "pretrained",
+        "Which of --init_from's weights: those before its fine-tuning, or its best.",
+        choices=("pretrained", "best"),
     )
     seed: int = option(0, "Seed of every random choice.", at_least=0, below=2**31)
     max_steps: int | None = option(None, "A cap on the steps of each phase.", at_least=1)
@@ -120,6 +135,10 @@ class Settings:
     beam_size: int = option(5, "Beams for the final scores and the export.", at_least=1, below=101)
     length_penalty: float = option(1.0, "Beam search's liking for long outputs.", at_least=0)
 
+    bleu_tokenize: str | None = option(
+        None, "sacrebleu's tokenizer. Left out: chosen from the text.", choices=BLEU_TOKENIZERS
+    )
+
     embedding_size: int = option(
         128, "Width of the embeddings, and of a Transformer.", at_least=2, below=_WIDEST
     )
@@ -147,6 +166,8 @@ class Settings:
             if value is not None and (need := _unmet_limit(value, field.metadata)):
                 raise InputError(f"--{field.name}={value} cannot be used. Give {need}.")
         parse_masks(self.masks)
+        if self.init_weights != "pretrained" and not self.init_from:
+            raise InputError("--init_weights chooses among a run's weights. Add --init_from=RUN.")
         if self.jit_compile and self.strategy in ("mirrored", "multi_worker"):
             raise InputError(
                 f"--jit_compile cannot be used with --strategy={self.strategy}. Drop one."
@@ -159,15 +180,54 @@ class Settings:
         if self.top_k == 1:
             raise InputError("--top_k=1 leaves a soft token no gradient. Give 0, or 2 or more.")
 
+    @property
+    def model_name(self) -> str:
+        """A key of the task's models, or where a pretrained model lies."""
+        raise NotImplementedError
+
+    def load_corpus(self, data: Any, notify: Callable[[str], None]) -> tuple[Self, Any]:
+        """These settings with what the data decides filled in, and a corpus that has `hashes`."""
+        raise NotImplementedError
+
+    def load_split(
+        self, data: Any, split: str | None, notify: Callable[[str], None]
+    ) -> tuple[str, Any]:
+        """The name and rows of a split to score. With no `data`, as the run's training cut it."""
+        raise NotImplementedError
+
+    def essentials(self) -> dict[str, Any]:
+        return {k: v for k, v in dataclasses.asdict(self).items() if k not in self.INCIDENTAL}
+
+    def identity(self, hashes: Mapping[str, str]) -> str:
+        """Six hexadecimal digits: the same for the same command and data, others for any other."""
+        # Defaults are left out, so that a setting added later does not move a run's folder.
+        defaults = type(self)().essentials()
+        chosen = {name: v for name, v in self.essentials().items() if v != defaults[name]}
+        described = json.dumps([chosen, dict(hashes)], sort_keys=True)
+        return hashlib.sha256(described.encode()).hexdigest()[:6]
+
+    def unused(self) -> tuple[str, ...]:
+        """Settings that the chosen model ignores."""
+        return ()
+
     @classmethod
-    def preset_values(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+    def options(cls) -> dict[str, dataclasses.Field[Any]]:
+        return {field.name: field for field in dataclasses.fields(cls) if "help" in field.metadata}
+
+    @classmethod
+    def preset_values(
+        cls, given: Mapping[str, Any], architecture: Architecture | None
+    ) -> dict[str, Any]:
         """Where the preset that `given` asks for differs from the defaults."""
         raise NotImplementedError
 
     @classmethod
-    def resolve(cls, **given: Any) -> Self:
-        """The defaults, overruled by the preset, overruled by `given`."""
-        values = cls.preset_values(given)
+    def resolve(cls, architecture: Architecture | None = None, /, **given: Any) -> Self:
+        """The defaults, overruled by the preset, overruled by `given`.
+
+        `architecture` is that of a pretrained model, which has a schedule of its own.
+        """
+        values = cls.preset_values(given, architecture)
         for stage in ("pretrain", "finetune"):
             lengths = {f"{stage}_epochs": None, f"{stage}_steps": None}
             if lengths.keys() & given.keys():
@@ -178,6 +238,11 @@ class Settings:
     def from_json(cls, values: Mapping[str, Any]) -> Self:
         """Settings that a run stored. Those added since then take their defaults."""
         return cls(**{**values, "order_weights": tuple(values["order_weights"])})
+
+
+def value_type(field: dataclasses.Field[Any]) -> Any:
+    """`int` for `int | None`."""
+    return (*typing.get_args(field.type), field.type)[0]
 
 
 def _unmet_limit(value: Any, limits: Mapping[str, Any]) -> str | None:

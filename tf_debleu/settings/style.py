@@ -1,10 +1,15 @@
 """Settings and presets of the style transfer trainer."""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, Self
 
+from tf_debleu.corpora import LabelledCorpus, load_labelled
+from tf_debleu.corpora.files import Reader
+from tf_debleu.corpora.labelled import Sentences, load_sentences
+from tf_debleu.corpora.splits import choose_split
 from tf_debleu.errors import InputError
+from tf_debleu.registry import Architecture
 from tf_debleu.settings.common import Settings, option
 
 MAX_STRENGTH = 10
@@ -84,7 +89,13 @@ _PAPER = {
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class StyleSettings(Settings):
+    """Trains a model that rewrites sentences in another style, then scores and exports it.
+
+    tf-debleu style_transfer --data=yelp --lambda_d=0.1
+    """
+
     TASK = "style_transfer"
+    MAIN_SCORES = ("accuracy", "self_bleu")
     ARCHITECTURE = (
         "vocabulary_size",
         "embedding_size",
@@ -171,8 +182,33 @@ class StyleSettings(Settings):
         }
         return {name: weight for name, weight in terms.items() if weight}
 
+    @property
+    def model_name(self) -> str:
+        return "style_vae"
+
+    def load_corpus(self, data: Any, notify: Callable[[str], None]) -> tuple[Self, LabelledCorpus]:
+        return self, load_labelled(
+            data,
+            encoding=self.encoding,
+            text_column=self.text_column,
+            label_column=self.label_column,
+            notify=notify,
+        )
+
+    def load_split(
+        self, data: Any, split: str | None, notify: Callable[[str], None]
+    ) -> tuple[str, Sentences]:
+        if data is None:
+            split = choose_split(("test", "dev"), split, "The run's held-out data")
+            return split, self.load_corpus(self.data, notify)[1].sentences(split)
+        reader = Reader(self.encoding, notify)
+        found = load_sentences(data, split, reader, self.text_column, self.label_column)
+        return found.split, found
+
     @classmethod
-    def preset_values(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+    def preset_values(
+        cls, given: Mapping[str, Any], architecture: Architecture | None
+    ) -> dict[str, Any]:
         values: dict[str, Any] = {"language_model": True} if given.get("lambda_lm") else {}
         if given.get("preset") == "paper":
             return values | _PAPER

@@ -1,14 +1,17 @@
 """Settings and presets of the translation trainer."""
 
 import dataclasses
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, Self
 
+from tf_debleu.corpora import ParallelCorpus, load_parallel
+from tf_debleu.corpora.files import Reader
+from tf_debleu.corpora.parallel import load_segments
+from tf_debleu.corpora.references import Segments
+from tf_debleu.corpora.splits import choose_split
 from tf_debleu.errors import InputError
+from tf_debleu.registry import MODELS, OBJECTIVES, REWARDS, Architecture
 from tf_debleu.settings.common import Settings, option
-
-SOFT_OBJECTIVES = ("debleu", "lower_bound", "soft_bleu", "lcs", "eisl", "bag_of_ngrams")
-SAMPLED_OBJECTIVES = ("reinforce", "mixer", "mrt")
 
 _SMALL: dict[str, Any] = {
     "learning_rate": 3e-3,
@@ -76,13 +79,44 @@ _PAPER_TRANSFORMER = {
 }
 
 
+# For a pretrained model: under an hour of t5-small on two cores. Its architecture gives the rates.
+_PRETRAINED: dict[str, Any] = {
+    "dropout": 0.1,
+    "label_smoothing": 0.0,
+    "max_length": 256,
+    "batch_tokens": 500,
+    "pretrain_epochs": 3,
+    "pretrain_steps": 1500,
+    "fewest_steps": 100,
+    "pretrain_eval_every": 250,
+    "warmup_steps": 50,
+    "decay_to": 0.02,
+    "anneal_epochs": 0,
+    "dev_size": 300,
+    "finetune_batch_tokens": 500,
+    "finetune_steps": 60,
+    "eval_every": 30,
+    "masks": "1:0",
+}
+_SIZES = ("embedding_size", "encoder_size", "hidden_size", "layers", "heads")
+
+
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class TranslationSettings(Settings):
+    """Trains a model on pairs of texts with cross-entropy, fine-tunes it, scores and exports it.
+
+    tf-debleu translation --data=multi30k --objective=ce --run_dir=runs/ce
+    tf-debleu translation --data=multi30k --objective=debleu --init_from=runs/ce
+    tf-debleu translation --data=pairs.csv --model=hf://google-t5/t5-small
+    """
+
     TASK = "translation"
+    MAIN_SCORES = ("bleu",)
     ARCHITECTURE = (
         "source",
         "target",
         "model",
+        "prefix",
         "attention",
         "tokens",
         "vocabulary_size",
@@ -96,15 +130,21 @@ class TranslationSettings(Settings):
     source: str | None = option(None, "The language to translate from, as the data names it.")
     target: str | None = option(None, "The language to translate into.")
     preset: str = option("small", "Sizes and schedule.", choices=("small", "paper"))
-    model: str = option("lstm", "The network.", choices=("lstm", "transformer"))
+    model: str = option(
+        "lstm",
+        f"{' or '.join(MODELS)}, from scratch; or a pretrained T5 or BART, as hf://OWNER/NAME or "
+        "a folder. A pretrained model has its own defaults.",
+    )
+    prefix: str = option("", "Text that a pretrained model reads before each source.")
     attention: str = option("luong", "The LSTM's attention.", choices=("luong", "bahdanau"))
     tokens: str = option("subwords", "What the vocabularies hold.", choices=("subwords", "words"))
     objective: str = option(
         "debleu",
         "What to fine-tune with after cross-entropy. ce alone stops after pretraining; with "
         "--init_from it is the control.",
-        choices=("ce", *SAMPLED_OBJECTIVES, *SOFT_OBJECTIVES),
+        choices=OBJECTIVES,
     )
+    reward: str = option("bleu", "What reinforce, mixer and mrt maximise.", choices=REWARDS)
     label_smoothing: float = option(0.1, "Cross-entropy's label smoothing.", at_least=0, below=1)
     ce_share: float = option(
         0.0, "The share of cross-entropy in the fine-tuning loss.", at_least=0, below=1
@@ -129,6 +169,16 @@ class TranslationSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.model == "transformer" and self.embedding_size % self.heads:
+            raise InputError(
+                f"--heads={self.heads} does not divide --embedding_size={self.embedding_size}. "
+                "Change one of them."
+            )
+        if self.model not in MODELS and self.preset == "paper":
+            raise InputError(
+                f"--model={self.model} cannot be used with --preset=paper, which trains from "
+                f"scratch. Give one of {', '.join(MODELS)}, or leave out --preset."
+            )
         baseline_needs_others = self.objective in ("reinforce", "mixer") and self.baseline == "mean"
         if baseline_needs_others and self.samples < 2:
             raise InputError(
@@ -136,16 +186,50 @@ class TranslationSettings(Settings):
                 "Give --samples=2 or more, or --baseline=greedy."
             )
 
+    @property
+    def model_name(self) -> str:
+        return self.model
+
+    def load_corpus(self, data: Any, notify: Callable[[str], None]) -> tuple[Self, ParallelCorpus]:
+        corpus = load_parallel(
+            data, self.source, self.target, encoding=self.encoding, notify=notify
+        )
+        return dataclasses.replace(self, source=corpus.source, target=corpus.target), corpus
+
+    def load_split(
+        self, data: Any, split: str | None, notify: Callable[[str], None]
+    ) -> tuple[str, Segments]:
+        if data is not None:
+            reader = Reader(self.encoding, notify)
+            return load_segments(data, self.source, self.target, split, reader)
+        segments = self.load_corpus(self.data, notify)[1].segments
+        split = choose_split(segments, split, "The run's held-out data")
+        return split, segments[split]
+
+    def unused(self) -> tuple[str, ...]:
+        if self.model not in MODELS:
+            return (*_SIZES, "attention", "tokens", "vocabulary_size")
+        of_model = {"lstm": ("layers", "heads"), "transformer": ("encoder_size", "attention")}
+        return ("prefix", *of_model.get(self.model, ()))
+
     @classmethod
-    def preset_values(cls, given: Mapping[str, Any]) -> dict[str, Any]:
-        transformer = given.get("model") == "transformer"
-        if given.get("preset") == "paper":
+    def preset_values(
+        cls, given: Mapping[str, Any], architecture: Architecture | None
+    ) -> dict[str, Any]:
+        transformer, name = given.get("model") == "transformer", given.get("objective", "debleu")
+        soft = name in OBJECTIVES and OBJECTIVES[name].decode == "soft"
+        decoding = (_SMALL_SOFT_DECODE if soft else {}) | ({"top_k": 8} if name == "debleu" else {})
+        if architecture:
+            rate = architecture.learning_rate
+            values = _PRETRAINED | decoding
+            values |= {"learning_rate": rate, "finetune_learning_rate": rate / 20}
+            # Differentiating through the loop would add up every weight's gradient at each token.
+            values |= {"feedback_gradient": given.get("feed") == "gumbel"}
+            values |= {"pretrain_steps": 100} if given.get("data") is None else {}
+        elif given.get("preset") == "paper":
             values = _PAPER | (_PAPER_TRANSFORMER if transformer else {})
         else:
-            values = _SMALL | (_SMALL_TRANSFORMER if transformer else {})
-            objective = given.get("objective", "debleu")
-            values |= _SMALL_SOFT_DECODE if objective in SOFT_OBJECTIVES else {}
-            values |= {"top_k": 8} if objective == "debleu" else {}
+            values = _SMALL | (_SMALL_TRANSFORMER if transformer else {}) | decoding
             values |= _DEMO if given.get("data") is None else {}
         own_length = given.keys() & {"pretrain_epochs", "pretrain_steps"}
         return values | ({"fewest_steps": 0} if own_length else {})

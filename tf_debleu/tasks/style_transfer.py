@@ -2,70 +2,64 @@
 
 import functools
 import itertools
-import math
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from tf_debleu.corpora import LabelledCorpus
 from tf_debleu.corpora.attributes import JOINER
-from tf_debleu.data.batching import Examples, encode_lines, pad_with_eos
-from tf_debleu.inference.generator import Generator
-from tf_debleu.metrics.perplexity import TrigramModel
-from tf_debleu.metrics.scores import one_each
+from tf_debleu.corpora.labelled import Sentences
+from tf_debleu.data.batching import Examples
+from tf_debleu.data.encoding import encode_lines
+from tf_debleu.metrics.scores import Scorer
+from tf_debleu.models.text_model import Vocabularies
 from tf_debleu.objectives.style import StyleTerms
 from tf_debleu.objectives.style_noise import StyleNoise
 from tf_debleu.settings.phases import Phase, Update, capped_steps, length, mask_stages
+from tf_debleu.settings.run_config import RunConfig
 from tf_debleu.settings.style import StyleSettings
-from tf_debleu.tasks.task import REPORT_SAMPLES, Outcome, Task, Vocabularies, spread
+from tf_debleu.tasks.style_scores import StyleScorer, in_run_styles, transfer
+from tf_debleu.tasks.task import REPORT_SAMPLES, Outcome, Task, spread
 from tf_debleu.text.vocabulary import most_frequent
-from tf_debleu.text.words import WordTokenizer, count_words
+from tf_debleu.text.words import count_words
 from tf_debleu.training.loop import Evaluation
 from tf_debleu.training.trainer import Objective
 
 # A linear model needs far larger steps than the networks do.
 _JUDGE_LEARNING_RATE = 0.02
-_JUDGE_BATCH = 500
 # Evaluations during training try at most this many pairs of styles. A prime, so that evenly spaced
 # pairs do not all have one target.
 _EVALUATED_PAIRS = 61
-_TRIGRAM_LINES = 500_000
-
-
-class Transfer(NamedTuple):
-    """The lines of one style, rewritten into another."""
-
-    from_style: str
-    to_style: str
-    sources: Sequence[str]
-    outputs: Sequence[str]
 
 
 class StyleTransfer(Task):
-    chosen_by = "score"
+    CHOSEN_BY = "score"
+    AFTER_DEMO = "That was a demo on generated reviews. For real ones, add --data=yelp"
 
     def __init__(self, settings: StyleSettings, corpus: LabelledCorpus) -> None:
         self._lines = [line for style in corpus.styles for line in corpus.train[style]]
-        super().__init__(settings, corpus.hashes, self._lines)
+        super().__init__(
+            settings,
+            corpus.hashes,
+            self._lines,
+            styles=list(corpus.styles),
+            attributes={name: list(values) for name, values in corpus.attributes.items()},
+            style_labels=_style_labels(corpus),
+        )
         self.settings, self.corpus = settings, corpus
         self._pairs = list(itertools.permutations(corpus.styles, 2))
-        self._trigrams: TrigramModel | None = None
-        self.config |= {
-            "styles": list(corpus.styles),
-            "attributes": {name: list(values) for name, values in corpus.attributes.items()},
-            "style_labels": _style_labels(corpus),
-        }
+        self._scorer = StyleScorer(self.config, self.scorer, self._lines)
 
     def learn_vocabularies(self) -> Vocabularies:
         s = self.settings
         return {"words": most_frequent(count_words(self._lines), s.vocabulary_size, s.min_count)}
 
-    def examples(self, vocabularies: Vocabularies) -> Examples:
-        ids = encode_lines(WordTokenizer(vocabularies["words"]), self._lines)
+    def examples(self, model: Any, config: RunConfig) -> Examples:
+        ids = encode_lines(model.source, self._lines)
         sizes = [len(self.corpus.train[style]) for style in self.corpus.styles]
-        return Examples(ids, ids, tf.repeat(tf.range(len(sizes)), sizes))
+        return Examples(ids, ids, tf.repeat(tf.range(len(sizes)), sizes), model.source.special)
 
     def phases(self, steps_per_epoch: Callable[[int], int]) -> list[Phase]:
         s = self.settings
@@ -114,35 +108,25 @@ class StyleTransfer(Task):
     def objective(self, model: Any, examples: Examples) -> Objective:
         ids, noises = examples.source_ids, []
         for values in model.values_of_styles.T:
-            counts = np.zeros((values.max() + 1, model.decoder.vocabulary_size))
+            counts = np.zeros((values.max() + 1, model.decoder.head.vocabulary_size))
             of_words = np.repeat(values[examples.labels.numpy()], ids.row_lengths())
             np.add.at(counts, (of_words, ids.values.numpy()), 1)
             noises.append(StyleNoise(counts, self.settings.word_noise))
         return functools.partial(StyleTerms, model, self.settings, noises)
 
-    def evaluate(self, generator: Generator) -> Evaluation:
+    def evaluate(self, generator: Any, config: RunConfig) -> Evaluation:
         pairs = spread([pair for pair in self._pairs if self.corpus.dev[pair[0]]], _EVALUATED_PAIRS)
         each = max(1, self.settings.dev_size // len(pairs))
         dev = {style: spread(lines, each) for style, lines in self.corpus.dev.items()}
-        transfers = self._transfer(generator, dev, pairs, beam_size=1)
+        transfers = transfer(generator, self.corpus.styles, dev, pairs, beam_size=1)
         samples = [(t.sources[0], t.outputs[0]) for t in transfers if t.sources][:2]
-        return Evaluation(self._scores(generator, transfers), samples)
+        return Evaluation(self._scorer.quick(generator.model, transfers), samples)
 
-    def outcome(self, generator: Generator, split: str) -> Outcome:
-        lines = getattr(self.corpus, split)
-        transfers = self._transfer(generator, lines, self._pairs, self.settings.beam_size)
-        scores, two_styles = self._scores(generator, transfers), len(self.corpus.styles) == 2
-        sources = [line for t in transfers for line in t.sources]
-        scores["source_perplexity"] = self._perplexity(generator, _ids(generator, sources))
-        human = self.corpus.references
-        if (
-            split == "test"
-            and two_styles
-            and (rewritten := [t for t in transfers if human.get(t.from_style)])
-        ):
-            references = [row for t in rewritten for row in zip(*human[t.from_style], strict=True)]
-            outputs = [line for t in rewritten for line in t.outputs]
-            scores |= self.scorer.bleu("ref_bleu", outputs, references)
+    def outcome(self, generator: Any, split: str, untouched: Any = None) -> Outcome:
+        styles, lines = self.corpus.styles, getattr(self.corpus, split)
+        transfers = transfer(generator, styles, lines, self._pairs, self.settings.beam_size)
+        human, two_styles = self.corpus.references if split == "test" else {}, len(styles) == 2
+        scores = self._scorer.final(generator.model, transfers, human)
         files = {
             t.from_style if two_styles else f"{t.from_style}-{t.to_style}": (t.outputs, t.sources)
             for t in transfers
@@ -159,44 +143,25 @@ class StyleTransfer(Task):
         ]
         return Outcome(scores, files, {"samples": samples})
 
-    def _transfer(
-        self,
-        generator: Generator,
-        lines: Mapping[str, Sequence[str]],
-        pairs: Sequence[tuple[str, str]],
-        beam_size: int,
-    ) -> list[Transfer]:
-        styles = self.corpus.styles
-        return [
-            Transfer(
-                old, new, lines[old], generator.generate(lines[old], beam_size, styles.index(new))
-            )
-            for old, new in pairs
-        ]
+    @classmethod
+    def score(
+        cls,
+        rows: Sentences,
+        config: RunConfig,
+        scorer: Scorer,
+        generator: Any,
+        untouched: Any = None,
+    ) -> dict[str, float]:
+        lines, human = in_run_styles(config, rows.lines), in_run_styles(config, rows.references)
+        pairs = [pair for pair in itertools.permutations(config.styles, 2) if pair[0] in lines]
+        transfers = transfer(generator, config.styles, lines, pairs, config.settings.beam_size)
+        return StyleScorer(config, scorer, rows.training_lines).final(
+            generator.model, transfers, human
+        )
 
-    def _perplexity(self, generator: Generator, ids: tf.RaggedTensor) -> float:
-        if self._trigrams is None:
-            counted = encode_lines(generator.tokenizer, spread(self._lines, _TRIGRAM_LINES))
-            self._trigrams = TrigramModel(counted, generator.model.decoder.vocabulary_size)
-        return self._trigrams.perplexity(ids)
-
-    def _scores(self, generator: Generator, transfers: Sequence[Transfer]) -> dict[str, float]:
-        sources = [line for t in transfers for line in t.sources]
-        outputs = [line for t in transfers for line in t.outputs]
-        wanted = [self.corpus.styles.index(t.to_style) for t in transfers for _ in t.outputs]
-        copies = [a.split() == b.split() for a, b in zip(sources, outputs, strict=True)]
-        ids, values = _ids(generator, outputs), generator.model.values_of_styles
-        right = values[_judge(generator.model, ids)] == values[wanted]  # [lines, attributes]
-        scores = {"accuracy": 100 * float(right.all(axis=1).mean())}
-        if len(names := self.corpus.attributes) > 1:
-            shares = zip(names, right.mean(axis=0).tolist(), strict=True)
-            scores |= {f"{name}_accuracy": 100 * share for name, share in shares}
-        scores |= self.scorer.bleu("self_bleu", outputs, one_each(sources))
-        return scores | {
-            "copies": 100 * float(np.mean(copies)),
-            "perplexity": self._perplexity(generator, ids),
-            "score": math.sqrt(scores["accuracy"] * scores["self_bleu"]),
-        }
+    def example(self) -> tuple[str, dict[str, str]]:
+        first, second = [style for style, lines in self.corpus.train.items() if lines][:2]
+        return self.corpus.train[first][0], {"style": second}
 
 
 def _style_labels(corpus: LabelledCorpus) -> dict[str, int]:
@@ -209,14 +174,3 @@ def _style_labels(corpus: LabelledCorpus) -> dict[str, int]:
         ]
     meanings = corpus.aliases | {name: name for name in names}
     return {name.lower(): names.index(meaning) for name, meaning in meanings.items()}
-
-
-def _ids(generator: Generator, lines: Sequence[str]) -> tf.RaggedTensor:
-    return generator.tokenizer.ids(generator.tokenizer.split(tf.constant(lines)))
-
-
-def _judge(model: Any, ids: tf.RaggedTensor) -> np.ndarray:
-    """The style of each line, by the classifier that the generator never trained against."""
-    batches = (ids[start : start + _JUDGE_BATCH] for start in range(0, ids.shape[0], _JUDGE_BATCH))
-    logits = [model.by_style(model.judge(pad_with_eos(batch))) for batch in batches]
-    return np.concatenate(logits).argmax(axis=1)

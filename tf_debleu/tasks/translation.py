@@ -1,19 +1,26 @@
 """Translation: cross-entropy to convergence, then fine-tuning with the chosen objective."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
 
+from tf_debleu.contracts import TextModel
 from tf_debleu.corpora import ParallelCorpus
-from tf_debleu.data.batching import Examples, encode_lines
-from tf_debleu.inference.generator import Generator
+from tf_debleu.corpora.references import Segments
+from tf_debleu.data.batching import Examples
+from tf_debleu.data.encoding import encode_lines
+from tf_debleu.data.references import other_rows
+from tf_debleu.inference.translator import TextTranslator, usual_limit
+from tf_debleu.metrics.scores import Scorer, one_each, prefixed
+from tf_debleu.models.text_model import Vocabularies
 from tf_debleu.objectives.translation import TranslationTerms
+from tf_debleu.registry import OBJECTIVES
 from tf_debleu.settings.phases import Phase, Update, capped_steps, length, mask_stages
-from tf_debleu.settings.translation import SOFT_OBJECTIVES, TranslationSettings
-from tf_debleu.tasks.task import REPORT_SAMPLES, Outcome, Task, Vocabularies, spread
-from tf_debleu.text.pieces import PieceTokenizer
+from tf_debleu.settings.run_config import RunConfig
+from tf_debleu.settings.translation import TranslationSettings
+from tf_debleu.tasks.task import REPORT_SAMPLES, Outcome, Task, spread
 from tf_debleu.text.vocabulary import learn_pieces
 from tf_debleu.training.loop import Evaluation
 from tf_debleu.training.trainer import Objective
@@ -22,7 +29,8 @@ _VOCABULARY_LINES = 500_000
 
 
 class Translation(Task):
-    chosen_by = "bleu"
+    CHOSEN_BY = "bleu"
+    AFTER_DEMO = "That was a demo on generated sentences. For real ones, add --data=multi30k"
 
     def __init__(self, settings: TranslationSettings, corpus: ParallelCorpus) -> None:
         super().__init__(settings, corpus.hashes, corpus.train.targets)
@@ -36,13 +44,25 @@ class Translation(Task):
             for name, lines in zip(("source", "target"), self.corpus.train, strict=True)
         }
 
-    def examples(self, vocabularies: Vocabularies) -> Examples:
+    def examples(self, model: TextModel, config: RunConfig) -> Examples:
         sources, targets = self.corpus.train
-        return Examples(
-            encode_lines(PieceTokenizer(vocabularies["source"]), sources),
-            encode_lines(PieceTokenizer(vocabularies["target"]), targets),
-            tf.zeros([len(sources)], tf.int32),
+        source_ids, target_ids = (
+            encode_lines(model.source, sources),
+            encode_lines(model.target, targets),
         )
+        others = None
+        if config.pools_references and OBJECTIVES[self.settings.objective].decode != "forced":
+            usable = target_ids.row_lengths().numpy() <= self.settings.max_length
+            others = other_rows(sources, targets, usable)
+        labels = tf.zeros([len(sources)], tf.int32)
+        return Examples(source_ids, target_ids, labels, model.target.special, others)
+
+    def longest_output(self, examples: Examples) -> int:
+        source, target = (
+            x.row_lengths().numpy() for x in (examples.source_ids, examples.target_ids)
+        )
+        cut_short = (target >= usual_limit(source + 1)) & (target <= self.settings.max_length)
+        return int(target[cut_short].max(initial=0))
 
     def phases(self, steps_per_epoch: Callable[[int], int]) -> list[Phase]:
         s = self.settings
@@ -54,31 +74,61 @@ class Translation(Task):
     def objective(self, model: Any, examples: Examples) -> Objective:
         return functools.partial(TranslationTerms, model, self.settings)
 
-    def evaluate(self, generator: Generator) -> Evaluation:
-        dev = self.corpus.segments["dev"]
-        sources, references = (spread(x, self.settings.dev_size) for x in dev[:2])
+    def evaluate(self, generator: TextTranslator, config: RunConfig) -> Evaluation:
+        dev = self.corpus.dev
+        rows: Sequence[Sequence[Any]] = self.corpus.segments["dev"][:2]
+        if not config.pools_references:
+            rows = dev.sources, one_each(dev.targets)
+        sources, references = (spread(side, self.settings.dev_size) for side in rows)
         outputs = generator.generate(sources, beam_size=1)
         return Evaluation(self.scorer.bleu("bleu", outputs, references), [(sources[0], outputs[0])])
 
-    def outcome(self, generator: Any, split: str) -> Outcome:
-        segments = self.corpus.segments[split]
+    def outcome(self, generator: TextTranslator, split: str, untouched: Any = None) -> Outcome:
+        segments, targets = self.corpus.segments[split], getattr(self.corpus, split).targets
         sources, references, _ = segments
-        outputs = generator.generate(sources, self.settings.beam_size)
-        scores = self.scorer.translation(outputs, references)
-        scores |= self.scorer.bleu("greedy_bleu", generator.generate(sources, 1), references)
+        outputs, scores = _scored(segments, self.config, self.scorer, generator, untouched)
         samples = [
             {"source": sources[row], "output": outputs[row], "reference": references[row][0]}
             for row in spread(range(len(sources)), REPORT_SAMPLES)
         ]
-        shown = {
-            "samples": samples,
-            "attention": generator.attention(next(filter(None, sources), "")),
-        }
+        attention = generator.attention(next(filter(None, sources), ""))
         return Outcome(
             scores,
-            {self.corpus.target: (segments.by_row(outputs), getattr(self.corpus, split).targets)},
-            shown,
+            {self.corpus.target: (segments.by_row(outputs), targets)},
+            {"samples": samples, "attention": attention},
+            None if references == one_each(targets) else segments,
         )
+
+    @classmethod
+    def score(
+        cls,
+        rows: Segments,
+        config: RunConfig,
+        scorer: Scorer,
+        generator: Any,
+        untouched: Any = None,
+    ) -> dict[str, float]:
+        return _scored(rows, config, scorer, generator, untouched)[1]
+
+    def example(self) -> tuple[str, dict[str, str]]:
+        return self.corpus.train.sources[0], {}
+
+
+def _scored(
+    segments: Segments, config: RunConfig, scorer: Scorer, generator: Any, untouched: Any
+) -> tuple[list[str], dict[str, float]]:
+    """The output for each distinct source, and the scores beside those of the baselines."""
+    sources, references, _ = segments
+    beam_size = config.settings.beam_size
+    outputs = generator.generate(sources, beam_size)
+    greedy = outputs if beam_size == 1 else generator.generate(sources, 1)
+    scores = scorer.translation(outputs, references) | scorer.bleu(
+        "greedy_bleu", greedy, references
+    )
+    if untouched:
+        before = untouched.generate(sources, beam_size)
+        scores |= prefixed("untouched", scorer.translation(before, references))
+    return outputs, scores | scorer.copying(sources, references)
 
 
 def _pretraining(s: TranslationSettings, steps_per_epoch: int) -> list[Phase]:
@@ -97,10 +147,11 @@ def _pretraining(s: TranslationSettings, steps_per_epoch: int) -> list[Phase]:
     fast = Update("generator", {"ce": 1.0}, s.learning_rate, s.warmup_steps, s.decay_to)
     slow = Update("generator", {"ce": 1.0}, s.anneal_learning_rate)
     steps = max(length(s.pretrain_epochs, s.pretrain_steps, steps_per_epoch), s.fewest_steps)
-    return [
+    phases = [
         phase("pretrain", fast, steps, s.pretrain_eval_every),
         phase("anneal", slow, s.anneal_epochs * steps_per_epoch, s.pretrain_eval_every),
     ]
+    return [phase for phase in phases if phase.steps]
 
 
 def _finetuning(s: TranslationSettings, steps_per_epoch: int) -> list[Phase]:
@@ -112,7 +163,7 @@ def _finetuning(s: TranslationSettings, steps_per_epoch: int) -> list[Phase]:
     stages, phases = mask_stages(s, steps_per_epoch), []
     for number, (mask_name, mask, steps) in enumerate(stages, start=1):
         name, knobs = f"{s.objective}_{number}", {}
-        if s.objective in SOFT_OBJECTIVES:
+        if OBJECTIVES[s.objective].decode == "soft":
             name, knobs = mask_name, mask._asdict()
         elif s.objective == "mixer":
             knobs = {"gold_prefix": 1 - number / len(stages)}

@@ -5,19 +5,17 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tf_debleu.contracts import SPECIAL_TOKENS
-from tf_debleu.text.vocabulary import WORD_START, Vocabulary, find_all
+from tf_debleu.text.vocabulary import SPECIAL_TOKENS, WORD_START, LearnedTokenizer, find_all
 
 
-class PieceTokenizer(tf.Module):
+class PieceTokenizer(LearnedTokenizer):
     """Greedy longest match, as in `tensorflow_text.WordpieceTokenizer`.
 
     That class would put an add-on op into the export. A regular expression does the same work.
     """
 
     def __init__(self, pieces: Sequence[str]) -> None:
-        super().__init__()
-        self.vocabulary = Vocabulary(pieces)
+        super().__init__(pieces)
         # The first alternative that fits wins, and in reverse order a piece precedes its prefixes.
         ordered = sorted(pieces[len(SPECIAL_TOKENS) :], reverse=True)
         self._pattern = "|".join([*map(re.escape, ordered), "."])
@@ -35,9 +33,6 @@ class PieceTokenizer(tf.Module):
     def ids(self, pieces: tf.RaggedTensor) -> tf.RaggedTensor:
         return self.vocabulary.ids(pieces)
 
-    def join(self, ids: tf.Tensor) -> tf.Tensor:
-        """Ids `[..., T]` to text `[...]`, with its leading space. Special tokens leave no trace."""
-        pieces = tf.where(ids < len(SPECIAL_TOKENS), "", self.vocabulary.tokens(ids))
-        return tf.strings.regex_replace(
-            tf.strings.reduce_join(pieces, axis=-1), f"(?:{WORD_START})+", " "
-        )
+    def join(self, tokens: tf.Tensor) -> tf.Tensor:
+        text = tf.strings.reduce_join(tokens, axis=-1)
+        return tf.strings.regex_replace(text, f"(?:{WORD_START})+", " ")

@@ -3,8 +3,7 @@
 import tensorflow as tf
 import tensorflow_text as tf_text
 
-from tf_debleu.contracts import EOS_ID, PAD_ID, UNK_ID
-from tf_debleu.text.vocabulary import Vocabulary
+from tf_debleu.text.vocabulary import EOS_ID, PAD_ID, UNK_ID, Vocabulary
 from tf_debleu.text.words import CLITIC, SPACE
 
 _ATTACHED = rf"{CLITIC}|[.,!?;:%)]+"

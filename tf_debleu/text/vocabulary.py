@@ -12,7 +12,13 @@ import numpy as np
 import tensorflow as tf
 from tensorflow_text.tools.wordpiece_vocab import wordpiece_tokenizer_learner_lib as wordpiece
 
-from tf_debleu.contracts import SPECIAL_TOKENS, UNK_ID
+from tf_debleu.special_ids import SpecialIds
+from tf_debleu.text.tokenizer import Tokenizer
+
+# A vocabulary that is learned here begins with these. A pretrained model's has its own.
+SPECIAL_TOKENS = ("<pad>", "<s>", "</s>", "<unk>")
+LEARNED_IDS = SpecialIds(pad=0, start=1, end=2, unknown=3)
+PAD_ID, BOS_ID, EOS_ID, UNK_ID = LEARNED_IDS
 
 WORD_START = "▁"
 # Marks the cuts that a regular expression makes. It is removed from the text first.
@@ -144,6 +150,20 @@ class Vocabulary(tf.Module):
         composed = self._composed.lookup(parts.values)
         parts = parts.with_values(tf.where(tf.equal(composed, ""), parts.values, composed))
         return tf.strings.reduce_join(parts, axis=1)
+
+
+class LearnedTokenizer(Tokenizer):
+    """The tokenizer of a built-in model. It needs no op beyond TensorFlow's own."""
+
+    special = LEARNED_IDS
+    words_stand_alone = True
+
+    def __init__(self, tokens: Sequence[str]) -> None:
+        super().__init__()
+        self.vocabulary = Vocabulary(tokens)
+
+    def tokens(self, ids: tf.Tensor) -> tf.Tensor:
+        return self.vocabulary.tokens(ids)
 
 
 def find_all(text: tf.Tensor, pattern: str) -> tf.RaggedTensor:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tf_debleu.text.vocabulary import CUT, Vocabulary, count_stretches, find_all
+from tf_debleu.text.vocabulary import CUT, LearnedTokenizer, count_stretches, find_all
 
 SPACE = r"[\s\pZ]"
 # Split off as in the Penn Treebank, so that raw "wasn't" meets tokenised "was n't".
@@ -40,13 +40,12 @@ def count_words(lines: Sequence[str], chunk_size: int = 20_000) -> collections.C
     return counts
 
 
-class WordTokenizer(tf.Module):
-    def __init__(self, words: Sequence[str]) -> None:
-        super().__init__()
-        self.vocabulary = Vocabulary(words)
-
+class WordTokenizer(LearnedTokenizer):
     def split(self, text: tf.Tensor) -> tf.RaggedTensor:
         return split_words(self.vocabulary.normalize(text))
 
     def ids(self, words: tf.RaggedTensor) -> tf.RaggedTensor:
         return self.vocabulary.ids(_lookup_form(words))
+
+    def join(self, tokens: tf.Tensor) -> tf.Tensor:
+        return tf.strings.reduce_join(tf.where(tf.equal(tokens, ""), "", " " + tokens), axis=-1)

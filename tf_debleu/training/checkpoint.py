@@ -2,7 +2,7 @@
 
 import dataclasses
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -37,10 +37,10 @@ class Checkpoint:
     """One file, so that its parts always belong together."""
 
     progress: Progress
-    weights: Arrays
+    weights: Mapping[str, Any]  # arrays, or the variables that hold them
     best_weights: Arrays
     # Dropout's random state, then the current phase's optimizers, in order.
-    state: list[np.ndarray]
+    state: Sequence[Any]
 
     def write(self, run: RunFolder) -> None:
         arrays = {"progress": np.array(json.dumps(dataclasses.asdict(self.progress)))}

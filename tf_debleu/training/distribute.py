@@ -9,7 +9,7 @@ from tf_debleu.errors import InputError
 from tf_debleu.settings.cluster import is_chief
 
 
-class Team:
+class Workers:
     """A tf.distribute strategy, and the means for its workers to decide alike.
 
     Make it before any other use of TensorFlow, which would be too late to join a cluster.

@@ -8,8 +8,14 @@ from collections.abc import Iterator
 
 @contextlib.contextmanager
 def deferred_interrupts() -> Iterator[threading.Event]:
-    """Yields an event that a signal sets. A second signal acts at once."""
+    """Yields an event that a signal sets. A second signal acts at once.
+
+    Only the main thread receives signals, so in any other the event is never set.
+    """
     requested = threading.Event()
+    if threading.current_thread() is not threading.main_thread():
+        yield requested
+        return
 
     def note(*_: object) -> None:
         if requested.is_set():

@@ -1,37 +1,56 @@
 """What a run writes while it trains: metrics, TensorBoard's copy of them, and profiles."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Mapping
 
+import numpy as np
 import tensorflow as tf
 
 from tf_debleu.run_folder import Metric, RunFolder
+from tf_debleu.training.checkpoint import Progress
 
 # The steps of each phase that a profile covers. The first ones trace and warm up.
 _PROFILED = range(5, 10)
+_LOG_EVERY = 10
 
 
 class Journal(contextlib.AbstractContextManager["Journal"]):
-    """Continues the run's records after the first `kept` metrics."""
+    """Continues the run's records from `progress`. With no `run`, it only counts them."""
 
-    def __init__(self, run: RunFolder, kept: int, profile: bool) -> None:
-        run.keep_first_metrics(kept)
-        self._run, self._profile, self._profiler = run, profile, contextlib.ExitStack()
-        self._board = tf.summary.create_file_writer(str(run.tensorboard_dir))
+    def __init__(self, run: RunFolder | None, progress: Progress, profile: bool) -> None:
+        self._run, self._progress = run, progress
+        self._profile, self._profiler = profile, contextlib.ExitStack()
+        self._window: list[Mapping[str, float]] = []
+        if run:
+            run.keep_first_metrics(progress.metric_count)
+            self._board = tf.summary.create_file_writer(str(run.tensorboard_dir))
 
-    def record(self, metrics: Sequence[Metric]) -> None:
-        self._run.append_metrics(metrics)
-        for metric in metrics:
-            with self._board.as_default(metric.step):
-                tf.summary.scalar(metric.name, metric.value)
+    def record(self, phase: str, split: str, values: Mapping[str, float]) -> None:
+        step = self._progress.step
+        metrics = [Metric(step, phase, f"{split}/{name}", value) for name, value in values.items()]
+        self._progress.metric_count += len(metrics)
+        if self._run:
+            self._run.append_metrics(metrics)
+            with self._board.as_default(step):
+                for metric in metrics:
+                    tf.summary.scalar(metric.name, metric.value)
 
-    def after_step(self, steps_done: int) -> None:
-        if self._profile and steps_done in (_PROFILED.start, _PROFILED.stop):
+    def after_step(self, phase: str, logs: Mapping[str, float], *, flush: bool) -> None:
+        """Records the means of the last few steps' `logs`, now and then."""
+        steps_done = self._progress.current.steps
+        self._window.append(logs)
+        if flush or steps_done % _LOG_EVERY == 0:
+            means = {name: float(np.mean([row[name] for row in self._window])) for name in logs}
+            self.record(phase, "train", means)
+            self._window.clear()
+        if self._profile and self._run and steps_done == _PROFILED.start:
             self._profiler.close()
-        if self._profile and steps_done == _PROFILED.start:
             folder = str(self._run.tensorboard_dir)
             self._profiler.enter_context(tf.profiler.experimental.Profile(folder))
+        if steps_done == _PROFILED.stop:
+            self._profiler.close()
 
     def __exit__(self, *_: object) -> None:
         self._profiler.close()
-        self._board.close()
+        if self._run:
+            self._board.close()

@@ -1,31 +1,28 @@
-"""The loop over phases: one `fit` each, with evaluation, logging and checkpoints."""
+"""The loop over phases: one `fit` each, which stops now and then to evaluate and save."""
 
-import contextlib
 import dataclasses
 import functools
+import gc
 import math
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import keras
-import numpy as np
 from tqdm import tqdm
 
-from tf_debleu.contracts import Model
+from tf_debleu.contracts import TextModel
 from tf_debleu.data.batching import Batches
-from tf_debleu.errors import InputError
-from tf_debleu.run_folder import Metric, RunFolder
+from tf_debleu.run_folder import RunFolder
 from tf_debleu.settings.phases import Phase
-from tf_debleu.stored_arrays import Arrays, restore, snapshot, write_arrays
-from tf_debleu.training.checkpoint import Checkpoint, PhaseProgress, Progress
-from tf_debleu.training.distribute import Team
+from tf_debleu.stored_arrays import write_arrays
+from tf_debleu.training.checkpoint import PhaseProgress, Progress
+from tf_debleu.training.distribute import Workers
 from tf_debleu.training.interrupts import deferred_interrupts
 from tf_debleu.training.journal import Journal
+from tf_debleu.training.state import TrainingState
 from tf_debleu.training.trainer import Objective, Trainer
-
-_LOG_EVERY = 10
 
 
 class Evaluation(NamedTuple):
@@ -38,74 +35,75 @@ class Loop:
     """Trains `model` through `phases`, carrying on from the run's checkpoint if it has one."""
 
     run: RunFolder
-    model: Model
+    model: TextModel
     objective: Objective
     phases: Sequence[Phase]
     batches: Callable[[int], Batches]  # by tokens in a batch
     evaluate: Callable[[], Evaluation]
     chosen_by: str  # the dev score that makes weights the best
-    team: Team
+    workers: Workers
     notify: Callable[[str], None] = tqdm.write
+    show_progress: bool = True
+    start_is_trained: bool = False  # If so, the starting weights may turn out to be the best.
     jit_compile: bool = False
     profile: bool = False
 
     def train(self) -> Progress:
         """Leaves the best weights in the model and in the run folder."""
-        self._resume()
-        progress = self._progress
-        self._journal = None
-        if self.team.is_chief:
-            self._journal = Journal(self.run, progress.metric_count, self.profile)
-        with self._journal or contextlib.nullcontext(), deferred_interrupts() as self._interrupt:
-            if progress.best is None and not self.phases[0].pretraining:
+        is_chief = self.workers.is_chief
+        self._state = state = TrainingState(self.run, self.model, is_chief, self.notify)
+        self._progress = progress = state.progress
+        self.workers.require_same(progress.step, "the checkpoint that they found")
+        self._trainer: Trainer | None = None
+        self._journal = Journal(self.run if is_chief else None, progress, self.profile)
+        with self._journal, deferred_interrupts() as self._interrupt:
+            if progress.best is None and self.start_is_trained:
                 self._evaluate("start")
             for phase in self.phases[len(progress.finished) :]:
                 self._fit(phase)
                 self._close(phase)
-        restore(self.model.weights, self._best_weights)
-        if self.team.is_chief:
-            write_arrays(self.run.weights_file, self._best_weights)
+        self._drop_trainer()
+        state.return_to_best()
+        if is_chief:
+            write_arrays(self.run.weights_file, state.best_weights)
         return progress
 
-    def _resume(self) -> None:
-        weights = {id(weight) for weight in self.model.weights}
-        self._random_state = [v for v in self.model.variables if id(v) not in weights]
-        self._trainer: Trainer | None = None
-        self._window: list[Mapping[str, float]] = []
-        saved = Checkpoint.read(self.run, self.notify, tidy=self.team.is_chief)
-        if saved:
-            self.notify(f"Resuming {self.run.path} at step {saved.progress.step}.")
-            restore(self.model.weights, saved.weights)
-            for variable, value in zip(self._random_state, saved.state, strict=False):
-                variable.assign(value)
-        saved = saved or Checkpoint(Progress(), {}, {}, [])
-        self._progress, self._best_weights = saved.progress, saved.best_weights
-        self._saved_state = saved.state if saved.progress.current.steps else []
-        self.team.require_same(saved.progress.step, "the checkpoint that they found")
+    def _trainer_for(self, phase: Phase) -> Trainer:
+        if self._trainer is None or not self._trainer.suits(phase):
+            self._drop_trainer()
+            with self.workers.strategy.scope():
+                self._trainer = Trainer(
+                    self.model, self.objective, phase, jit_compile=self.jit_compile
+                )
+        return self._trainer
+
+    def _drop_trainer(self) -> None:
+        """Its optimizers are twice the model's size, and its graphs hold them in cycles."""
+        if self._trainer:
+            self._trainer = None
+            gc.collect()
 
     def _fit(self, phase: Phase) -> None:
         current = self._progress.current
         if self._is_over(phase):
             return
-        if self._trainer is None or not self._trainer.suits(phase):
-            with self.team.strategy.scope():
-                self._trainer = Trainer(
-                    self.model, self.objective, phase, jit_compile=self.jit_compile
-                )
-        trainer = self._trainer
-        trainer.begin(phase, self._saved_state[-len(trainer.optimizer_variables) :])
+        trainer = self._trainer_for(phase)
+        trainer.begin(phase, self._state.take_optimizer_state(len(trainer.optimizer_variables)))
         batches = functools.partial(
             self.batches(phase.batch_tokens).dataset, self._progress.step, parts=phase.parts
         )
-        label = f"{len(self._progress.finished) + 1}/{len(self.phases)} {phase.name}"
-        # A log file gets a line now and then, not one for every redraw.
-        pause = 0.2 if sys.stderr.isatty() else 30
         with tqdm(
-            desc=label, total=phase.steps, initial=current.steps, unit="step", mininterval=pause
+            desc=f"{len(self._progress.finished) + 1}/{len(self.phases)} {phase.name}",
+            total=phase.steps,
+            initial=current.steps,
+            unit="step",
+            # A log file gets a line now and then, not one for every redraw.
+            mininterval=0.2 if sys.stderr.isatty() else 30,
+            disable=not self.show_progress,
         ) as self._bar:
             self._step_start: float | None = None
             trainer.fit(
-                self.team.strategy.distribute_datasets_from_function(batches),
+                self.workers.strategy.distribute_datasets_from_function(batches),
                 steps_per_epoch=phase.steps - current.steps,
                 callbacks=[_AfterStep(functools.partial(self._after_step, phase, trainer))],
                 shuffle=False,
@@ -120,25 +118,18 @@ class Loop:
             current.seconds += time.perf_counter() - self._step_start
             current.tokens += tokens
         if not all(map(math.isfinite, logs.values())):
-            raise self._diverged()
-        self._window.append(logs)
+            raise self._state.diverged()
         self._bar.set_postfix(loss=f"{logs['loss']:.3f}", refresh=False)
         self._bar.update()
-        if self._journal:
-            self._journal.after_step(current.steps)
-
         due = current.steps % phase.eval_every == 0 or current.steps == phase.steps
-        if due or current.steps % _LOG_EVERY == 0:
-            means = {name: float(np.mean([row[name] for row in self._window])) for name in logs}
-            self._log(phase.name, "train", means)
-            self._window.clear()
+        self._journal.after_step(phase.name, logs, flush=due)
         if due:
             current.evaluations.append(self._evaluate(phase.name))
             self._recover_from_collapse(phase, trainer)
             trainer.stop_training = self._is_over(phase)
-        interrupted = self.team.gather([self._interrupt.is_set()]).any()
+        interrupted = self.workers.gather([self._interrupt.is_set()]).any()
         if due or interrupted:
-            self._save(trainer.optimizer_variables)
+            self._state.save(trainer.optimizer_variables)
         if interrupted:
             self.notify(f"Saved at step {progress.step}. The same command carries on from there.")
             raise KeyboardInterrupt
@@ -151,7 +142,7 @@ class Loop:
             self.notify(
                 f"The dev score collapsed. Going back to the weights of step {best['step']}."
             )
-            restore(self.model.weights, self._best_weights)
+            self._state.return_to_best()
             trainer.begin(phase, [])
 
     def _is_over(self, phase: Phase) -> bool:
@@ -160,30 +151,23 @@ class Loop:
         return current.steps >= phase.steps or phase.has_stalled(scores)
 
     def _evaluate(self, phase_name: str) -> dict[str, float]:
-        progress, weights = self._progress, self._finite_weights()
+        progress = self._progress
+        self._state.require_finite()
         scores, samples = self.evaluate()
         # Other hardware may round otherwise, and workers that disagreed would wait for ever.
-        scores = dict(zip(scores, self.team.gather([*scores.values()])[0].tolist(), strict=True))
+        agreed = self.workers.gather([*scores.values()])[0].tolist()
+        scores = dict(zip(scores, agreed, strict=True))
         seconds = progress.current.seconds + sum(done["seconds"] for done in progress.finished)
-        self._log(phase_name, "dev", scores)
-        self._log(phase_name, "train", {"seconds": seconds})
-        # While the score is stuck at 0 it ranks nothing, and later weights are the better guess.
-        record = progress.best["score"] if progress.best else 0
-        improved = not record or scores[self.chosen_by] > record
-        if improved:
-            progress.best = {
-                "phase": phase_name,
-                "step": progress.step,
-                "score": scores[self.chosen_by],
-            }
-            self._best_weights = weights
+        self._journal.record(phase_name, "dev", scores)
+        self._journal.record(phase_name, "train", {"seconds": seconds})
+        improved = self._state.keep_if_best(phase_name, scores[self.chosen_by])
         summary = "  ".join(f"{name} {value:.2f}" for name, value in scores.items())
         lines = [f"step {progress.step}  dev {summary}{'  (best so far)' if improved else ''}"]
         self.notify("\n".join(lines + [f"    {text}\n    -> {output}" for text, output in samples]))
         return scores
 
     def _close(self, phase: Phase) -> None:
-        progress, current = self._progress, self._progress.current
+        progress, current, state = self._progress, self._progress.current, self._state
         progress.finished.append(
             {
                 "name": phase.name,
@@ -194,38 +178,14 @@ class Loop:
                 "dev": max(current.evaluations, key=lambda scores: scores[self.chosen_by]),
             }
         )
-        progress.current, self._saved_state = PhaseProgress(), []
+        progress.current = PhaseProgress()
+        state.take_optimizer_state(0)  # A phase that was over when it resumed has left it there.
         if phase.hands_on == "best":
-            restore(self.model.weights, self._best_weights)
+            state.return_to_best()
         later = self.phases[len(progress.finished) :]
-        if phase.pretraining and not any(p.pretraining for p in later) and self.team.is_chief:
-            write_arrays(self.run.pretrained_file, snapshot(self.model.weights))
-        self._save([])
-
-    def _log(self, phase_name: str, split: str, values: Mapping[str, float]) -> None:
-        step = self._progress.step
-        metrics = [Metric(step, phase_name, f"{split}/{n}", value) for n, value in values.items()]
-        self._progress.metric_count += len(metrics)
-        if self._journal:
-            self._journal.record(metrics)
-
-    def _finite_weights(self) -> Arrays:
-        weights = snapshot(self.model.weights)
-        if not all(np.isfinite(array).all() for array in weights.values()):
-            raise self._diverged()
-        return weights
-
-    def _save(self, optimizer_variables: Sequence[Any]) -> None:
-        weights = self._finite_weights()
-        if self.team.is_chief:
-            state = [variable.numpy() for variable in [*self._random_state, *optimizer_variables]]
-            Checkpoint(self._progress, weights, self._best_weights, state).write(self.run)
-
-    def _diverged(self) -> InputError:
-        return InputError(
-            f"Training diverged at step {self._progress.step}, and that step was not saved. "
-            "Start a new run with a lower learning rate."
-        )
+        if phase.pretraining and not any(p.pretraining for p in later) and self.workers.is_chief:
+            write_arrays(self.run.pretrained_file, state.weights)
+        state.save()
 
 
 class _AfterStep(keras.callbacks.Callback):

@@ -7,7 +7,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tf_debleu.contracts import Batch, Knobs, Model, token_count
+from tf_debleu.contracts import Batch, Knobs, TextModel
 from tf_debleu.objectives.shares import sum_over_replicas
 from tf_debleu.settings.phases import Phase, Update
 from tf_debleu.training.optimizer import make_optimizer
@@ -17,7 +17,7 @@ Objective = Callable[[Knobs, Batch], Callable[[str], tf.Tensor]]
 Logs = dict[str, tf.Tensor]
 
 
-class _Descent:
+class _OptimizerStep:
     """An update with its variables and optimizer."""
 
     def __init__(self, update: Update, variables: Sequence[keras.Variable], steps: int) -> None:
@@ -49,17 +49,21 @@ class _Descent:
 class _Plan:
     """A phase, ready to run. Keras would wrap and track these lists and dicts on the trainer."""
 
-    def __init__(self, model: Model, objective: Objective, phase: Phase) -> None:
+    def __init__(self, model: TextModel, objective: Objective, phase: Phase) -> None:
         groups = model.variable_groups()
         self.objective, self.traced = objective, _traced(phase)
-        self.descents = [_Descent(u, groups[u.group], phase.steps) for u in phase.updates]
+        self.optimizer_steps = [
+            _OptimizerStep(u, groups[u.group], phase.steps) for u in phase.updates
+        ]
         self.knobs = {name: tf.Variable(0.0, trainable=False) for name in phase.knobs}
-        self.state = [v for descent in self.descents for v in descent.optimizer.variables]
-        self.fresh_state = [variable.numpy() for variable in self.state]
+        self.state = [v for step in self.optimizer_steps for v in step.optimizer.variables]
+        # Only scalars, such as the loss scale, start above zero. A copy of the rest would be large.
+        self.fresh_state = [None if v.shape else v.numpy() for v in self.state]
+        self.special = model.target.special
         # Each replica's own running totals over the parts of a batch.
         self.totals = [
-            [_replica_total(variable.shape) for variable in descent.variables if phase.parts > 1]
-            for descent in self.descents
+            [_replica_total(variable.shape) for variable in step.variables if phase.parts > 1]
+            for step in self.optimizer_steps
         ]
 
 
@@ -69,7 +73,7 @@ class Trainer(keras.Model):
     train_function: Callable[[Any], Logs] | None
 
     def __init__(
-        self, model: Model, objective: Objective, phase: Phase, *, jit_compile: bool = False
+        self, model: TextModel, objective: Objective, phase: Phase, *, jit_compile: bool = False
     ) -> None:
         super().__init__(name="trainer")
         self._plan, self._parts, self._xla = (
@@ -93,23 +97,23 @@ class Trainer(keras.Model):
         for name, variable in plan.knobs.items():
             variable.assign(phase.knobs[name])
         for variable, value in zip(plan.state, saved_state or plan.fresh_state, strict=True):
-            variable.assign(value)
+            variable.assign(tf.zeros(variable.shape, variable.dtype) if value is None else value)
 
     def train_step(self, batch: Batch) -> Logs:
         """Updates the weights, or adds to the totals if `batch` is one of several parts."""
         plan = self._plan
-        tokens = tf.cast(tf.reduce_sum(token_count(batch.target_ids)), tf.float32)
-        results = [d.gradients(plan.objective(plan.knobs, batch)) for d in plan.descents]
+        tokens = tf.cast(tf.reduce_sum(plan.special.token_count(batch.target_ids)), tf.float32)
+        results = [d.gradients(plan.objective(plan.knobs, batch)) for d in plan.optimizer_steps]
         shares = {"tokens": tokens}
         for _, logs in reversed(results):  # The first update's `loss` is the one shown.
             shares |= logs
         summed = sum_over_replicas(tf.stack([*shares.values()]))
         logs = dict(zip(shares, tf.unstack(summed), strict=True))
-        for descent, totals, (gradients, _) in zip(
-            plan.descents, plan.totals, results, strict=True
+        for step, totals, (gradients, _) in zip(
+            plan.optimizer_steps, plan.totals, results, strict=True
         ):
             if not totals:
-                descent.apply(gradients)
+                step.apply(gradients)
             for total, gradient in zip(totals, gradients, strict=False):
                 total.assign_add(logs["tokens"] * gradient)
         return logs
@@ -127,7 +131,7 @@ class Trainer(keras.Model):
 
         @tf.function(autograph=False)
         def take_part(iterator: Any) -> Logs:
-            rate = tf.convert_to_tensor(self._plan.descents[0].optimizer.learning_rate)
+            rate = tf.convert_to_tensor(self._plan.optimizer_steps[0].optimizer.learning_rate)
             return on_replicas(self.train_step, next(iterator)) | {"learning_rate": rate}
 
         finish = tf.function(functools.partial(on_replicas, self._apply_totals), autograph=False)
@@ -143,13 +147,13 @@ class Trainer(keras.Model):
 
     def _apply_totals(self, tokens: tf.Tensor) -> None:
         """Each part counts by its tokens, so cross-entropy's update is that of the whole batch."""
-        for descent, totals in zip(self._plan.descents, self._plan.totals, strict=True):
-            descent.apply([total / tokens for total in totals])
+        for step, totals in zip(self._plan.optimizer_steps, self._plan.totals, strict=True):
+            step.apply([total / tokens for total in totals])
             for total in totals:
                 total.assign(tf.zeros_like(total))
 
     def _maybe_symbolic_build(self, *args: Any, **kwargs: Any) -> None:
-        """All is built. Under a strategy Keras would average the replicas' ids to build it."""
+        """Nothing to build. Under a strategy, Keras would average the replicas' ids to do so."""
 
 
 def _traced(phase: Phase) -> tuple[Any, ...]:

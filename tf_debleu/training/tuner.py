@@ -1,7 +1,7 @@
 """Fine-tuning someone else's decoder under teacher masks."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import tensorflow as tf
@@ -9,7 +9,7 @@ import tensorflow as tf
 from tf_debleu.decoding import feeds
 from tf_debleu.decoding.unroll import unroll
 from tf_debleu.errors import InputError
-from tf_debleu.layers.dense import on_rows
+from tf_debleu.layers.embedding import embed_tokens
 from tf_debleu.settings.common import parse_masks
 
 Start = Callable[[Any, tf.Tensor], tuple[tf.Tensor, Any]]
@@ -76,7 +76,11 @@ class TeacherMaskTuner(keras.Model):
             seed = tf.cast(self._seeds.next(), tf.int64)
             use_gold = feeds.teacher_mask(unmasked, masked, tf.shape(target_ids), seed)
             feed = feeds.with_gold(feed, target_ids, use_gold)
-        return unroll(self._decoder, inputs, feed, tf.shape(target_ids)[1]).tokens
+        steps = tf.shape(target_ids)[1]
+        first_ids, state = self._decoder.begin(inputs, steps)
+        return unroll(
+            self._decoder, state, feed, steps, first_ids=tf.cast(first_ids, tf.int32)
+        ).tokens
 
     def train_step(self, data: Any) -> dict[str, tf.Tensor]:
         return super().train_step(_with_targets_as_input(data))
@@ -90,34 +94,36 @@ def _with_targets_as_input(data: Any) -> Any:
     return keras.utils.pack_x_y_sample_weight((inputs, target_ids), target_ids, sample_weight)
 
 
-class _OwnDecoder:
-    """The user's two functions, as a `contracts.StepDecoder`."""
+class _OwnHead(NamedTuple):
+    """The user's step gives logits already."""
 
-    def __init__(self, embedding: keras.layers.Embedding, start: Start, step: Step) -> None:
-        self._embedding, self._start, self._step = embedding, start, step
-        self.vocabulary_size = embedding.input_dim
-
-    def embed(self, tokens: tf.Tensor) -> tf.Tensor:
-        dtype = self._embedding.compute_dtype
-        table = tf.cast(self._embedding.embeddings, dtype)
-        if tokens.dtype.is_integer:
-            return tf.gather(table, tokens)
-        return on_rows(lambda rows: rows @ table, tf.cast(tokens, dtype), table.shape[1])
+    vocabulary_size: int
 
     def logits(self, features: tf.Tensor) -> tf.Tensor:
         return tf.cast(features, tf.float32)
 
-    def start(self, encoded: Any, max_steps: tf.Tensor) -> tuple[tf.Tensor, Any]:
-        first_ids, state = self._start(encoded, max_steps)
-        return self.embed(tf.cast(first_ids, tf.int32)), state
+
+class _OwnDecoder:
+    """The user's two functions, as much of a `contracts.Decoder` as `unroll` needs."""
+
+    def __init__(self, embedding: keras.layers.Embedding, start: Start, step: Step) -> None:
+        self._embedding, self.begin, self._step = embedding, start, step
+        self.head = _OwnHead(embedding.input_dim)
+
+    def embed(self, tokens: tf.Tensor) -> tf.Tensor:
+        table = tf.cast(self._embedding.embeddings, self._embedding.compute_dtype)
+        return embed_tokens(table, tokens)
+
+    def start(self, state: Any, max_steps: tf.Tensor) -> tuple[None, Any]:
+        return None, state
 
     def stepper(self, *, training: bool) -> Any:
         return self._take_step
 
     def _take_step(
-        self, inputs: tf.Tensor, t: tf.Tensor, memory: tf.Tensor, state: Any
+        self, inputs: tf.Tensor, t: tf.Tensor, memory: None, state: Any
     ) -> tuple[tf.Tensor, Any, tf.Tensor]:
-        logits, next_state = self._step(tf.where(tf.equal(t, 0), memory, inputs), t, state)
+        logits, next_state = self._step(inputs, t, state)
         # Keras cells take a tuple and return a list.
         next_state = tf.nest.pack_sequence_as(state, tf.nest.flatten(next_state))
         no_attention = tf.zeros([tf.shape(inputs)[0], 1])

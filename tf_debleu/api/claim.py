@@ -1,13 +1,10 @@
 """Checking that a run may use its folder and its starting point, before anything is written."""
 
 import contextlib
-import dataclasses
 import fcntl
-import hashlib
-import json
 import os
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +16,10 @@ from tf_debleu.settings.common import Settings
 
 @contextlib.contextmanager
 def claim_run(
-    run_dir: str | None, settings: Settings, hashes: Mapping[str, str]
+    run_dir: str | None,
+    settings: Settings,
+    hashes: Mapping[str, str],
+    notify: Callable[[str], None] = print,
 ) -> Iterator[RunFolder]:
     """Yields the run's folder, locked: an empty one, or one that this same run began.
 
@@ -36,7 +36,7 @@ def claim_run(
             f"--run_dir={run.path} holds files that are not a run's. Name a new or empty folder."
         )
     if settings.init_from and not run.pretrained_file.exists():
-        _check_start(RunFolder(Path(settings.init_from)), settings, hashes)
+        _check_start(RunFolder(Path(settings.init_from)), settings, hashes, notify)
     if not chief:
         yield run
         return
@@ -54,22 +54,9 @@ def claim_run(
         os.close(descriptor)
 
 
-def identity(settings: Settings, hashes: Mapping[str, str]) -> str:
-    """Six hexadecimal digits: the same for the same command and data, and others for any other."""
-    # Defaults are left out, so that a setting added later does not move a run's folder.
-    defaults = _essentials(type(settings)())
-    chosen = {name: v for name, v in _essentials(settings).items() if v != defaults[name]}
-    described = json.dumps([chosen, dict(hashes)], sort_keys=True)
-    return hashlib.sha256(described.encode()).hexdigest()[:6]
-
-
-def _essentials(settings: Settings) -> dict[str, Any]:
-    return {k: v for k, v in dataclasses.asdict(settings).items() if k not in settings.INCIDENTAL}
-
-
 def _default_path(settings: Settings, hashes: Mapping[str, str]) -> Path:
     data = re.sub(r"\W+", "_", Path(settings.data).resolve().stem) if settings.data else "demo"
-    return Path("runs", f"{settings.TASK}-{data}-{identity(settings, hashes)}")
+    return Path("runs", f"{settings.TASK}-{data}-{settings.identity(hashes)}")
 
 
 def _differences(
@@ -84,7 +71,7 @@ def _differences(
 
 def _check_resume(run: RunFolder, settings: Settings, hashes: Mapping[str, str]) -> None:
     config = run.config()
-    names = _essentials(settings)
+    names = settings.essentials()
     if settings.init_from and config["settings"]["init_from"] and run.pretrained_file.exists():
         del names["init_from"]  # Its weights have been copied, so it may have moved.
     differences = _differences(config, settings, names)
@@ -96,7 +83,9 @@ def _check_resume(run: RunFolder, settings: Settings, hashes: Mapping[str, str])
         )
 
 
-def _check_start(start: RunFolder, settings: Settings, hashes: Mapping[str, str]) -> None:
+def _check_start(
+    start: RunFolder, settings: Settings, hashes: Mapping[str, str], notify: Callable[[str], None]
+) -> None:
     config = start.config()
     differences = _differences(config, settings, settings.ARCHITECTURE)
     if not differences and config["data_hashes"]["train"] != hashes["train"]:
@@ -104,13 +93,14 @@ def _check_start(start: RunFolder, settings: Settings, hashes: Mapping[str, str]
         if "styles" in config:
             differences = ["the training data"]
         else:
-            print(f"{start.path} had other training data. Its vocabulary is kept.")
+            notify(f"{start.path} had other training data. Its vocabulary is kept.")
     if differences:
         raise InputError(
             f"--init_from={start.path} does not fit: it differs in {', '.join(differences)}. "
             "Give that run's data, preset and flags, or start from another run."
         )
-    if not start.pretrained_file.exists():
+    if not start.weights_named(settings.init_weights).exists():
+        stage = "pretraining" if settings.init_weights == "pretrained" else "training"
         raise InputError(
-            f"--init_from={start.path} has not finished pretraining. Repeat its command first."
+            f"--init_from={start.path} has not finished {stage}. Repeat its command first."
         )

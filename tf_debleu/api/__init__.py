@@ -1,0 +1,1 @@
+"""Whole jobs: training, loading and scoring. Input is checked before TensorFlow is imported."""

@@ -1,0 +1,52 @@
+"""From the options that a user gave to a run's settings."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from tf_debleu.corpora.files import Notify
+from tf_debleu.model_files import HUB, ModelFiles
+from tf_debleu.registry import TASKS
+from tf_debleu.run_folder import RunFolder
+from tf_debleu.settings.common import Settings
+
+# Another option's preset turns it on, and a start that lacks it must then be refused.
+_NOT_INHERITED = "language_model"
+
+
+def resolve(
+    kind: type[Settings], given: Mapping[str, Any], run_dir: str | None, notify: Notify
+) -> tuple[Settings, ModelFiles | None]:
+    """The settings, and the files of the pretrained model that they name."""
+    values, built_in = dict(given), TASKS[kind.TASK].models
+    if values.get("init_from"):
+        values["init_from"] = _absolute(values["init_from"])
+    model = values.get("model")
+    if model and model not in built_in and not model.startswith(HUB):
+        values["model"] = _absolute(model)
+
+    # A run that has begun needs neither its model's files nor the run that it started from.
+    own = RunFolder(Path(run_dir).expanduser()) if run_dir else None
+    earlier = own if own and own.has_weights() else None
+    if values.get("init_from"):
+        earlier = earlier or RunFolder(Path(values["init_from"]))
+    stored = earlier.config() if earlier else {}
+    if values.get("init_from") and stored["task"] == kind.TASK:
+        shared = set(kind.ARCHITECTURE) - {_NOT_INHERITED}
+        values = {n: value for n, value in stored["settings"].items() if n in shared} | values
+
+    settings = kind.resolve(**values)
+    files, name = None, settings.model_name
+    if name not in built_in:
+        if earlier and stored["settings"].get("model") == name:
+            files = ModelFiles.of_run(earlier)
+        else:
+            files = ModelFiles.find(name if Path(name).is_dir() else model or name)
+        settings = kind.resolve(files.architecture, **values)
+    if ignored := [f"--{option}" for option in settings.unused() if option in given]:
+        notify(f"--model={model or name} has no use for {', '.join(ignored)}.")
+    return settings, files
+
+
+def _absolute(path: str) -> str:
+    return str(Path(path).expanduser().resolve())

@@ -1,0 +1,71 @@
+"""Plots BLEU and every loss as words of the reference are replaced or deleted.
+
+It uses the pretrained autoencoder of a style transfer run, or trains one on --data:
+
+tf-debleu perturbation --run_dir=RUN
+tf-debleu perturbation --data=yelp
+"""
+
+from pathlib import Path
+
+from absl import flags
+
+from tf_debleu.api.environment import import_tensorflow
+from tf_debleu.commands.running import Command
+from tf_debleu.errors import InputError
+from tf_debleu.run_folder import RunFolder, read_lines, write_json
+from tf_debleu.settings.run_config import RunConfig
+from tf_debleu.settings.style import StyleSettings
+
+# With no noise and nothing to fine-tune, the style model is a plain autoencoder.
+_AUTOENCODER = {"lambda_c": 0.0, "lambda_d": 0.0, "word_noise": 0.0, "score_test": False}
+
+
+def define_flags() -> None:
+    flags.DEFINE_string("run_dir", None, "A finished style transfer run, or a folder to train in.")
+    flags.DEFINE_string("data", None, "Data to train an autoencoder on. With no flags: a demo.")
+    flags.DEFINE_integer("seed", 0, "Seed of the training and of the changes.", lower_bound=0)
+    flags.DEFINE_integer("max_steps", 500, "Steps of the autoencoder's training.", lower_bound=1)
+
+
+def main(_: list[str]) -> None:
+    options = flags.FLAGS
+    run = RunFolder(Path(options.run_dir).expanduser()) if options.run_dir else None
+    if run is None or options.data or not run.results_file.exists():
+        run, lines = _train_autoencoder()
+    else:
+        lines = _test_lines(run)
+    import_tensorflow()
+    from tf_debleu.reports.perturbation import write_perturbation_page
+    from tf_debleu.tasks.perturbation import study
+
+    results = study(run, lines, options.seed)
+    write_json(run.perturbation_file.with_suffix(".json"), results)
+    print(f"{write_perturbation_page(run.perturbation_file, results)}\n")
+    print(f"BLEU: {results['signatures']['bleu']}\nPlots: {run.perturbation_file}")
+
+
+def _train_autoencoder() -> tuple[RunFolder, list[list[str]]]:
+    options = flags.FLAGS
+    from tf_debleu.api.training import train_task
+
+    given = {"data": options.data, "seed": options.seed, "pretrain_steps": options.max_steps}
+    run, task = train_task(StyleSettings, given | _AUTOENCODER, options.run_dir)
+    return run, list(task.corpus.test.values())
+
+
+def _test_lines(run: RunFolder) -> list[list[str]]:
+    """The run's own copy of its test sentences, or else those of its data."""
+    config = RunConfig.read(run)
+    if not config.styles:
+        raise InputError(f"{run.path} is a translation run. Give a style transfer run, or --data.")
+    styles, settings = config.styles, config.settings
+    if "test" not in run.results():
+        corpus = settings.load_corpus(settings.data, print)[1]
+        return [corpus.test[style] for style in styles]
+    if len(styles) > 2:
+        styles = [f"{style}-{styles[index - 1]}" for index, style in enumerate(styles)]
+    return [read_lines(run.reference_file(f"test.{name}")) for name in styles]
+
+
+COMMAND = Command(__doc__, define_flags, main)

@@ -1,0 +1,49 @@
+"""Making the model that a run's config names."""
+
+import random
+import threading
+from typing import Any
+
+import keras
+import tensorflow as tf
+from google.protobuf.message import DecodeError
+
+from tf_debleu import registry
+from tf_debleu.errors import InputError
+from tf_debleu.models.text_model import Assets
+from tf_debleu.settings.run_config import RunConfig
+
+# What making a network of someone else's config or tokenizer raises if they do not fit.
+_UNFIT = (ValueError, TypeError, LookupError, ArithmeticError, DecodeError, tf.errors.OpError)
+_SEEDING = threading.Lock()
+
+
+def build_model(config: RunConfig, assets: Assets, precision: str = "float32") -> Any:
+    """A `contracts.TextModel` with the random weights of its seed. It sets the dtype policy."""
+    keras.config.set_dtype_policy(precision)
+    # Keras draws the seeds of initializers and dropout from Python's, which threads share.
+    with _SEEDING:
+        state = random.getstate()
+        random.seed(config.settings.seed)
+        try:
+            return _create(config, assets)
+        finally:
+            random.setstate(state)
+
+
+def _create(config: RunConfig, assets: Assets) -> Any:
+    settings = config.settings
+    if assets.files is None:
+        models = registry.TASKS[settings.TASK].models
+        code = registry.look_up(models, settings.model_name, "model")
+        return registry.imported(code).create(config, assets)
+    try:
+        return registry.imported(assets.files.architecture.model).create(config, assets)
+    except InputError:
+        raise
+    except _UNFIT as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).split("\n")[0]
+        raise InputError(
+            f"Cannot use the config and tokenizer of {assets.files.name}: {cause[:200]}. "
+            "Get its files again, or choose another model."
+        ) from error

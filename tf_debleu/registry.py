@@ -1,0 +1,98 @@
+"""The tables of models, objectives, rewards and tasks. A new one is a file and a line here.
+
+Code is named as `module:attribute`, so that flags are checked before TensorFlow is imported.
+"""
+
+import pkgutil
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple, TypeVar
+
+from tf_debleu.errors import InputError
+
+Entry = TypeVar("Entry")
+
+# Translators that start from random weights. Each is a `contracts.TextModel`.
+MODELS = {
+    "lstm": "tf_debleu.models.lstm:LSTMTranslator",
+    "transformer": "tf_debleu.models.transformer:TransformerTranslator",
+}
+
+
+class Architecture(NamedTuple):
+    model: str  # a `models.pretrained.PretrainedModel`
+    # The files that hold its tokenizer, in a folder that has no tokenizer.json.
+    tokenizer_files: tuple[str, ...]
+    learning_rate: float
+
+
+# Pretrained models, by the `model_type` in their config.json.
+ARCHITECTURES = {
+    "t5": Architecture("tf_debleu.models.t5:T5", ("spiece.model",), 7e-4),
+    "bart": Architecture("tf_debleu.models.bart:Bart", ("vocab.json", "merges.txt"), 5e-5),
+}
+
+
+class Objective(NamedTuple):
+    """A soft objective is a function of a `losses.ngrams.Comparison` and of `options`.
+
+    Any other is a function of an `objectives.translation.TermInputs`.
+    """
+
+    function: str
+    decode: Literal["forced", "sampled", "soft"]
+    options: Mapping[str, str] = {}  # keyword -> the setting that gives it
+
+
+OBJECTIVES = {
+    "ce": Objective("tf_debleu.objectives.translation:cross_entropy_term", "forced"),
+    "reinforce": Objective("tf_debleu.objectives.translation:reinforce_term", "sampled"),
+    "mixer": Objective("tf_debleu.objectives.translation:reinforce_term", "sampled"),
+    "mrt": Objective("tf_debleu.objectives.translation:minimum_risk_term", "sampled"),
+    "debleu": Objective("tf_debleu.losses.debleu:debleu", "soft", {"weights": "order_weights"}),
+    "lower_bound": Objective("tf_debleu.losses.lower_bound:lower_bound", "soft"),
+    "soft_bleu": Objective("tf_debleu.losses.soft_bleu:soft_bleu", "soft"),
+    "lcs": Objective("tf_debleu.losses.lcs:lcs", "soft"),
+    "eisl": Objective("tf_debleu.losses.eisl:eisl", "soft"),
+    "bag_of_ngrams": Objective("tf_debleu.losses.bag_of_ngrams:bag_of_ngrams", "soft"),
+}
+
+# Each maps ids `[B, T]`, references `[B, R, J]` and their tokenizer to scores `[B]`.
+REWARDS = {"bleu": "tf_debleu.metrics.rewards:sentence_bleu"}
+
+
+class TaskEntry(NamedTuple):
+    settings: str  # a `settings.common.Settings`
+    task: str  # a `tasks.task.Task`
+    generator: str  # an `inference.generator.Generator`
+    models: Mapping[str, str]
+
+
+TASKS = {
+    "translation": TaskEntry(
+        "tf_debleu.settings.translation:TranslationSettings",
+        "tf_debleu.tasks.translation:Translation",
+        "tf_debleu.inference.translator:TextTranslator",
+        MODELS,
+    ),
+    "style_transfer": TaskEntry(
+        "tf_debleu.settings.style:StyleSettings",
+        "tf_debleu.tasks.style_transfer:StyleTransfer",
+        "tf_debleu.inference.rewriter:TextRewriter",
+        {"style_vae": "tf_debleu.models.style_vae:StyleVAE"},
+    ),
+}
+
+
+def look_up(table: Mapping[str, Entry], name: object, kind: str) -> Entry:
+    if not isinstance(name, str) or name not in table:
+        raise InputError(f"There is no {kind} named {name!r}. Give one of: {', '.join(table)}.")
+    return table[name]
+
+
+def imported(code: str) -> Any:
+    """What an entry names. Only the tables supply `code`: a run's files hold their keys alone."""
+    return pkgutil.resolve_name(code)
+
+
+def settings_class(task: object) -> Any:
+    return imported(look_up(TASKS, task, "trainer").settings)

@@ -1,0 +1,57 @@
+"""A model's scores, beside those of copying the source and of the untouched model."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from tf_debleu.reports.tables import Table, score_names, score_text, score_title
+
+Scores = Mapping[str, float]
+UNTOUCHED = "untouched model"
+# A baseline's scores are stored beside the model's own, under these prefixes.
+_BASELINES = {"untouched_": UNTOUCHED, "copy_": "copying the source"}
+# The scores against people's texts. A model that does not beat copying on them has a problem.
+_AGAINST_PEOPLE = ("bleu", "ref_bleu")
+
+
+def own_scores(scores: Scores) -> dict[str, float]:
+    return {n: value for n, value in scores.items() if not n.startswith(tuple(_BASELINES))}
+
+
+def baselines(scores: Scores) -> dict[str, dict[str, float]]:
+    """By their titles."""
+    found = {
+        title: {n.removeprefix(prefix): v for n, v in scores.items() if n.startswith(prefix)}
+        for prefix, title in _BASELINES.items()
+    }
+    return {title: values for title, values in found.items() if values}
+
+
+def scores_table(first_header: str, named: Mapping[str, Scores]) -> Table:
+    """A row for each of `named`, with the first one's baselines under it."""
+    (name, first), *others = named.items()
+    rows = {name: own_scores(first)} | {f"{name}, {t}": s for t, s in baselines(first).items()}
+    rows |= {other: own_scores(scores) for other, scores in others}
+    names = score_names(rows.values())
+    cells = [[title, *(score_text(n, row.get(n)) for n in names)] for title, row in rows.items()]
+    return Table([first_header, *map(score_title, names)], cells)
+
+
+def copying_warnings(scores: Scores) -> list[str]:
+    return [
+        f"Copying the source scores {scores[f'copy_{name}']:.2f} {score_title(name)}, which this "
+        f"model does not beat ({scores[name]:.2f})."
+        for name in _AGAINST_PEOPLE
+        if f"copy_{name}" in scores and scores[name] <= scores[f"copy_{name}"]
+    ]
+
+
+def with_notes(table: Table, notes: list[str], signatures: Mapping[str, Any]) -> str:
+    """For the terminal. sacrebleu's signatures say how the scores were made."""
+    lines = [f"{score_title(name)}: {text}" for name, text in signatures.items()]
+    return "\n".join([table.markdown(), "", *notes, *lines]).rstrip()
+
+
+def evaluation_table(name: str, scores: Scores, signatures: Mapping[str, Any]) -> str:
+    hint = [] if baselines(scores) else ["Add --sources for a row that copies the source."]
+    table = scores_table("scored", {name: scores})
+    return with_notes(table, copying_warnings(scores) + hint, signatures)

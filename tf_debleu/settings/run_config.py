@@ -1,0 +1,52 @@
+"""A run's `config.json`: its settings, and what the data decided."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+from tf_debleu.errors import InputError
+from tf_debleu.registry import settings_class
+from tf_debleu.run_folder import FORMAT_VERSION, RunFolder
+from tf_debleu.settings.common import Settings
+
+_OF_STYLE_RUNS = ("styles", "attributes", "style_labels")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class RunConfig:
+    """`docs/run_folder.md` describes each field."""
+
+    format_version: int = FORMAT_VERSION
+    settings: Settings
+    versions: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    data_hashes: Mapping[str, str] = dataclasses.field(default_factory=dict)
+    bleu_tokenize: str = "13a"
+    styles: Sequence[str] = ()
+    attributes: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
+    style_labels: Mapping[str, int] = dataclasses.field(default_factory=dict)
+    phases: Sequence[Mapping[str, Any]] = ()
+    vocabularies: Mapping[str, int] = dataclasses.field(default_factory=dict)
+    longest_input: int = 0
+    longest_output: int = 0
+
+    @property
+    def pools_references(self) -> bool:
+        """A run of format 1 trains and chooses its weights row by row, as it began to."""
+        return self.format_version > 1
+
+    @classmethod
+    def read(cls, run: RunFolder) -> Self:
+        stored = run.config()
+        kind = settings_class(stored.pop("task"))
+        try:
+            return cls(**stored | {"settings": kind.from_json(stored["settings"])})
+        except (TypeError, KeyError) as error:
+            raise InputError(
+                f"{run.config_file} was edited, or a later release wrote it ({error}). "
+                "Restore it, or upgrade tf-debleu."
+            ) from error
+
+    def to_json(self) -> dict[str, Any]:
+        values = {"format_version": self.format_version, "task": self.settings.TASK}
+        values |= dataclasses.asdict(self)
+        return {k: v for k, v in values.items() if self.styles or k not in _OF_STYLE_RUNS}

@@ -1,0 +1,48 @@
+"""A full disk and a lost worker, each as one line."""
+
+import contextlib
+import errno
+import os
+import shutil
+from collections.abc import Iterator
+
+import tensorflow as tf
+
+from tf_debleu.errors import InputError
+from tf_debleu.run_folder import RunFolder
+
+_LOST_WORKER = (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError)
+# A checkpoint holds the weights, the best ones and Adam's two moments. While one is written there
+# are three, beside the weights from before and after pretraining.
+_COPIES_ON_DISK = 3 * 4 + 2
+
+
+def require_room(run: RunFolder, weight_bytes: int) -> None:
+    used = sum(path.stat().st_size for path in run.weights_file.parent.glob("*.npz"))
+    needed, free = _COPIES_ON_DISK * weight_bytes - used, shutil.disk_usage(run.path).free
+    if needed > free:
+        raise InputError(
+            f"The disk of {run.path} has {free / 1e6:,.0f} MB free, and this model's checkpoints "
+            f"need {needed / 1e6:,.0f} MB. Make room, or name a --run_dir on another disk."
+        )
+
+
+@contextlib.contextmanager
+def explained_failures(run: RunFolder, strategy: str) -> Iterator[None]:
+    """Python and TensorFlow each have their own error for a full disk."""
+    try:
+        yield
+    except (OSError, tf.errors.OpError) as error:
+        if any(
+            os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        ):
+            raise InputError(
+                f"There is no room left to write in {run.path}. Make some, and repeat the command "
+                "to carry on from the last whole checkpoint."
+            ) from error
+        if strategy == "multi_worker" and isinstance(error, _LOST_WORKER):
+            raise InputError(
+                "Another worker has stopped. Repeat the command on every worker to carry on from "
+                "the last checkpoint."
+            ) from error
+        raise

@@ -1,0 +1,45 @@
+"""Scoring the weights that a run kept, and writing what it leaves for its user."""
+
+from collections.abc import Callable
+
+from tf_debleu import reports
+from tf_debleu.inference.generator import Generator
+from tf_debleu.inference.loading import load_generator
+from tf_debleu.run_folder import RunFolder, write_json, write_lines
+from tf_debleu.tasks.task import Task
+from tf_debleu.training.checkpoint import Progress
+
+
+def finish(
+    task: Task,
+    run: RunFolder,
+    generator: Generator,
+    progress: Progress,
+    notify: Callable[[str], None],
+) -> None:
+    settings, best = task.config.settings, progress.best or {}
+    notify(f"Scoring the best weights, from step {best['step']}.")
+    if not best["score"]:
+        notify("Every dev score was 0, so those are the last. BLEU needs four-word matches.")
+    # A run that has scored its test set keeps that score.
+    splits = ["dev", "test"] if settings.score_test or run.export_dir.exists() else ["dev"]
+    scores = {}
+    for split in splits:
+        untouched = None
+        if split == splits[-1] and run.untouched_file.exists():
+            notify(f"Scoring the {split} set, and the untouched model on it.")
+            untouched = load_generator(run, run.untouched_file)
+        outcome = task.outcome(generator, split, untouched)
+        scores[split] = outcome.scores
+    if "test" in splits:
+        for suffix, (outputs, references) in outcome.files.items():
+            write_lines(run.output_file(f"test.{suffix}"), outputs)
+            write_lines(run.reference_file(f"test.{suffix}"), references)
+        if segments := outcome.segments:
+            pooled = {"references": segments.references, "of_rows": segments.of_rows}
+            write_json(run.segments_file, pooled)
+        generator.export(run.export_dir, settings.beam_size)
+    write_json(run.samples_file, outcome.samples)
+    training = {"best": best, "phases": progress.finished}
+    write_json(run.results_file, training | scores | {"signatures": task.scorer.signatures})
+    reports.write_report(run)

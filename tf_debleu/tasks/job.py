@@ -1,0 +1,168 @@
+"""A whole run: it builds a task's model, starts or resumes it, trains it and finishes it."""
+
+import dataclasses
+import functools
+import importlib.metadata
+import math
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from tf_debleu.data.batching import Batches, Examples
+from tf_debleu.errors import InputError
+from tf_debleu.inference.loading import load_generator, make_generator, read_assets
+from tf_debleu.model_files import ModelFiles
+from tf_debleu.models.building import build_model
+from tf_debleu.models.text_model import Assets
+from tf_debleu.run_folder import RunFolder, write_json, write_lines
+from tf_debleu.settings.phases import Phase
+from tf_debleu.settings.run_config import RunConfig
+from tf_debleu.stored_arrays import read_arrays, restore, write_arrays
+from tf_debleu.tasks.failures import explained_failures, require_room
+from tf_debleu.tasks.finishing import finish
+from tf_debleu.tasks.task import Task
+from tf_debleu.training.distribute import Workers
+from tf_debleu.training.loop import Loop
+
+_XLA_LENGTH_MULTIPLE = 8
+_PACKAGES = ("tf-debleu", "tensorflow", "tensorflow-text", "keras", "keras-nlp", "sacrebleu")
+
+
+@dataclasses.dataclass
+class Job:
+    task: Task
+    run: RunFolder
+    files: ModelFiles | None = None  # of a pretrained model
+    weight_files: Sequence[Path] = ()  # its safetensors, unless a run's weights take their place
+    notify: Callable[[str], None] = print
+    show_progress: bool = True
+
+    def complete(self) -> None:
+        self._settings = settings = self.task.config.settings
+        with explained_failures(self.run, settings.strategy):
+            self._complete(Workers(settings.strategy))
+
+    def _complete(self, workers: Workers) -> None:
+        task, run, settings = self.task, self.run, self._settings
+        replicas, config = workers.strategy.num_replicas_in_sync, task.config
+        if settings.jit_compile and replicas > 1:
+            raise InputError("--jit_compile runs on one device. Add --strategy=single.")
+        workers.require_same(
+            int(settings.identity(config.data_hashes), 16), "their settings or data"
+        )
+        # Decided once, since the chief is about to write while the others may still be reading.
+        resumes = run.has_weights()
+        if resumes:
+            config = RunConfig.read(run)
+        assets = self._assets(resumes)
+        with workers.strategy.scope():
+            model = build_model(config, assets, settings.precision)
+        self._load_start(model, resumes)
+
+        examples = task.examples(model, config)
+        batches = self._batches(examples, model.max_positions)
+        phases = self._phases(batches)
+        if not resumes:
+            config = dataclasses.replace(
+                config,
+                versions=_versions(),
+                phases=[dataclasses.asdict(phase) for phase in phases],
+                vocabularies={name: len(tokens) for name, tokens in assets.vocabularies.items()},
+                longest_input=batches(settings.batch_tokens).longest_source,
+                longest_output=task.longest_output(examples),
+            )
+        if workers.is_chief and not run.results_file.exists():
+            require_room(run, 4 * sum(math.prod(w.shape) for w in model.stored_weights().values()))
+        if workers.is_chief and not resumes:
+            self._begin(config, assets, model)
+
+        generator = make_generator(model, config)
+        progress = Loop(
+            run,
+            model,
+            task.objective(model, examples),
+            phases,
+            batches,
+            functools.partial(task.evaluate, generator, config),
+            task.CHOSEN_BY,
+            workers,
+            self.notify,
+            self.show_progress,
+            start_is_trained=bool(settings.init_from or assets.files),
+            jit_compile=settings.jit_compile,
+            profile=settings.profile,
+        ).train()
+        if not workers.is_chief:
+            return
+        if replicas > 1 or settings.precision != "float32":
+            generator = load_generator(run)  # Scores and the export are for any one device.
+        finish(task, run, generator, progress, self.notify)
+
+    def _assets(self, resumes: bool) -> Assets:
+        if resumes:
+            return read_assets(self.run)
+        if self._settings.init_from:
+            return read_assets(RunFolder(Path(self._settings.init_from)))
+        if self.files:
+            return Assets({}, self.files)
+        self.notify("Learning the vocabulary.")
+        return Assets(self.task.learn_vocabularies())
+
+    def _load_start(self, model: Any, resumes: bool) -> None:
+        """The weights of step 0. A checkpoint, if there is one, then takes their place."""
+        run, settings = self.run, self._settings
+        if resumes:
+            path = run.pretrained_file if settings.init_from else run.untouched_file
+            if path.exists():
+                restore(model.stored_weights(), read_arrays(path))
+        elif settings.init_from:
+            path = RunFolder(Path(settings.init_from)).weights_named(settings.init_weights)
+            restore(model.stored_weights(), read_arrays(path))
+        elif self.files:
+            model.load_safetensors(self.weight_files)
+
+    def _batches(self, examples: Examples, max_positions: int | None) -> Callable[[int], Batches]:
+        """By the tokens in a batch."""
+        settings = self._settings
+        multiple = _XLA_LENGTH_MULTIPLE if settings.jit_compile else None
+        longest, limit = settings.max_length, f"--max_length={settings.max_length} tokens"
+        fix = "Raise that limit."
+        if max_positions and longest >= max_positions:
+            longest, fix = max_positions - 1, "Shorten the texts."
+            limit = f"the {longest} tokens that this model has room for"
+
+        @functools.cache
+        def batches(batch_tokens: int) -> Batches:
+            return Batches(examples, batch_tokens, longest, settings.seed, multiple)
+
+        if not batches(settings.batch_tokens).steps_per_epoch:
+            raise InputError(f"Every training example is longer than {limit}. {fix}")
+        if dropped := batches(settings.batch_tokens).dropped:
+            self.notify(f"Left out {dropped} training examples longer than {limit}.")
+        return batches
+
+    def _phases(self, batches: Callable[[int], Batches]) -> list[Phase]:
+        return [
+            dataclasses.replace(phase, parts=self._settings.accumulate)
+            for phase in self.task.phases(lambda tokens: batches(tokens).steps_per_epoch)
+            if not (phase.pretraining and self._settings.init_from)
+        ]
+
+    def _begin(self, config: RunConfig, assets: Assets, model: Any) -> None:
+        """config.json marks the folder as this run's, and the weights mark its start as whole."""
+        run = self.run
+        write_json(run.config_file, config.to_json())
+        for name, tokens in assets.vocabularies.items():
+            write_lines(run.vocabulary_file(name), tokens)
+        if assets.files:
+            assets.files.copy_to(run.model_dir)
+        if self._settings.init_from:
+            write_arrays(run.pretrained_file, model.stored_weights())
+        elif assets.files:
+            write_arrays(run.untouched_file, model.stored_weights())
+
+
+def _versions() -> dict[str, str]:
+    """Of the packages that are installed: a checkout can run without being one."""
+    found = (importlib.metadata.distributions(name=name) for name in _PACKAGES)
+    return {package.name: package.version for packages in found for package in packages}
