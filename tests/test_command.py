@@ -10,28 +10,31 @@ COMMAND = '''"""Say what happened."""
 import os, signal, sys
 from absl import flags
 from tf_debleu.errors import InputError
-from trainers import _command
+from tf_debleu.api.environment import import_tensorflow
+from tf_debleu.commands import running
 
-flags.DEFINE_integer("seed", 7, "A shared flag.", module_name="trainers._flags")
 flags.DEFINE_integer("foreign", 0, "A library's flag.", module_name="library")
-DO = flags.DEFINE_string("do", None, "What to do.", required=True)
+
+def define_flags():
+    flags.DEFINE_integer("seed", 7, "A shared flag.")
+    flags.DEFINE_string("do", None, "What to do.", required=True)
 
 def main(arguments):
-    if DO.value == "refuse":
+    if flags.FLAGS.do == "refuse":
         raise InputError("a\\nb.txt is empty. Fill it.")
-    if DO.value == "open":
+    if flags.FLAGS.do == "open":
         open("missing.txt")
-    if DO.value == "interrupt":
+    if flags.FLAGS.do == "interrupt":
         signal.signal(signal.SIGINT, signal.default_int_handler)
         signal.raise_signal(signal.SIGINT)
-    if DO.value == "crash":
+    if flags.FLAGS.do == "crash":
         raise ValueError("a bug")
-    if DO.value == "import":
-        _command.import_tensorflow()
+    if flags.FLAGS.do == "import":
+        import_tensorflow()
         os.write(2, b"after")
     print(arguments)
 
-_command.run(main, positional="POSITIONAL" in os.environ)
+running.run(running.Command(__doc__, define_flags, main, "POSITIONAL" in os.environ), sys.argv[1:])
 '''
 # Logs as TensorFlow's C++ does, straight to the descriptor.
 NOISY_TENSORFLOW = """import os, types

@@ -1,17 +1,24 @@
 """Models and batches small enough for any test."""
 
 import functools
+import tempfile
+from pathlib import Path
 
 import keras
 import numpy as np
 import tensorflow as tf
 
-from tf_debleu.contracts import EOS_ID, Batch
-from tf_debleu.inference.rewriter import build_style_vae
-from tf_debleu.inference.translator import build_translator
-from tf_debleu.layers.embedding import TokenEmbedding
+from tests import tiny_pretrained
+from tf_debleu.contracts import Batch
+from tf_debleu.data.batching import Examples
+from tf_debleu.layers.head import TableHead
+from tf_debleu.model_files import ModelFiles
+from tf_debleu.models.building import build_model
+from tf_debleu.models.text_model import Assets
+from tf_debleu.settings.run_config import RunConfig
 from tf_debleu.settings.style import StyleSettings
 from tf_debleu.settings.translation import TranslationSettings
+from tf_debleu.text.vocabulary import LEARNED_IDS, SPECIAL_TOKENS
 
 VOCABULARY = 9
 SIZES = {"embedding_size": 8, "encoder_size": 4, "hidden_size": 8, "dropout": 0.0}
@@ -23,16 +30,36 @@ MODELS = {
 }
 
 
+def _build(config, assets):
+    return build_model(config, assets, keras.config.dtype_policy().name)
+
+
+def _words(vocabulary):
+    return [*SPECIAL_TOKENS, *map(str, range(len(SPECIAL_TOKENS), vocabulary))]
+
+
 def translator(name="luong", vocabulary=VOCABULARY, **changes):
-    keras.utils.set_random_seed(0)
+    if name in tiny_pretrained.NAMES:
+        with tempfile.TemporaryDirectory() as folder:
+            tiny_pretrained.write_model(name, Path(folder))
+            return pretrained(folder, **changes)
     settings = TranslationSettings(**SIZES | MODELS[name] | changes)
-    return build_translator(settings, vocabulary, vocabulary), settings
+    assets = Assets(dict.fromkeys(["source", "target"], _words(vocabulary)))
+    return _build(RunConfig(settings=settings), assets), settings
+
+
+def pretrained(folder, **changes):
+    settings = TranslationSettings(**{"model": str(folder), "dropout": 0.0} | changes)
+    files = ModelFiles.find(str(folder))
+    model = _build(RunConfig(settings=settings), Assets({}, files))
+    model.load_safetensors(files.weight_files())
+    return model, settings
 
 
 def style_vae(sizes=(2,), **changes):
-    keras.utils.set_random_seed(0)
     settings = StyleSettings(**STYLE_SIZES | changes)
-    return build_style_vae(settings, VOCABULARY, sizes), settings
+    config = RunConfig(settings=settings, attributes=dict(enumerate(map(range, sizes))))
+    return _build(config, Assets({"words": _words(VOCABULARY)})), settings
 
 
 @functools.cache
@@ -45,18 +72,25 @@ def decoder_and_encode(name):
     return model.decoder, functools.partial(model.encode, training=False)
 
 
-def sentences(lengths, seed=0, vocabulary=VOCABULARY):
+def sentences(lengths, seed=0, vocabulary=VOCABULARY, special=LEARNED_IDS):
     """Padded ids; each length counts the EOS."""
     rng = np.random.default_rng(seed)
-    ids = np.zeros((len(lengths), max(lengths)), np.int32)
+    ids = np.full((len(lengths), max(lengths)), special.pad, np.int32)
     for row, length in zip(ids, lengths, strict=True):
-        row[:length] = [*rng.integers(4, vocabulary, length - 1), EOS_ID]
+        row[:length] = [*rng.integers(4, vocabulary, length - 1), special.end]
     return tf.constant(ids)
 
 
-def batch(lengths=(6, 4, 5), vocabulary=VOCABULARY):
-    source_ids, target_ids = (sentences(lengths, seed, vocabulary) for seed in (0, 1))
-    return Batch(source_ids, target_ids, tf.range(len(lengths)) % 2, tf.constant([3, 4], tf.int64))
+def batch(lengths=(6, 4, 5), vocabulary=VOCABULARY, special=LEARNED_IDS):
+    source_ids, target_ids = (sentences(lengths, seed, vocabulary, special) for seed in (0, 1))
+    others, labels = tf.zeros([len(lengths), 0, 0], tf.int32), tf.range(len(lengths)) % 2
+    return Batch(source_ids, target_ids, others, labels, tf.constant([3, 4], tf.int64))
+
+
+def examples(lengths, labels):
+    """Each sentence is its own target."""
+    ids = tf.RaggedTensor.from_tensor(sentences(lengths), [length - 1 for length in lengths])
+    return Examples(ids, ids, tf.constant(labels), LEARNED_IDS)
 
 
 class TableDecoder:
@@ -65,11 +99,7 @@ class TableDecoder:
     def __init__(self, steps, vocabulary, seed=0, spread=1.5):
         values = np.random.default_rng(seed).normal(0, spread, (steps, vocabulary, vocabulary))
         self.table, self.vocabulary_size = tf.Variable(values, dtype=tf.float32), vocabulary
-        self.embedding = TokenEmbedding(vocabulary, vocabulary)
-        self.embedding.table.assign(np.eye(vocabulary))
-
-    def logits(self, features):
-        return features
+        self.head, self.special = TableHead(tf.eye(vocabulary), "float32"), LEARNED_IDS
 
     def embed(self, tokens):
         return tf.one_hot(tokens, self.vocabulary_size) if tokens.dtype.is_integer else tokens

@@ -1,13 +1,13 @@
 import numpy as np
 import tensorflow as tf
 
-from tf_debleu.contracts import EOS_ID
 from tf_debleu.data.batching import Batches, Examples
+from tf_debleu.text.vocabulary import EOS_ID, LEARNED_IDS
 
 LENGTHS = [*np.random.default_rng(0).integers(1, 9, 60), 70]
 # Each sentence repeats its own number, so a batch shows which ones it holds.
 IDS = tf.ragged.constant([[10 + row] * n for row, n in enumerate(LENGTHS)], tf.int32)
-EXAMPLES = Examples(IDS, IDS, tf.range(len(LENGTHS)))
+EXAMPLES = Examples(IDS, IDS, tf.range(len(LENGTHS)), LEARNED_IDS)
 
 
 def take(batches, first_step, count, **context):

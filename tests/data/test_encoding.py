@@ -6,11 +6,10 @@ import random
 import pytest
 import tensorflow as tf
 
-from tf_debleu.contracts import SPECIAL_TOKENS
 from tf_debleu.corpora import load_labelled
-from tf_debleu.data import batching
+from tf_debleu.data import encoding
 from tf_debleu.text.pieces import PieceTokenizer
-from tf_debleu.text.vocabulary import learn_pieces, most_frequent
+from tf_debleu.text.vocabulary import SPECIAL_TOKENS, learn_pieces, most_frequent
 from tf_debleu.text.words import WordTokenizer, count_words, split_words
 
 PARTS = [*"     \t\u00a0▁.,-'aB1é\u0301很ي", "n't", "'s", "क्", "<unk>"]
@@ -21,24 +20,24 @@ LINES = ["".join(RANDOM.choices(PARTS, k=RANDOM.randrange(12))) for _ in range(3
 @pytest.mark.parametrize("remembered", [20, 10_000])
 @pytest.mark.parametrize("kind", ["words", "pieces"])
 def test_the_ids_are_those_of_whole_lines(kind, remembered, monkeypatch):
-    monkeypatch.setattr(batching, "_CHUNK_LINES", 70)
-    monkeypatch.setattr(batching, "_REMEMBERED_IDS", remembered)
+    monkeypatch.setattr(encoding, "_CHUNK_LINES", 70)
+    monkeypatch.setattr(encoding, "_REMEMBERED_IDS", remembered)
     if kind == "words":
         tokenizer = WordTokenizer(most_frequent(count_words(LINES), 40, 1))
     else:
         tokenizer = PieceTokenizer(learn_pieces(LINES, 60, subwords=True))
     lines = LINES + LINES[:150]
 
-    ids = batching.encode_lines(tokenizer, lines)
+    ids = encoding.encode_lines(tokenizer, lines)
 
     assert ids.dtype == tf.int32
     assert ids.to_list() == tokenizer.ids(tokenizer.split(tf.constant(lines))).to_list()
 
 
 def test_an_id_beyond_sixteen_bits_may_come_late(monkeypatch):
-    monkeypatch.setattr(batching, "_CHUNK_LINES", 1)
+    monkeypatch.setattr(encoding, "_CHUNK_LINES", 1)
     tokenizer = WordTokenizer([*SPECIAL_TOKENS, *map(str, range(len(SPECIAL_TOKENS), 66_000))])
-    ids = batching.encode_lines(tokenizer, ["7 65535", "65536 8", "9"])
+    ids = encoding.encode_lines(tokenizer, ["7 65535", "65536 8", "9"])
     assert ids.to_list() == [[7, 65535], [65536, 8], [9]]
 
 

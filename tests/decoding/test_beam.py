@@ -5,8 +5,8 @@ import pytest
 import tensorflow as tf
 
 from tests.tiny import TableDecoder
-from tf_debleu.contracts import BOS_ID, EOS_ID
 from tf_debleu.decoding.beam import IMPOSSIBLE, beam_search
+from tf_debleu.text.vocabulary import BOS_ID, EOS_ID
 
 
 def exhaustive(decoder, words, max_length, length_penalty):

@@ -1,4 +1,4 @@
-"""Calls exports in a process that has imported TensorFlow and nothing else."""
+"""Calls exports in a process that has imported TensorFlow and none of our code."""
 
 import ast
 
@@ -7,6 +7,8 @@ from tests.commands import python
 _SCRIPT = """
 import ast, functools, sys
 import tensorflow as tf
+if "text_ops" in sys.argv:
+    import tensorflow_text
 
 @functools.cache
 def in_python(export_dir):
@@ -35,20 +37,22 @@ for export_dir, signature, inputs in ast.literal_eval(sys.stdin.read()):
         answers.append([line.decode() for line in text])
     except tf.errors.InvalidArgumentError as error:
         answers.append(error.message)
-assert not {"tf_debleu", "tensorflow_text"} & set(sys.modules)
+assert "tf_debleu" not in sys.modules
+assert ("tensorflow_text" in sys.modules) == ("text_ops" in sys.argv)
 print(ascii(answers))
 """
 AWKWARD_LINES = ["", "🙂", "  ", "the soup was cold . " * 200, "x" * 500]
 
 
-def _ask(loader, requests):
+def _ask(loader, requests, *options):
     requests = [(str(export_dir), *rest) for export_dir, *rest in requests]
-    return ast.literal_eval(python("-c", _SCRIPT, loader, stdin=ascii(requests)).stdout)
+    return ast.literal_eval(python("-c", _SCRIPT, loader, *options, stdin=ascii(requests)).stdout)
 
 
-def serve(export_dir, *requests):
+def serve(export_dir, *requests, text_ops=False):
     """Each request is a signature's name and its inputs. A refusal's answer is its message."""
-    return _ask("in_python", [(export_dir, *request) for request in requests])
+    options = ["text_ops"] if text_ops else []
+    return _ask("in_python", [(export_dir, *request) for request in requests], *options)
 
 
 def serve_in_sessions(requests):

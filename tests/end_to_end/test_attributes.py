@@ -10,6 +10,7 @@ from tf_debleu.corpora import load_labelled
 from tf_debleu.inference.loading import load_generator
 from tf_debleu.run_folder import RunFolder
 from tf_debleu.settings.style import StyleSettings
+from tf_debleu.tasks.job import Job
 from tf_debleu.tasks.style_transfer import StyleTransfer
 
 THINGS = ["soup", "tea", "cake", "fish"]
@@ -49,7 +50,7 @@ def run(tmp_path_factory):
         csv.writer(file).writerows([("text", "opinion", "tense", "split"), *splits])
     corpus = load_labelled(str(folder / "data.csv"), label_column="opinion,tense")
     run = RunFolder(folder / "run")
-    StyleTransfer(StyleSettings.resolve(**SETTINGS), corpus).run(run)
+    Job(StyleTransfer(StyleSettings.resolve(**SETTINGS), corpus), run).complete()
     return run
 
 

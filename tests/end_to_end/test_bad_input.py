@@ -1,9 +1,9 @@
 """Each mistake gets one line, before training starts, and leaves the user's files alone."""
 
 import pytest
-from tf_debleu.settings.claim import claim_run
 
 from tests.commands import command, python, refusal
+from tf_debleu.api.claim import claim_run
 from tf_debleu.settings.style import StyleSettings
 
 

@@ -4,13 +4,14 @@ import itertools
 
 import tensorflow as tf
 
-from tf_debleu.contracts import UNK_ID
 from tf_debleu.corpora import load_labelled
 from tf_debleu.inference.loading import load_generator
 from tf_debleu.run_folder import RunFolder
 from tf_debleu.settings.style import StyleSettings
+from tf_debleu.tasks.job import Job
 from tf_debleu.tasks.style_transfer import StyleTransfer
 from tf_debleu.tasks.task import Outcome
+from tf_debleu.text.vocabulary import UNK_ID
 from tf_debleu.training.loop import Evaluation
 
 # With full-width and right-to-left punctuation, vowel marks, conjuncts and a nukta.
@@ -44,7 +45,7 @@ def trained(task, folder, monkeypatch):
     monkeypatch.setattr(task, "evaluate", lambda *_: Evaluation({task.chosen_by: 0.0}, []))
     run = RunFolder(folder / "run")
     run.path.mkdir()
-    task.run(run)
+    Job(task, run).complete()
     return load_generator(run)
 
 
@@ -55,7 +56,7 @@ def test_a_style_model_writes_each_script(tmp_path, monkeypatch):
     generator = trained(StyleTransfer(settings, corpus), tmp_path, monkeypatch)
 
     # Unknown words are carried over unread, which would prove nothing.
-    tokenizer = generator.tokenizer
+    tokenizer = generator.source
     assert UNK_ID not in tokenizer.ids(tokenizer.split(tf.constant(GOOD + BAD))).values
     for style, lines in zip(corpus.styles, (GOOD, BAD), strict=True):
         assert generator.generate(lines, 1, corpus.styles.index(style)) == lines

@@ -8,11 +8,13 @@ from tensorflow.core.protobuf import saved_model_pb2
 
 from tests import tiny
 from tests.end_to_end.serving import serve_in_sessions
-from tf_debleu.contracts import SPECIAL_TOKENS
-from tf_debleu.inference.rewriter import TextRewriter
-from tf_debleu.inference.translator import TextTranslator
+from tf_debleu.inference.loading import make_generator
+from tf_debleu.models.building import build_model
+from tf_debleu.models.text_model import Assets
+from tf_debleu.settings.run_config import RunConfig
 from tf_debleu.settings.style import StyleSettings
 from tf_debleu.settings.translation import TranslationSettings
+from tf_debleu.text.vocabulary import SPECIAL_TOKENS
 
 WORDS = ["the", "soup", "was", "cold", "."]
 BEAMS = {"serving_default": 3, "greedy": 1}
@@ -37,15 +39,16 @@ ragged_array ragged_conversion ragged_math resource_variable string""".split()  
 def untrained(name):
     rng = np.random.default_rng(0)
     if name == "style":
-        settings, labels = (
-            StyleSettings(**tiny.STYLE_SIZES, rerank=1.0, language_model=True),
-            {"negative": 0, "positive": 1},
-        )
-        generator = TextRewriter(settings, [*SPECIAL_TOKENS, *WORDS], labels, longest_input=8)
+        settings = StyleSettings(**tiny.STYLE_SIZES, rerank=1.0, language_model=True)
+        facts = {"styles": ["negative", "positive"], "style_labels": {"negative": 0, "positive": 1}}
+        vocabularies = {"words": [*SPECIAL_TOKENS, *WORDS]}
     else:
-        settings = TranslationSettings(**tiny.SIZES | tiny.MODELS[name] | {"layers": 1})
+        settings, facts = TranslationSettings(**tiny.SIZES | tiny.MODELS[name] | {"layers": 1}), {}
         pieces = [*SPECIAL_TOKENS, *(f"▁{word}" for word in WORDS)]
-        generator = TextTranslator(settings, {"source": pieces, "target": pieces}, longest_input=8)
+        vocabularies = {"source": pieces, "target": pieces}
+    sizes = {name: len(tokens) for name, tokens in vocabularies.items()}
+    config = RunConfig(settings=settings, vocabularies=sizes, longest_input=8, **facts)
+    generator = make_generator(build_model(config, Assets(vocabularies)), config)
     for _ in range(200):
         for weight in generator.model.weights:
             weight.assign(rng.normal(0, 0.7, weight.shape))

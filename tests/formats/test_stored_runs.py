@@ -34,6 +34,6 @@ def test_a_stored_run_generates_reports_and_can_resume(version, model, tmp_path)
     saved, planned = Checkpoint.read(run, print, tidy=False), run.config()["phases"][-1]
     phase = Phase(**planned | {"updates": [Update(**update) for update in planned["updates"]]})
     trainer = Trainer(generator.model, None, phase)
-    restore(generator.model.weights, saved.weights)
+    restore(generator.model.stored_weights(), saved.weights)
     trainer.begin(phase, saved.state[-len(trainer.optimizer_variables) :])
     assert trainer.optimizer_variables[0].numpy() == saved.progress.current.steps > 0

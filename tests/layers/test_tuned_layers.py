@@ -40,11 +40,11 @@ def test_tied_cross_entropy_is_keras_own(smoothing, chunk_rows, monkeypatch):
 
     def plain():
         each = keras.losses.categorical_crossentropy(
-            tf.one_hot(ids, 7), embedding.logits(features), True, smoothing
+            tf.one_hot(ids, 7), embedding.head.logits(features), True, smoothing
         )
         return tf.reduce_sum(each * weights)
 
-    tuned = tf.function(lambda x: embedding.cross_entropy(x, ids, weights, smoothing))
+    tuned = tf.function(lambda x: embedding.head.cross_entropy(x, ids, weights, smoothing))
     assert_same(lambda: tuned(features), plain, [features, embedding.table.value])
 
 
@@ -58,10 +58,10 @@ def test_top_k_equals_sorting(size, k):
 
 def test_a_shortlist_is_the_likeliest_tokens_and_the_listed_one():
     embedding, features = TokenEmbedding(100, 4), normal(2, 4)
-    logits = embedding.logits(features).numpy()
+    logits = embedding.head.logits(features).numpy()
     ranks = np.argsort(-logits)
 
-    ids, values = embedding.shortlist(
+    ids, values = embedding.head.shortlist(
         features, 3, tf.constant([ranks[0, 1], ranks[1, 50]], "int32")
     )
 

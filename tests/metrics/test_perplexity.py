@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tf_debleu.contracts import BOS_ID, EOS_ID
 from tf_debleu.metrics.perplexity import TrigramModel
+from tf_debleu.text.vocabulary import BOS_ID, EOS_ID
 
 SIZE = 12
 

@@ -14,15 +14,18 @@ def test_every_weight_has_a_name_of_its_own_that_a_second_model_shares(name, tmp
     for number, weight in enumerate(first.weights):
         weight.assign(np.full(weight.shape, number))
 
-    write_arrays(tmp_path / "weights.npz", snapshot(first.weights))
-    restore(second.weights, read_arrays(tmp_path / "weights.npz"))
+    write_arrays(tmp_path / "weights.npz", first.stored_weights())
+    restore(second.stored_weights(), read_arrays(tmp_path / "weights.npz"))
 
     assert [weight.numpy().mean() for weight in second.weights] == [*range(len(first.weights))]
 
 
 def test_weights_of_another_shape_are_refused():
     with pytest.raises(InputError, match="hold no"):
-        restore(tiny.translator(vocabulary=10)[0].weights, snapshot(tiny.translator()[0].weights))
+        restore(
+            tiny.translator(vocabulary=10)[0].stored_weights(),
+            snapshot(tiny.translator()[0].stored_weights()),
+        )
 
 
 def test_a_pickle_among_the_weights_is_never_loaded(tmp_path):

@@ -6,13 +6,19 @@ import sacrebleu
 import tensorflow as tf
 
 from tests.tiny import TableDecoder
-from tf_debleu.contracts import BOS_ID, EOS_ID
+from tf_debleu.metrics.rewards import sentence_bleu
 from tf_debleu.objectives.policy_gradient import longest_sample, minimum_risk, reinforce
+from tf_debleu.text.vocabulary import BOS_ID, EOS_ID, LearnedTokenizer
 
 REFERENCE = [3, 4, EOS_ID]
 STEPS = longest_sample(len(REFERENCE))
 SEED = tf.constant([5, 6], tf.int64)
 ORACLE = sacrebleu.BLEU(tokenize="none", smooth_method="add-k", effective_order=True)
+
+
+def reward(ids, each):
+    references = tf.broadcast_to(REFERENCE, [tf.shape(ids)[0], 1, len(REFERENCE)])
+    return tf.reshape(sentence_bleu(ids, references, LearnedTokenizer), [-1, each])
 
 
 def policy():
@@ -52,7 +58,8 @@ def test_the_expected_reinforce_gradient_is_that_of_the_expected_reward(baseline
         return -tf.reduce_sum(tf.exp(log_probs) * rewards)
 
     estimate = gradient(
-        decoder, lambda: reinforce(decoder, *inputs, SEED, samples=samples, baseline=baseline)
+        decoder,
+        lambda: reinforce(decoder, *inputs, SEED, reward, samples=samples, baseline=baseline),
     )
 
     expected = gradient(decoder, exact)
@@ -68,7 +75,7 @@ def test_mixer_is_cross_entropy_on_the_prefix_and_expected_reward_after_it():
         return (surprisal - tf.reduce_sum(tf.exp(log_probs) * rewards)) / 2
 
     options = {"samples": 3, "baseline": "mean", "gold_prefix": 0.4}
-    estimate = gradient(decoder, lambda: reinforce(decoder, *inputs, SEED, **options))
+    estimate = gradient(decoder, lambda: reinforce(decoder, *inputs, SEED, reward, **options))
 
     np.testing.assert_allclose(estimate, gradient(decoder, exact), atol=2e-3)
 
@@ -79,6 +86,6 @@ def test_minimum_risk_counts_each_distinct_sentence_once():
     log_probs, rewards = every_sentence(decoder)
 
     # So many samples hold every sentence, most of them many times.
-    risk = minimum_risk(decoder, *copies(1), SEED, samples=3000, sharpness=0.3)
+    risk = minimum_risk(decoder, *copies(1), SEED, reward, samples=3000, sharpness=0.3)
 
     np.testing.assert_allclose(risk, -tf.reduce_sum(tf.nn.softmax(0.3 * log_probs) * rewards), 1e-4)

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tf_debleu.contracts import EOS_ID, UNK_ID
 from tf_debleu.objectives.style_noise import StyleNoise
+from tf_debleu.text.vocabulary import EOS_ID, UNK_ID
 
 NEUTRAL, BAD, GOOD, GREAT = range(4, 8)
 COUNTS = np.array([[0, 0, 0, 900, 5000, 4000, 0, 0], [0, 0, 0, 900, 5000, 0, 3000, 1000]])

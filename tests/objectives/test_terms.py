@@ -7,13 +7,16 @@ import tensorflow as tf
 
 from tests import tiny
 from tf_debleu.contracts import Batch
+from tf_debleu.errors import InputError
 from tf_debleu.layers.embedding import TokenEmbedding
 from tf_debleu.losses import SEQUENCE_LOSSES
+from tf_debleu.objectives.soft_decode import soft_decode
 from tf_debleu.objectives.style import StyleTerms
 from tf_debleu.objectives.style_noise import StyleNoise
 from tf_debleu.objectives.translation import TranslationTerms
-from tf_debleu.settings.translation import SAMPLED_OBJECTIVES, SOFT_OBJECTIVES
+from tf_debleu.registry import OBJECTIVES
 
+SAMPLED, SOFT = ([n for n, o in OBJECTIVES.items() if o.decode == d] for d in ("sampled", "soft"))
 NO_NOISE = [StyleNoise(np.ones((3, tiny.VOCABULARY)), 0.0)]
 STYLE_TERMS = {
     "reconstruction": {"generator"},
@@ -43,17 +46,19 @@ def translation_term(name, batch, network="luong", vocabulary=tiny.VOCABULARY, *
     model, settings = tiny.translator(network, vocabulary, **changes)
     knobs = {"gold_prefix": 0.5} if name == "mixer" else KNOBS
     terms = TranslationTerms(model, settings, knobs, batch)
-    return value_and_gradient(terms, name, model.trainable_weights)
+    return value_and_gradient(terms, name, model.variable_groups()["generator"])
 
 
 def test_every_sequence_loss_is_an_objective():
-    assert set(SOFT_OBJECTIVES) == set(SEQUENCE_LOSSES)
+    assert set(SOFT) == set(SEQUENCE_LOSSES)
 
 
-@pytest.mark.parametrize("network", ["luong", "transformer"])
-@pytest.mark.parametrize("name", ["ce", *SAMPLED_OBJECTIVES, *SOFT_OBJECTIVES])
+@pytest.mark.parametrize("network", ["luong", "transformer", "t5", "bart"])
+@pytest.mark.parametrize("name", OBJECTIVES)
 def test_every_objective_trains_every_translator(name, network):
-    value, gradient = translation_term(name, tiny.batch(), network)
+    special = tiny.decoder_and_encode(network)[0].special
+    batch = tiny.batch((9, 12, 10), 60 if network in ("t5", "bart") else tiny.VOCABULARY, special)
+    value, gradient = translation_term(name, batch, network, free_length=network == "t5")
     assert np.isfinite(value)
     assert 0 < np.linalg.norm(gradient) < np.inf
 
@@ -68,7 +73,7 @@ def test_twenty_more_columns_of_padding_change_nothing(name):
         np.testing.assert_allclose(changed, plain, atol=2e-5)
 
 
-@pytest.mark.parametrize("name", ["ce", "debleu", *SAMPLED_OBJECTIVES])
+@pytest.mark.parametrize("name", ["ce", "debleu", *SAMPLED])
 def test_a_float16_step_is_about_as_large_as_in_float32(name):
     # With a thousand words, every probability is near 1e-3.
     batch = tiny.batch(vocabulary=1000)
@@ -80,6 +85,47 @@ def test_a_float16_step_is_about_as_large_as_in_float32(name):
         keras.config.set_dtype_policy("float32")
     assert half_value == pytest.approx(value, rel=0.05)
     assert np.linalg.norm(half_gradient) == pytest.approx(np.linalg.norm(gradient), rel=0.2)
+
+
+def test_an_unknown_objective_is_refused():
+    with pytest.raises(InputError, match="no objective named 'ppo'"):
+        translation_term("ppo", tiny.batch())
+
+
+@pytest.mark.parametrize("free_length", [False, True])
+@pytest.mark.parametrize("name", SOFT)
+def test_a_soft_objective_is_its_keras_loss_against_every_reference(name, free_length):
+    model, settings = tiny.translator(free_length=free_length, order_weights=(0.25,) * 4)
+    others = tf.reshape(tiny.sentences([7, 3, 5, 1, 2, 6], seed=2), [3, 2, 7])
+    others = others * tf.constant([[1, 1], [1, 0], [0, 0]])[..., None]
+    batch = tiny.batch()._replace(other_target_ids=others)
+    encoded = model.encode(batch.source_ids, training=False)
+    probs = soft_decode(
+        model.decoder, encoded, batch.target_ids, {}, settings, batch.seed, training=False
+    )
+
+    found = TranslationTerms(model, settings, {}, batch)(name)
+
+    references = tf.concat([tf.pad(batch.target_ids, [[0, 0], [0, 1]])[:, None], others], 1)
+    if free_length:
+        expected = SEQUENCE_LOSSES[name](eos_id=2)(references, probs)
+    else:
+        probs = tf.pad(probs, [[0, 0], [0, 1], [0, 0]])
+        expected = SEQUENCE_LOSSES[name]()(references, probs, references[:, 0] > 0)
+    assert float(found) == pytest.approx(float(expected), abs=1e-5)
+    assert float(TranslationTerms(model, settings, {}, tiny.batch())(name)) > float(found)
+
+
+@pytest.mark.parametrize("name", SAMPLED)
+def test_a_sampled_objective_is_rewarded_by_every_reference(name):
+    batch = tiny.batch()
+
+    def gradient(others):
+        return translation_term(name, batch._replace(other_target_ids=others[:, None]))[1]
+
+    alone = translation_term(name, batch)[1]
+    np.testing.assert_allclose(gradient(batch.target_ids), alone, atol=1e-6)
+    assert np.abs(gradient(tiny.sentences([4, 5, 6], seed=2)) - alone).max() > 1e-6
 
 
 def test_free_length_adds_the_pull_of_the_end_token():

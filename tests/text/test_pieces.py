@@ -6,10 +6,9 @@ import pytest
 import tensorflow as tf
 import tensorflow_text as tf_text
 
-from tf_debleu.contracts import UNK_ID
 from tf_debleu.text import vocabulary
 from tf_debleu.text.pieces import PieceTokenizer
-from tf_debleu.text.vocabulary import WORD_START, learn_pieces
+from tf_debleu.text.vocabulary import UNK_ID, WORD_START, learn_pieces
 
 LINES = [
     "Zwei Männer (und ein T-Shirt) spielen, lachen... „Hallo!“",
@@ -22,7 +21,7 @@ LINES = [
 
 def round_trip(tokenizer, lines):
     ids = tokenizer.ids(tokenizer.split(tf.constant(lines))).to_tensor()
-    return [line.decode().strip() for line in tokenizer.join(ids).numpy()]
+    return [line.decode().strip() for line in tokenizer.decode(ids).numpy()]
 
 
 @pytest.mark.parametrize("subwords", [True, False])

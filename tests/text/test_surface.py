@@ -4,9 +4,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tf_debleu.contracts import EOS_ID, SPECIAL_TOKENS, UNK_ID
-from tf_debleu.data.batching import pad_with_eos
 from tf_debleu.text.surface import restore_surface
+from tf_debleu.text.vocabulary import EOS_ID, LEARNED_IDS, SPECIAL_TOKENS, UNK_ID
 from tf_debleu.text.words import WordTokenizer, count_words, split_words
 
 KNOWN = "the pasta at 's was n't awful great very , and cost $ ! . i 很 好 差 菜"
@@ -17,7 +16,7 @@ TOKENIZER = WordTokenizer(WORDS)
 def rewrite(source, output):
     tokens = TOKENIZER.split(tf.constant([source]))
     words = tf.pad(tokens.to_tensor(""), [[0, 0], [0, 1]], constant_values="")
-    source_ids = pad_with_eos(TOKENIZER.ids(tokens))
+    source_ids = LEARNED_IDS.as_sentences(TOKENIZER.ids(tokens))
     output_ids = source_ids if output is None else [[*map(WORDS.index, output.split()), EOS_ID, 0]]
     text = restore_surface(TOKENIZER.vocabulary, words, source_ids, tf.constant(output_ids))
     return text.numpy()[0].decode().strip()

@@ -1,12 +1,13 @@
 """Trains tiny models on all their terms at once, so that one trace covers every objective."""
 
+import dataclasses
 import functools
 
 import numpy as np
 import tensorflow as tf
 
 from tests import tiny
-from tf_debleu.data.batching import Batches, Examples
+from tf_debleu.data.batching import Batches
 from tf_debleu.objectives.style import StyleTerms
 from tf_debleu.objectives.style_noise import StyleNoise
 from tf_debleu.objectives.translation import TranslationTerms
@@ -22,8 +23,9 @@ STYLE_TERMS = {
 }
 NOISELESS_STYLE_TERMS = {"generator": "debleu fluency", "language_model": "language_model"}
 # The long sentence is a batch of its own, which leaves a second replica or part empty.
-IDS = tf.RaggedTensor.from_tensor(tiny.sentences([3, 6, 5, 12]), [2, 5, 4, 11])
-EXAMPLES = Examples(IDS, IDS, tf.constant([0, 1, 1, 0]))
+EXAMPLES = tiny.examples([3, 6, 5, 12], [0, 1, 1, 0])
+# The first three are references of one source.
+OTHER_ROWS = tf.ragged.constant([[1, 2], [0, 2], [0, 1], []], tf.int32)
 
 
 def translation(terms, network="luong", **changes):
@@ -43,12 +45,13 @@ def style(terms=STYLE_TERMS):
 def train(make, strategy=None, *, steps=3, parts=1, length_multiple=None, knobs=(), **options):
     """The last step's logs, and Adam's first moments: the gradients, before their size is lost."""
     strategy = strategy or tf.distribute.get_strategy()
-    batches = Batches(EXAMPLES, 18, 20, 0, length_multiple)
     with strategy.scope():
         model, objective, updates = make()
         phase = Phase("all", updates, steps, 18, steps, parts=parts, knobs=dict(knobs))
         trainer = Trainer(model, objective, phase, **options)
     trainer.begin(phase, [])
+    examples = dataclasses.replace(EXAMPLES, special=model.target.special, other_rows=OTHER_ROWS)
+    batches = Batches(examples, 18, 20, 0, length_multiple)
     dataset = functools.partial(batches.dataset, 0, parts=parts)
     dataset = strategy.distribute_datasets_from_function(dataset)
     logs = trainer.fit(dataset, steps_per_epoch=steps, shuffle=False, verbose=0).history

@@ -15,8 +15,9 @@ from tf_debleu.training.trainer import Trainer
 PADDED = {"length_multiple": 12, "steps": 2}
 
 
-def test_xla_makes_the_same_update():
-    make = functools.partial(translation, ["ce", "debleu"], "transformer", layers=1)
+@pytest.mark.parametrize("name", ["transformer", "t5", "bart"])
+def test_xla_makes_the_same_update(name):
+    make = functools.partial(translation, ["ce", "debleu"], name, layers=1)
     assert_same(train(make, jit_compile=True, **PADDED), train(make, **PADDED))
 
 

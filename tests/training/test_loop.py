@@ -4,6 +4,7 @@ import errno
 import functools
 import os
 import signal
+import types
 
 import keras
 import numpy as np
@@ -11,17 +12,16 @@ import pytest
 import tensorflow as tf
 
 from tests import tiny
-from tf_debleu.data.batching import Batches, Examples
+from tf_debleu.data.batching import Batches
 from tf_debleu.errors import InputError
 from tf_debleu.objectives.translation import TranslationTerms
 from tf_debleu.run_folder import RunFolder
 from tf_debleu.settings.phases import Phase, Update
 from tf_debleu.stored_arrays import read_arrays, snapshot
-from tf_debleu.training.distribute import Team
+from tf_debleu.training.distribute import Workers
 from tf_debleu.training.loop import Evaluation, Loop
 
-IDS = tf.RaggedTensor.from_tensor(tiny.sentences([3, 4, 5, 6] * 5), [2, 3, 4, 5] * 5)
-EXAMPLES = Examples(IDS, IDS, tf.zeros([20], tf.int32))
+EXAMPLES = tiny.examples([3, 4, 5, 6] * 5, [0] * 20)
 
 
 class Bowl:
@@ -29,7 +29,10 @@ class Bowl:
 
     def __init__(self):
         self.weights = self.variables = [keras.Variable(0.0, name="bowl")]
-        self.traces = 0
+        self.traces, self.target = 0, types.SimpleNamespace(special=EXAMPLES.special)
+
+    def stored_weights(self):
+        return {"bowl": self.weights[0]}
 
     def variable_groups(self):
         return {"generator": self.weights}
@@ -56,7 +59,7 @@ def train(path, model, objective, phases, score):
         functools.partial(Batches, EXAMPLES, max_length=10, seed=0),
         lambda: Evaluation({"bleu": score()}, []),
         "bleu",
-        Team("single"),
+        Workers("single"),
         messages.append,
     )
     return loop.train(), messages
@@ -192,7 +195,9 @@ def test_twenty_steps_equal_twenty_with_interruptions_across_the_switch_to_deble
             return len(run.metrics())
 
         train(run.path, model, functools.partial(TranslationTerms, model, settings), phases, score)
-        return snapshot(model.weights), [m for m in run.metrics() if "seconds" not in m.name]
+        return snapshot(model.stored_weights()), [
+            m for m in run.metrics() if "seconds" not in m.name
+        ]
 
     weights, metrics = attempt("whole")
     for evaluations in (1, 2):

@@ -25,6 +25,12 @@ def test_one_global_batch_gives_the_same_update_and_logs_on_one_device_and_on_tw
     assert_same(two["exact"], train(functools.partial(translation, ["ce", "debleu"])))
 
 
+@pytest.mark.parametrize("name", ["t5", "bart"])
+def test_so_does_a_pretrained_model(two, name):
+    options = {"top_k": 4, "feedback_gradient": False}
+    assert_same(two[name], train(functools.partial(translation, ["ce", "debleu"], name, **options)))
+
+
 def test_so_does_a_batch_of_style_transfer(two):
     assert_same(two["exact style"], train(functools.partial(style, NOISELESS_STYLE_TERMS)))
 

@@ -11,12 +11,21 @@ if __name__ == "__main__":
     import keras
 
     from tests.training.every_term import NOISELESS_STYLE_TERMS, SAMPLED, style, train, translation
-    from tf_debleu.training.distribute import Team
+    from tf_debleu.training.distribute import Workers
 
-    mirrored = Team("mirrored").strategy
+    mirrored = Workers("mirrored").strategy
     results = {
         "replicas": mirrored.num_replicas_in_sync,
         "exact": train(functools.partial(translation, ["ce", "debleu"]), mirrored),
+        **{
+            name: train(
+                functools.partial(
+                    translation, ["ce", "debleu"], name, top_k=4, feedback_gradient=False
+                ),
+                mirrored,
+            )
+            for name in ("t5", "bart")
+        },
         "in parts": train(functools.partial(translation, ["ce"]), mirrored, parts=2),
         "exact style": train(functools.partial(style, NOISELESS_STYLE_TERMS), mirrored),
     }

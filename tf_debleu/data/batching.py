@@ -100,7 +100,7 @@ class Batches:
         others = _gather(examples.other_rows, rows)
         ids = others.with_values(special.as_sentences(_gather(examples.target_ids, others.values)))
         count = self._most_others if self._multiple else None
-        return ids.to_tensor(special.pad, [None, count, None])
+        return ids.to_tensor(special.pad, shape=[None, count, None])
 
     def _epoch(self, epoch: tf.Tensor) -> tf.data.Dataset:
         def permutation(size: int, purpose: int) -> tf.Tensor:

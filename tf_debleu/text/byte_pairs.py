@@ -48,7 +48,8 @@ class BytePairTokenizer(PretrainedTokenizer):
         self._ranks = tf.lookup.StaticHashTable(ranks, -1)
 
     def split(self, text: tf.Tensor) -> tf.RaggedTensor:
-        words = find_all(self._lead + one_line(text), _WORD)
+        text = one_line(text)
+        words = find_all(tf.where(tf.equal(text, ""), text, self._lead + text), _WORD)
         in_bytes = tf.strings.bytes_split(words.values)
         values = tf.cast(tf.io.decode_raw(tf.strings.reduce_join(words.values), tf.uint8), tf.int32)
         of_word = in_bytes.value_rowids()

@@ -1,0 +1,115 @@
+"""Loading T5 and BART from their files."""
+
+import json
+
+import ml_dtypes
+import numpy as np
+import pytest
+import tensorflow as tf
+from safetensors.numpy import save_file
+
+from tests import tiny, tiny_pretrained
+from tests.models import oracles
+from tf_debleu.decoding.unroll import teacher_force
+from tf_debleu.errors import InputError
+from tf_debleu.model_files import ModelFiles
+
+
+def edit_config(folder, **changes):
+    path = folder / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | changes))
+
+
+def cut_short(path):
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+
+
+@pytest.mark.parametrize("prefix", ["", "Say it: "])
+@pytest.mark.parametrize("name", tiny_pretrained.NAMES)
+def test_a_padded_batch_has_the_logits_of_the_papers_formulas(name, prefix, tmp_path):
+    weights = tiny_pretrained.write_model(name, tmp_path)
+    model = tiny.pretrained(tmp_path, prefix=prefix)[0]
+    special, lengths = model.target.special, [40, 3]  # Long enough for T5's coarse buckets.
+    source_ids, target_ids = (tiny.sentences(lengths, seed, 60, special) for seed in (0, 1))
+
+    found = teacher_force(model.decoder, model.encode(source_ids, training=False), target_ids)
+
+    lead = model.target.encode(tf.constant([prefix])).to_list()[0]
+    for row, length in enumerate(lengths):
+        source = [*lead, *source_ids[row, :length].numpy()]
+        target = target_ids[row, : length - 1].numpy()
+        if name == "bart":
+            expected = oracles.bart_logits(weights, [0, *source], [2, 0, *target])[1:]
+        else:
+            expected = oracles.t5_logits(weights, source, [0, *target])
+        np.testing.assert_allclose(found[row, :length], expected, atol=2e-4)
+
+
+@pytest.mark.parametrize("name", tiny_pretrained.NAMES)
+def test_every_weight_of_the_backbone_is_stored_under_its_name_in_the_file(name, tmp_path):
+    weights = tiny_pretrained.write_model(name, tmp_path)
+    model = tiny.pretrained(tmp_path)[0]
+    assert model.stored_weights().keys() == weights.keys()
+    assert {*map(id, model.network.backbone.weights)} <= {*map(id, model.stored_weights().values())}
+
+
+def test_shards_half_precision_and_another_name_for_tied_weights_load(tmp_path):
+    weights = tiny_pretrained.write_model("bart", tmp_path)
+    (tmp_path / "model.safetensors").unlink()
+    saved = {f"model.{name}": array.astype(ml_dtypes.bfloat16) for name, array in weights.items()}
+    saved["lm_head.weight"] = table = saved.pop("model.shared.weight")
+    saved["final_logits_bias"] = np.zeros((1, len(table)), np.float16)
+    homes = {name: f"part{index % 2}.safetensors" for index, name in enumerate(saved)}
+    for shard in set(homes.values()):
+        save_file({n: array for n, array in saved.items() if homes[n] == shard}, tmp_path / shard)
+    (tmp_path / "model.safetensors.index.json").write_text(json.dumps({"weight_map": homes}))
+
+    found = tiny.pretrained(tmp_path)[0].stored_weights()
+
+    np.testing.assert_array_equal(found["shared.weight"], table.astype(np.float32))
+    name = "decoder.layers.1.fc1.weight"
+    np.testing.assert_allclose(found[name], weights[name].T, rtol=0.01)
+
+
+def pickle_in_place_of_safetensors(folder):
+    (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
+
+
+@pytest.mark.parametrize(
+    ("name", "spoil", "cause"),
+    [
+        ("t5", lambda f: edit_config(f, model_type="marian"), "architecture 'marian'"),
+        ("t5", lambda f: edit_config(f, num_decoder_layers=1), "num_decoder_layers=1"),
+        ("t5", lambda f: edit_config(f, feed_forward_proj="gated-silu"), "gated-silu"),
+        ("t5", lambda f: edit_config(f, d_ff=25), r"hold no .*wi.weight of shape \(25, 16\)"),
+        ("t5", lambda f: edit_config(f, d_model=None), "Cannot use the config"),
+        ("t5", lambda f: (f / "config.json").unlink(), "has no config.json"),
+        ("t5", lambda f: cut_short(f / "config.json"), "config.json is damaged"),
+        ("t5", lambda f: (f / "spiece.model").unlink(), "no tokenizer.json or spiece.model"),
+        ("t5", lambda f: cut_short(f / "spiece.model"), "config and tokenizer"),
+        ("t5", lambda f: cut_short(f / "model.safetensors"), "safetensors is damaged or cut"),
+        ("t5", pickle_in_place_of_safetensors, "Pickled weights are never read"),
+        ("bart", lambda f: edit_config(f, scale_embedding=True), "scale_embedding=True"),
+        ("bart", lambda f: (f / "merges.txt").unlink(), "vocab.json with merges.txt"),
+        ("bart", lambda f: cut_short(f / "vocab.json"), "vocab.json is damaged"),
+    ],
+)
+def test_a_model_that_cannot_be_used_gets_one_line_with_the_cause(name, spoil, cause, tmp_path):
+    tiny_pretrained.write_model(name, tmp_path)
+    spoil(tmp_path)
+    with pytest.raises(InputError, match=cause) as refusal:
+        tiny.pretrained(tmp_path)
+    assert "\n" not in str(refusal.value)
+
+
+def test_a_bias_on_the_logits_is_refused_and_not_dropped(tmp_path):
+    weights = tiny_pretrained.write_model("bart", tmp_path)
+    save_file(weights | {"final_logits_bias": np.ones((1, 3))}, tmp_path / "model.safetensors")
+    with pytest.raises(InputError, match="final_logits_bias"):
+        tiny.pretrained(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["hf://", "hf://a/b/c", "hf://../x"])
+def test_a_malformed_name_is_refused_before_any_request(name):
+    with pytest.raises(InputError, match="Write hf://OWNER/NAME"):
+        ModelFiles.find(name)

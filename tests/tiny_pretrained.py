@@ -1,0 +1,103 @@
+"""Tiny random models, in folders like those that `transformers` saves."""
+
+import io
+import json
+
+import numpy as np
+import sentencepiece
+import tokenizers
+from safetensors.numpy import save_file
+
+WIDTH, HEADS, INNER, LAYERS, POSITIONS = 16, 2, 24, 2, 64
+NAMES = ("t5", "flan", "bart")
+TEXT = [
+    "Say it: the soup was cold, and the bread wasn't warm.",
+    "Die Suppe war kalt, und das Brot war nicht warm.",
+    "Anna's 2 dogs run by the river; Bo's cat sleeps 10 hours!",
+    "the quick brown fox jumps over the lazy dog 3456789",
+] * 5
+
+
+def write_model(name, folder):
+    """Returns the weights, by their names in the file."""
+    folder.mkdir(parents=True, exist_ok=True)
+    config, shapes = _bart(folder) if name == "bart" else _t5(folder, gated=name == "flan")
+    rng = np.random.default_rng(0)
+    weights = {}
+    for key, shape in shapes.items():
+        is_gain = "norm" in key and key.endswith("weight")
+        spread = 0.1 if len(shape) == 1 else WIDTH**-0.5
+        is_t5_table = key == "shared.weight" and name != "bart"
+        weights[key] = rng.normal(is_gain, 1.0 if is_t5_table else spread, shape).astype("float32")
+    (folder / "config.json").write_text(json.dumps(config))
+    save_file(weights, folder / "model.safetensors")
+    return weights
+
+
+def _t5(folder, gated):
+    proto, ids = io.BytesIO(), {"pad_id": 0, "eos_id": 1, "unk_id": 2, "bos_id": -1}
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=iter(TEXT),
+        model_writer=proto,
+        vocab_size=80,
+        character_coverage=1.0,
+        minloglevel=3,
+        **ids,
+    )
+    (folder / "spiece.model").write_bytes(proto.getvalue())
+    size, head_width = 84, 6  # Like T5, it has spare ids; like Flan-T5's, its heads are narrow.
+    config = {
+        "model_type": "t5",
+        "vocab_size": size,
+        "d_model": WIDTH,
+        "d_kv": head_width,
+        "d_ff": INNER,
+        "num_heads": HEADS,
+        "num_layers": LAYERS,
+        "feed_forward_proj": "gated-gelu" if gated else "relu",
+        "tie_word_embeddings": not gated,
+    }
+    shapes = {"shared.weight": (size, WIDTH)} | ({"lm_head.weight": (size, WIDTH)} if gated else {})
+    for side, kinds in {"encoder": ["Self"], "decoder": ["Self", "EncDec"]}.items():
+        shapes[f"{side}.final_layer_norm.weight"] = (WIDTH,)
+        shapes[f"{side}.block.0.layer.0.SelfAttention.relative_attention_bias.weight"] = (32, HEADS)
+        for block in (f"{side}.block.{n}.layer" for n in range(LAYERS)):
+            shapes |= {f"{block}.{n}.layer_norm.weight": (WIDTH,) for n in range(len(kinds) + 1)}
+            for place, kind in enumerate(kinds):
+                name = f"{block}.{place}.{kind}Attention"
+                shapes |= {f"{name}.{role}.weight": (HEADS * head_width, WIDTH) for role in "qkv"}
+                shapes[f"{name}.o.weight"] = (WIDTH, HEADS * head_width)
+            name = f"{block}.{len(kinds)}.DenseReluDense"
+            roles = ["wi_0", "wi_1"] if gated else ["wi"]
+            shapes |= {f"{name}.{role}.weight": (INNER, WIDTH) for role in roles}
+            shapes[f"{name}.wo.weight"] = (WIDTH, INNER)
+    return config, shapes
+
+
+def _bart(folder):
+    tokenizer = tokenizers.ByteLevelBPETokenizer()
+    specials = ["<s>", "<pad>", "</s>", "<unk>"]
+    tokenizer.train_from_iterator(TEXT, 330, special_tokens=specials, show_progress=False)
+    tokenizer.save_model(str(folder))
+    size = tokenizer.get_vocab_size()
+    config = {
+        "model_type": "bart",
+        "vocab_size": size,
+        "d_model": WIDTH,
+        "max_position_embeddings": POSITIONS,
+    }
+    shapes = {"shared.weight": (size, WIDTH)}
+    for side, kinds in {"encoder": ["self"], "decoder": ["self", "encoder"]}.items():
+        sizes = {"layers": LAYERS, "attention_heads": HEADS, "ffn_dim": INNER}
+        config |= {f"{side}_{key}": value for key, value in sizes.items()}
+        shapes[f"{side}.embed_positions.weight"] = (POSITIONS + 2, WIDTH)
+        layers = {f"{side}.layernorm_embedding": (WIDTH,)}
+        for block in (f"{side}.layers.{n}" for n in range(LAYERS)):
+            layers |= {f"{block}.fc1": (INNER, WIDTH), f"{block}.fc2": (WIDTH, INNER)}
+            layers[f"{block}.final_layer_norm"] = (WIDTH,)
+            for name in (f"{block}.{kind}_attn" for kind in kinds):
+                layers[f"{name}_layer_norm"] = (WIDTH,)
+                layers |= {f"{name}.{role}_proj": (WIDTH, WIDTH) for role in ("q", "k", "v", "out")}
+        for name, shape in layers.items():
+            shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
+    return config, shapes
