@@ -30,6 +30,8 @@ def prepare(data: str, model: str, turn: int, folder: Path) -> tuple[Split, Spli
     import tensorflow as tf
 
     from tf_debleu.data.batching import Batches
+    from tf_debleu.models.building import build_model
+    from tf_debleu.models.text_model import Assets
     from tf_debleu.tasks.translation import Translation
     from tf_debleu.text.pieces import PieceTokenizer
     from tf_debleu.training.optimizer import learning_rates
@@ -42,7 +44,10 @@ def prepare(data: str, model: str, turn: int, folder: Path) -> tuple[Split, Spli
     task = Translation(settings, load_parallel(settings.data, "de", "en"))
     vocabularies = task.learn_vocabularies()
     batches = Batches(
-        task.examples(vocabularies), settings.batch_tokens, settings.max_length, settings.seed
+        task.examples(build_model(task.config, Assets(vocabularies)), task.config),
+        settings.batch_tokens,
+        settings.max_length,
+        settings.seed,
     )
     phase = task.phases(lambda _: batches.steps_per_epoch)[0]
     rate = learning_rates(phase.updates[0], phase.steps)

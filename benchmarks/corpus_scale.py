@@ -12,9 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 from _runs import Flags, first_step
-from absl import flags
-
-from trainers import _command
+from absl import app, flags
 
 SENTENCES = flags.DEFINE_list("sentences", "239000,2390000", "Sizes of the style corpora.")
 PAIRS = flags.DEFINE_list("pairs", "450000,4500000", "Sizes of the translation corpora.")
@@ -77,4 +75,4 @@ def main(_: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    _command.run(main)
+    app.run(main)

@@ -13,13 +13,13 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from absl import flags
+from absl import app, flags
 
+from tf_debleu.api.environment import import_tensorflow
 from tf_debleu.corpora import load_parallel
 from tf_debleu.run_folder import RunFolder
 from tf_debleu.settings.phases import Phase, Update
 from tf_debleu.settings.translation import TranslationSettings
-from trainers import _command
 
 RUN_DIR = flags.DEFINE_string("run_dir", None, "A finished translation run.", required=True)
 BATCHES = flags.DEFINE_integer("batches", 12, "Batches to time.", lower_bound=1)
@@ -49,11 +49,11 @@ def seconds_by_step(steps: Mapping[str, Any], batches: Sequence[Any]) -> dict[st
 
 
 def main(_: list[str]) -> None:
-    _command.import_tensorflow()
+    import_tensorflow()
     import tensorflow as tf
 
     from tf_debleu.data.batching import Batches
-    from tf_debleu.inference.loading import load_generator, read_vocabularies
+    from tf_debleu.inference.loading import load_generator
     from tf_debleu.objectives.translation import TranslationTerms
     from tf_debleu.tasks.translation import Translation
     from tf_debleu.training.trainer import Trainer
@@ -62,10 +62,10 @@ def main(_: list[str]) -> None:
     run = RunFolder(Path(RUN_DIR.value))
     settings = TranslationSettings.from_json(run.config()["settings"])
     corpus = load_parallel(settings.data, settings.source, settings.target)
-    examples = Translation(settings, corpus).examples(read_vocabularies(run))
+    model, task = load_generator(run).model, Translation(settings, corpus)
+    examples = task.examples(model, task.config)
     batches = Batches(examples, settings.finetune_batch_tokens, settings.max_length, seed=0)
     dataset = batches.dataset(0, tf.distribute.InputContext())
-    model = load_generator(run).model
 
     def traced(term: str, changes: dict[str, Any], mask: dict[str, int], xla: bool = False) -> Any:
         # A rate of zero leaves every contender the same weights.
@@ -99,4 +99,4 @@ def main(_: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    _command.run(main)
+    app.run(main)

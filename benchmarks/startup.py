@@ -10,12 +10,10 @@ import time
 from pathlib import Path
 
 from _runs import Flags, command, first_step
-from absl import flags
-
-from trainers import _command
+from absl import app, flags
 
 DATA = flags.DEFINE_string("data", "yelp", "Text for the style trainer, already downloaded.")
-COMMANDS = ("style_transfer", "translation", "generate", "compare", "perturbation")
+COMMANDS = ("style_transfer", "translation", "generate", "evaluate", "compare", "perturbation")
 ROUNDS = 3
 
 
@@ -43,4 +41,4 @@ def main(_: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    _command.run(main)
+    app.run(main)

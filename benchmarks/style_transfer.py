@@ -17,13 +17,12 @@ import tense
 from _runs import Flags, Runs, check_parts, command
 from absl import app, flags
 
+from tf_debleu.api.environment import import_tensorflow
 from tf_debleu.corpora import load_labelled
 from tf_debleu.reports import score_table
 from tf_debleu.reports.comparison import compare
 from tf_debleu.run_folder import RunFolder, read_lines
-from tf_debleu.settings.style import StyleSettings
-from tf_debleu.stored_arrays import read_arrays, restore
-from trainers import _command
+from tf_debleu.settings.run_config import RunConfig
 
 PARTS = ("table2", "best", "tense", "prior")
 DATA = flags.DEFINE_string("data", "yelp", "Reviews in two styles, the negative first.")
@@ -122,17 +121,20 @@ def best(runs: Runs) -> None:
 
 def show_decodings(run: RunFolder) -> None:
     """Scores on a quarter of dev."""
-    _command.import_tensorflow()
-    from tf_debleu.inference.loading import build_generator, read_vocabularies
+    import_tensorflow()
+    from tf_debleu.inference.loading import load_generator, make_generator
     from tf_debleu.tasks.style_transfer import StyleTransfer
 
-    config, vocabularies, corpus = run.config(), read_vocabularies(run), load_labelled(DATA.value)
+    config, model, corpus = (
+        RunConfig.read(run),
+        load_generator(run).model,
+        load_labelled(DATA.value),
+    )
     corpus = dataclasses.replace(corpus, dev={s: lines[::4] for s, lines in corpus.dev.items()})
-    task = StyleTransfer(StyleSettings.from_json(config["settings"]), corpus)
+    task = StyleTransfer(config.settings, corpus)
     for rerank, fluency, strength in DECODINGS:
-        config["settings"] |= {"rerank": rerank, "rerank_fluency": fluency}
-        generator = build_generator(config, vocabularies)
-        restore(generator.model.weights, read_arrays(run.weights_file))
+        settings = dataclasses.replace(config.settings, rerank=rerank, rerank_fluency=fluency)
+        generator = make_generator(model, dataclasses.replace(config, settings=settings))
         generator.n_best = functools.partial(generator.n_best, strength=strength)
         scores = task.outcome(generator, "dev").scores
         print(

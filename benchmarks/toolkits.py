@@ -21,9 +21,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import sacrebleu
 from _shared_job import Split, prepare
-from absl import flags
+from absl import app, flags
 
-from trainers import _command
+from tf_debleu.api.environment import import_tensorflow
 
 DATA = flags.DEFINE_string("data", "multi30k", "A corpus with German and English.")
 FOLDER = flags.DEFINE_string("folder", "runs/toolkits", "For the environments and the logs.")
@@ -176,7 +176,7 @@ def race(model: str, running: contextlib.ExitStack) -> Iterator[str]:
 
 
 def main(_: list[str]) -> None:
-    _command.import_tensorflow()  # It turns oneDNN on, and OpenNMT-tf inherits that too.
+    import_tensorflow()  # It turns oneDNN on, and OpenNMT-tf inherits that too.
     for toolkit in PEERS:
         install(toolkit)
     for model in MODELS.value or ["lstm", "transformer"]:
@@ -185,4 +185,4 @@ def main(_: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    _command.run(main)
+    app.run(main)

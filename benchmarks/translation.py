@@ -12,8 +12,8 @@ from pathlib import Path
 from _runs import Flags, Runs, check_parts
 from absl import app, flags
 
+from tf_debleu.registry import OBJECTIVES
 from tf_debleu.reports.comparison import compare
-from tf_debleu.settings.translation import SOFT_OBJECTIVES
 
 PARTS = ("de-en", "losses", "sampled", "study", "en-fr", "transformer", "presets")
 DATA = flags.DEFINE_string("data", "multi30k", "Parallel text in de, en and fr.")
@@ -48,7 +48,11 @@ TRIALS: dict[str, dict[str, Flags]] = {
 VARIANTS: dict[str, tuple[str, dict[str, Flags]]] = {
     "losses": (
         "debleu",
-        {name: {"objective": name} for name in SOFT_OBJECTIVES if name != "debleu"}
+        {
+            name: {"objective": name}
+            for name, objective in OBJECTIVES.items()
+            if objective.decode == "soft" and name != "debleu"
+        }
         | {"fixed_length": {"free_length": False}},
     ),
     "sampled": ("reinforce", {name: {"objective": name} for name in ("mixer", "mrt")}),

@@ -1,12 +1,24 @@
 """The examples, at a tiny size."""
 
+import json
 import re
 
 import keras
 import keras_nlp
 import numpy as np
 
-from tests.commands import python
+from tests.commands import ROOT, python
+
+
+def test_the_notebook_trains_scores_and_serves(tmp_path):
+    cells = json.loads((ROOT / "examples/own_data.ipynb").read_bytes())["cells"]
+    code = "\n".join("".join(cell["source"]) for cell in cells if cell["cell_type"] == "code")
+
+    printed = python("-c", code, cwd=tmp_path).stdout
+
+    generated, served = re.findall(r"^(?:Generated|Served): (.*)", printed, re.M)
+    assert generated == served and all(word in served for word in ("Cotto", "Thai", "park"))
+    assert "BLEU 100.0, where copying" in printed
 
 
 def test_the_keras_example_gains_from_the_soft_decode():

@@ -18,10 +18,10 @@ TEXT = [
 ] * 5
 
 
-def write_model(name, folder):
+def write_model(name, folder, normalization="nmt_nfkc"):
     """Returns the weights, by their names in the file."""
     folder.mkdir(parents=True, exist_ok=True)
-    config, shapes = _bart(folder) if name == "bart" else _t5(folder, gated=name == "flan")
+    config, shapes = _bart(folder) if name == "bart" else _t5(folder, name == "flan", normalization)
     rng = np.random.default_rng(0)
     weights = {}
     for key, shape in shapes.items():
@@ -34,13 +34,14 @@ def write_model(name, folder):
     return weights
 
 
-def _t5(folder, gated):
+def _t5(folder, gated, normalization):
     proto, ids = io.BytesIO(), {"pad_id": 0, "eos_id": 1, "unk_id": 2, "bos_id": -1}
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(TEXT),
         model_writer=proto,
-        vocab_size=80,
+        vocab_size=66,
         character_coverage=1.0,
+        normalization_rule_name=normalization,
         minloglevel=3,
         **ids,
     )

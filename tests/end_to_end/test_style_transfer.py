@@ -7,6 +7,7 @@ import shutil
 
 import pytest
 
+import tf_debleu
 from tests.commands import command, refusal
 from tests.end_to_end.serving import AWKWARD_LINES, serve
 from tf_debleu.corpora import load_labelled
@@ -32,6 +33,22 @@ def test_the_demo_learns_to_flip_sentiment(demo):
     assert scores["ref_bleu"] > 50
     assert scores["copies"] < 15
     assert scores["perplexity"] < 2 * scores["source_perplexity"]
+
+
+def test_python_generates_and_scores_as_the_run_did_beside_copying(demo, tmp_path):
+    run, corpus = tf_debleu.load(demo[0].path), load_labelled(None, notify=lambda _: None)
+    scores = run.results["test"]
+    lines = run.generate(corpus.test["negative"], style="Positive")
+    assert lines == read_lines(demo[0].output_file("test.negative"))
+    assert run.evaluate() == scores
+    assert scores["copy_self_bleu"] == pytest.approx(100) and scores["copy_accuracy"] < 15
+    assert scores["copy_ref_bleu"] < scores["ref_bleu"] and "copying the source" in demo[1]
+
+    rows = [{"text": line, "label": style} for style in corpus.test for line in corpus.test[style]]
+    other = run.evaluate(rows)
+    assert {"accuracy", "self_bleu"} <= other.keys() and other.items() <= scores.items()
+    with pytest.raises(tf_debleu.InputError, match="style 'angry'"):
+        run.evaluate([{"text": "no", "label": "angry"}])
 
 
 def test_a_low_strength_keeps_more_of_the_source(demo):

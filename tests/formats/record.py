@@ -5,19 +5,24 @@
 Run it once for each new format version. Nothing is learned, so the weights stay random.
 """
 
+import contextlib
 import shutil
+import tempfile
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 
+from tests import tiny_pretrained
 from tf_debleu.corpora import load_labelled, load_parallel
 from tf_debleu.inference.loading import load_generator
+from tf_debleu.model_files import ModelFiles
 from tf_debleu.run_folder import FORMAT_VERSION, RunFolder, write_json
 from tf_debleu.settings.style import StyleSettings
 from tf_debleu.settings.translation import TranslationSettings
 from tf_debleu.stored_arrays import read_arrays
 from tf_debleu.tasks import style_transfer, translation
+from tf_debleu.tasks.job import Job
 
 _TINY = {
     "embedding_size": 8,
@@ -34,9 +39,9 @@ _STYLE = {"latent_size": 2, "code_size": 2, "classifier_size": 2, "filters": 2}
 _TRANSLATION = {"objective": "ce", "layers": 1, "anneal_learning_rate": 1e-30}
 
 
-def record(task, line, path):
+def record(task, line, path, **pretrained):
     run = RunFolder(path)
-    task.run(run)
+    Job(task, run, **pretrained).complete()
     write_json(path / "expected.json", {line: load_generator(run).n_best([line], 2)[0]})
     for archive in path.glob("checkpoints/*.npz"):
         np.savez_compressed(archive, **read_arrays(archive))
@@ -45,7 +50,7 @@ def record(task, line, path):
 
 
 if __name__ == "__main__":
-    folder = Path(__file__).parent / f"v{FORMAT_VERSION}"
+    folder = Path(__file__).resolve().parent / f"v{FORMAT_VERSION}"
     folder.mkdir()
     reviews, pairs = load_labelled(None), load_parallel(None, None, None)
     settings = StyleSettings.resolve(lambda_c=0, lambda_d=0, **_TINY | _STYLE)
@@ -55,3 +60,13 @@ if __name__ == "__main__":
     for model in ("lstm", "transformer"):
         settings = TranslationSettings.resolve(model=model, **_TINY | _TRANSLATION)
         record(translation.Translation(settings, pairs), pairs.dev.sources[0], folder / model)
+    for model in ("t5", "bart"):
+        with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+            tiny_pretrained.write_model(model, Path(model), normalization="identity")
+            files = ModelFiles.find(model)
+            given = _TINY | _TRANSLATION | {"model": model, "prefix": "Say it:"}
+            task = translation.Translation(
+                TranslationSettings.resolve(files.architecture, **given), pairs
+            )
+            start = {"files": files, "weight_files": files.weight_files()}
+            record(task, pairs.dev.sources[0], folder / model, **start)

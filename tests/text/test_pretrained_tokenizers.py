@@ -81,6 +81,6 @@ def test_letters_that_t5_lacks_are_copied_from_the_source_in_any_order(tmp_path)
     written = tokenizer.encode(tf.constant(["Aßa, Beşik, Aßa", "the 很soup"]))
     output_ids = tokenizer.special.as_sentences(written)[:, None]
 
-    copied = copied_text(tokens.to_tensor("", source_ids.shape), source_ids, output_ids, 2)
+    copied = copied_text(tokens.to_tensor("", shape=source_ids.shape), source_ids, output_ids, 2)
 
     assert texts(tokenizer.decode(output_ids, copied)[:, 0]) == ["Aßa, Beşik, Aßa", "the soup"]

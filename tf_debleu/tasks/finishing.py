@@ -35,6 +35,8 @@ def finish(
         for suffix, (outputs, references) in outcome.files.items():
             write_lines(run.output_file(f"test.{suffix}"), outputs)
             write_lines(run.reference_file(f"test.{suffix}"), references)
+        for suffix, outputs in outcome.untouched_files.items():
+            write_lines(run.output_file(f"untouched.{suffix}"), outputs)
         if segments := outcome.segments:
             pooled = {"references": segments.references, "of_rows": segments.of_rows}
             write_json(run.segments_file, pooled)

@@ -72,6 +72,7 @@ class Job:
                 longest_output=task.longest_output(examples),
             )
         if workers.is_chief and not run.results_file.exists():
+            run.path.mkdir(parents=True, exist_ok=True)
             require_room(run, 4 * sum(math.prod(w.shape) for w in model.stored_weights().values()))
         if workers.is_chief and not resumes:
             self._begin(config, assets, model)

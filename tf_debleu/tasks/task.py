@@ -25,6 +25,7 @@ class Outcome(NamedTuple):
     files: dict[str, tuple[Sequence[str], Sequence[str]]]  # outputs and references, by suffix
     samples: dict[str, Any]
     segments: Segments | None = None  # if the files' rows are not what was scored
+    untouched_files: Mapping[str, Sequence[str]] = {}  # the untouched model's outputs, by suffix
 
 
 class Task(abc.ABC):

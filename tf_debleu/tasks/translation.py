@@ -86,7 +86,7 @@ class Translation(Task):
     def outcome(self, generator: TextTranslator, split: str, untouched: Any = None) -> Outcome:
         segments, targets = self.corpus.segments[split], getattr(self.corpus, split).targets
         sources, references, _ = segments
-        outputs, scores = _scored(segments, self.config, self.scorer, generator, untouched)
+        scores, outputs, before = _scored(segments, self.config, self.scorer, generator, untouched)
         samples = [
             {"source": sources[row], "output": outputs[row], "reference": references[row][0]}
             for row in spread(range(len(sources)), REPORT_SAMPLES)
@@ -97,6 +97,7 @@ class Translation(Task):
             {self.corpus.target: (segments.by_row(outputs), targets)},
             {"samples": samples, "attention": attention},
             None if references == one_each(targets) else segments,
+            {self.corpus.target: segments.by_row(before)} if before else {},
         )
 
     @classmethod
@@ -108,7 +109,7 @@ class Translation(Task):
         generator: Any,
         untouched: Any = None,
     ) -> dict[str, float]:
-        return _scored(rows, config, scorer, generator, untouched)[1]
+        return _scored(rows, config, scorer, generator, untouched)[0]
 
     def example(self) -> tuple[str, dict[str, str]]:
         return self.corpus.train.sources[0], {}
@@ -116,8 +117,8 @@ class Translation(Task):
 
 def _scored(
     segments: Segments, config: RunConfig, scorer: Scorer, generator: Any, untouched: Any
-) -> tuple[list[str], dict[str, float]]:
-    """The output for each distinct source, and the scores beside those of the baselines."""
+) -> tuple[dict[str, float], list[str], list[str]]:
+    """The scores beside the baselines', and each model's output for each distinct source."""
     sources, references, _ = segments
     beam_size = config.settings.beam_size
     outputs = generator.generate(sources, beam_size)
@@ -125,10 +126,10 @@ def _scored(
     scores = scorer.translation(outputs, references) | scorer.bleu(
         "greedy_bleu", greedy, references
     )
-    if untouched:
-        before = untouched.generate(sources, beam_size)
+    before = untouched.generate(sources, beam_size) if untouched else []
+    if before:
         scores |= prefixed("untouched", scorer.translation(before, references))
-    return outputs, scores | scorer.copying(sources, references)
+    return scores | scorer.copying(sources, references), outputs, before
 
 
 def _pretraining(s: TranslationSettings, steps_per_epoch: int) -> list[Phase]:

@@ -1,0 +1,79 @@
+"""Several references for a source, in each way that people store them, and data in memory."""
+
+import json
+
+import pytest
+
+from tf_debleu.corpora import load_parallel
+from tf_debleu.corpora.memory import from_memory
+
+POOLS = {"eins": ["one", "a single"], "zwei": ["two"], "drei": ["three", "a trio", "3"]}
+TRAIN = {"de": [f"de {n}" for n in range(20)], "en": [f"en {n}" for n in range(20)]}
+ROWS = [(source, target) for source, pool in POOLS.items() for target in pool]
+TRAIN_FILES = {f"train.{language}": lines for language, lines in TRAIN.items()}
+
+
+def json_lines(pairs):
+    return [json.dumps({"de": source, "en": target}) for source, target in pairs]
+
+
+def nth(index):
+    return [(pool + [""] * 2)[index] for pool in POOLS.values()]
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        TRAIN_FILES
+        | dict(zip(["test.de", "test.en"], map(list, zip(*ROWS, strict=True)), strict=True)),
+        TRAIN_FILES | {"test.de": [*POOLS]} | {f"reference{n}.en": nth(n) for n in range(3)},
+        TRAIN_FILES
+        | {
+            "test.de": [*POOLS],
+            "test.en": nth(0),
+            "reference0.en": nth(1),
+            "reference1.en": nth(2),
+        },
+        {
+            "train.jsonl": json_lines(zip(*TRAIN.values(), strict=True)),
+            "test.jsonl": json_lines(POOLS.items()),
+        },
+    ],
+)
+def test_rows_reference_files_and_lists_give_the_same_references(files, write):
+    sources, references, _ = load_parallel(write(files), "de", "en").segments["test"]
+    assert dict(zip(sources, references, strict=True)) == POOLS
+
+
+def test_a_list_in_train_is_a_row_for_each_reference():
+    held_out = {"de": ["x"], "en": ["y"]}
+    data = {"train": {"de": POOLS.keys(), "en": POOLS.values()}, "dev": held_out, "test": held_out}
+    assert list(zip(*load_parallel(from_memory(data), None, None).train, strict=True)) == ROWS
+
+
+def test_a_source_that_is_cut_for_testing_takes_all_its_references_along():
+    rows = [{"de": f"de {n}", "en": f"en {n} {k}"} for n in range(60) for k in range(3)]
+    corpus = load_parallel(from_memory(rows), None, None)
+    sources, references, _ = corpus.segments["test"]
+    assert references == [[f"en {source[3:]} {k}" for k in range(3)] for source in sources]
+    assert sources and not set(sources) & set(corpus.train.sources)
+
+
+def test_columns_in_memory_are_the_same_data_as_files(write):
+    messy = {"de": [f" {line}\t" for line in TRAIN["de"]], "en": TRAIN["en"]}
+    messy = {"de": [*messy["de"], "blank"], "en": [*messy["en"], float("nan")]}
+    in_memory = load_parallel(from_memory(messy), None, None)
+    assert in_memory.hashes == load_parallel(write(TRAIN_FILES), "de", "en").hashes
+
+
+@pytest.mark.parametrize(
+    ("data", "cause"),
+    [
+        ({"de": "eins", "en": "one"}, "no list under 'de'"),
+        ({"de": [b"eins"], "en": ["one"]}, "holds bytes"),
+        (["eins", "zwei"], "no rows with named columns"),
+        (7, "no rows with named columns"),
+    ],
+)
+def test_memory_that_is_no_table_is_refused(data, cause, refusal):
+    assert cause in refusal(from_memory, data)

@@ -1,0 +1,129 @@
+"""Tiny T5 and BART models, fine-tuned, moved, resumed and served."""
+
+import json
+import random
+import shutil
+
+import numpy as np
+import pytest
+
+import tf_debleu
+from tests import tiny_pretrained
+from tests.commands import command, refusal
+from tests.end_to_end.serving import AWKWARD_LINES, serve
+from tf_debleu.run_folder import RunFolder, read_lines
+from tf_debleu.stored_arrays import read_arrays
+from tf_debleu.tasks.translation import Translation
+
+WORDS = ["soup", "bread", "river", "fox", "dog", "cat"]
+PAIRS = [(a, b) for a in WORDS for b in WORDS] * 4
+random.Random(0).shuffle(PAIRS)
+SOURCES = [f"{a}, {b}" for a, b in PAIRS]
+TARGETS = [f"the {b} was by the {a}." for a, b in PAIRS]
+TABLE = {"in": SOURCES, "out": TARGETS}
+FEW = {name: column[:12] for name, column in TABLE.items()}
+DATA = {"train": TABLE, "dev": FEW, "test": FEW}
+QUICK = {"prefix": "Say it:", "beam_size": 2, "finetune_steps": 2, "verbose": False}
+
+
+@pytest.fixture(scope="module", params=["t5", "bart"])
+def run(request, tmp_path_factory):
+    """Finished, then moved, with its model's folder gone."""
+    folder = tmp_path_factory.mktemp(request.param)
+    tiny_pretrained.write_model(request.param, folder / "model")
+    rates = {"pretrain_steps": 200, "learning_rate": 0.01, "finetune_learning_rate": 1e-4}
+    options = QUICK | rates | {"model": folder / "model", "dropout": 0.0, "masks": "2:2"}
+    tf_debleu.train("translation", DATA, run_dir=folder / "first", **options)
+    shutil.rmtree(folder / "model")
+    return tf_debleu.load((folder / "first").rename(folder / "moved"))
+
+
+def test_training_beats_the_untouched_model_and_the_report_shows_both(run):
+    scores = run.results["test"]
+    assert scores["bleu"] > scores["untouched_bleu"] + 40
+    assert [phase["name"] for phase in run.results["phases"]] == ["pretrain", "mask_2_2"]
+    page = (run.path / "report.html").read_text()
+    assert "untouched model" in page and "copying the source" in page
+    assert len(read_lines(run.path / "outputs/untouched.out")) == 12
+
+
+def test_the_moved_run_and_its_export_write_what_was_scored(run):
+    expected = read_lines(run.path / "outputs/test.out")
+    served, awkward, nothing = serve(
+        run.path / "export",
+        ("serving_default", {"text": SOURCES[:12]}),
+        ("greedy", {"text": [*AWKWARD_LINES, b"\xff \x00</s>"]}),
+        ("greedy", {"text": []}),
+        text_ops=True,
+    )
+    assert run.generate(SOURCES[:12]) == served == expected
+    assert len(awkward) == len(AWKWARD_LINES) + 1 and awkward[0] == awkward[2] == ""
+    assert nothing == []
+
+
+def test_a_later_run_inherits_the_model_and_its_prefix(run, tmp_path):
+    options = {"objective": "ce", "finetune_steps": 1, "score_test": False, "verbose": False}
+    longer = tf_debleu.train(
+        "translation", DATA, run_dir=tmp_path, init_from=run.path, init_weights="best", **options
+    )
+    start = RunFolder(longer.path).metrics()[0]
+    assert (start.step, start.value) == (0, run.results["best"]["score"])
+    assert RunFolder(longer.path).config()["settings"]["prefix"] == "Say it:"
+
+
+def test_a_stopped_run_ends_with_the_same_weights_and_needs_no_model(tmp_path, monkeypatch):
+    tiny_pretrained.write_model("flan", tmp_path / "model")
+    options = QUICK | {"model": tmp_path / "model", "pretrain_steps": 2, "finetune_steps": 4}
+    options |= {"objective": "reinforce", "eval_every": 2, "score_test": False, "beam_size": 1}
+
+    def train(name):
+        tf_debleu.train("translation", DATA, run_dir=tmp_path / name, **options)
+        return read_arrays(RunFolder(tmp_path / name).checkpoint_files[0])
+
+    expected, evaluate, calls = train("whole"), Translation.evaluate, iter(range(9))
+
+    def until_the_fourth(*arguments):
+        if next(calls) == 3:
+            raise KeyboardInterrupt
+        return evaluate(*arguments)
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Translation, "evaluate", until_the_fourth)
+        train("broken")
+    shutil.rmtree(tmp_path / "model")
+    found = train("broken")
+
+    assert json.loads(found.pop("progress").item())["step"] == 6
+    np.testing.assert_equal(found, {name: expected[name] for name in found})
+
+
+def test_too_little_disk_is_refused_before_anything_is_written(tmp_path, monkeypatch):
+    tiny_pretrained.write_model("t5", tmp_path / "model")
+    usage = shutil.disk_usage(tmp_path)._replace(free=100_000)
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
+    with pytest.raises(tf_debleu.InputError, match="checkpoints need 1 MB"):
+        tf_debleu.train("translation", DATA, run_dir=tmp_path / "run", model=tmp_path / "model")
+    assert not any((tmp_path / "run").iterdir())
+
+
+def test_no_network_and_a_wrong_name_each_get_one_line(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "cache"))
+    assert "no network" in refusal("translation", "--model=hf://owner/name", cwd=tmp_path)
+    assert "hf://OWNER/NAME, or the folder" in refusal("translation", "--model=gru", cwd=tmp_path)
+    assert not (tmp_path / "runs").exists()
+
+
+def test_a_name_on_the_hub_is_found_in_the_model_cache(tmp_path, monkeypatch):
+    repository, commit = tmp_path / "cache/models--owner--name", "0" * 40
+    tiny_pretrained.write_model("t5", repository / "snapshots" / commit)
+    (repository / "refs").mkdir()
+    (repository / "refs/main").write_text(commit)
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "cache"))
+    (tmp_path / "pairs.tsv").write_text("\n".join(map("\t".join, [("source", "target"), *PAIRS])))
+    flags = ["--data=pairs.tsv", "--objective=ce", "--max_steps=1", "--noscore_test", "--layers=9"]
+
+    printed = command("translation", "--model=hf://owner/name", *flags, cwd=tmp_path).stdout
+
+    assert "dev, untouched model" in printed and "has no use for --layers" in printed
