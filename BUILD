@@ -7,8 +7,21 @@ py_library(
     name = "base",
     srcs = glob(
         ["tf_debleu/*.py"],
-        exclude = ["tf_debleu/contracts.py"],
+        exclude = [
+            "tf_debleu/__main__.py",
+            "tf_debleu/contracts.py",
+            "tf_debleu/special_ids.py",
+            "tf_debleu/tensors.py",
+        ],
     ),
+)
+
+py_library(
+    name = "tensors",
+    srcs = [
+        "tf_debleu/special_ids.py",
+        "tf_debleu/tensors.py",
+    ],
 )
 
 py_library(
@@ -169,6 +182,16 @@ py_library(
 )
 
 py_library(
+    name = "api",
+    srcs = glob(["tf_debleu/api/*.py"]),
+)
+
+py_library(
+    name = "commands",
+    srcs = ["tf_debleu/__main__.py"] + glob(["tf_debleu/commands/*.py"]),
+)
+
+py_library(
     name = "trainers",
     srcs = glob(["trainers/*.py"]),
     deps = [
@@ -232,7 +255,10 @@ py_library(
 py_library(
     name = "tests/tiny",
     testonly = True,
-    srcs = ["tests/tiny.py"],
+    srcs = [
+        "tests/tiny.py",
+        "tests/tiny_pretrained.py",
+    ],
     deps = [
         ":contracts",
         ":inference",
@@ -423,12 +449,13 @@ py_library(
         exclude = [
             "tests/commands.py",
             "tests/tiny.py",
+            "tests/tiny_pretrained.py",
         ],
     ),
     # The examples are run as scripts, and the layout test reads every source.
     data = ["BUILD"] + glob([
         "benchmarks/*.py",
-        "examples/*.py",
+        "examples/*",
         "tests/**/*.py",
         "tf_debleu/**/*.py",
     ]),
