@@ -27,6 +27,10 @@ py_library(
 py_library(
     name = "contracts",
     srcs = ["tf_debleu/contracts.py"],
+    deps = [
+        ":tensors",
+        ":text",
+    ],
 )
 
 py_library(
@@ -38,7 +42,10 @@ py_library(
 py_library(
     name = "settings",
     srcs = glob(["tf_debleu/settings/*.py"]),
-    deps = [":base"],
+    deps = [
+        ":base",
+        ":corpora",
+    ],
 )
 
 py_library(
@@ -47,6 +54,7 @@ py_library(
     data = glob(["tf_debleu/reports/*.html"]),
     deps = [
         ":base",
+        ":metrics",
         ":settings",
     ],
 )
@@ -54,7 +62,10 @@ py_library(
 py_library(
     name = "text",
     srcs = glob(["tf_debleu/text/*.py"]),
-    deps = [":contracts"],
+    deps = [
+        ":base",
+        ":tensors",
+    ],
 )
 
 py_library(
@@ -62,14 +73,17 @@ py_library(
     srcs = glob(["tf_debleu/losses/*.py"]),
     deps = [
         ":base",
-        ":contracts",
+        ":tensors",
     ],
 )
 
 py_library(
     name = "layers",
     srcs = glob(["tf_debleu/layers/*.py"]),
-    deps = [":contracts"],
+    deps = [
+        ":contracts",
+        ":tensors",
+    ],
 )
 
 py_library(
@@ -78,22 +92,31 @@ py_library(
     deps = [
         ":contracts",
         ":layers",
+        ":tensors",
     ],
 )
 
 py_library(
     name = "data",
     srcs = glob(["tf_debleu/data/*.py"]),
-    deps = [":contracts"],
+    deps = [
+        ":contracts",
+        ":tensors",
+        ":text",
+    ],
 )
 
 py_library(
     name = "models",
     srcs = glob(["tf_debleu/models/*.py"]),
     deps = [
+        ":base",
         ":contracts",
+        ":decoding",
         ":layers",
         ":settings",
+        ":tensors",
+        ":text",
     ],
 )
 
@@ -102,8 +125,8 @@ py_library(
     srcs = glob(["tf_debleu/metrics/*.py"]),
     deps = [
         ":base",
-        ":contracts",
         ":losses",
+        ":text",
     ],
 )
 
@@ -111,12 +134,14 @@ py_library(
     name = "objectives",
     srcs = glob(["tf_debleu/objectives/*.py"]),
     deps = [
+        ":base",
         ":contracts",
         ":decoding",
         ":losses",
-        ":metrics",
         ":models",
         ":settings",
+        ":tensors",
+        ":text",
     ],
 )
 
@@ -127,10 +152,10 @@ py_library(
         ":base",
         ":contracts",
         ":corpora",
-        ":data",
         ":decoding",
         ":models",
         ":settings",
+        ":tensors",
         ":text",
     ],
 )
@@ -154,6 +179,7 @@ py_library(
     name = "tf_debleu",
     visibility = ["//visibility:public"],
     deps = [
+        ":api",
         ":base",
         ":losses",
         ":metrics",
@@ -173,6 +199,7 @@ py_library(
         ":inference",
         ":losses",
         ":metrics",
+        ":models",
         ":objectives",
         ":reports",
         ":settings",
@@ -184,24 +211,34 @@ py_library(
 py_library(
     name = "api",
     srcs = glob(["tf_debleu/api/*.py"]),
+    deps = [
+        ":base",
+        ":corpora",
+        ":inference",
+        ":metrics",
+        ":reports",
+        ":settings",
+        ":tasks",
+    ],
 )
 
 py_library(
     name = "commands",
     srcs = ["tf_debleu/__main__.py"] + glob(["tf_debleu/commands/*.py"]),
+    deps = [
+        ":api",
+        ":base",
+        ":corpora",
+        ":reports",
+        ":settings",
+        ":tasks",
+    ],
 )
 
 py_library(
     name = "trainers",
     srcs = glob(["trainers/*.py"]),
-    deps = [
-        ":base",
-        ":corpora",
-        ":inference",
-        ":reports",
-        ":settings",
-        ":tasks",
-    ],
+    deps = [":commands"],
 )
 
 py_library(
@@ -214,11 +251,15 @@ py_library(
     name = "benchmarks",
     srcs = glob(["benchmarks/**/*.py"]),
     deps = [
+        ":api",
         ":base",
         ":corpora",
         ":data",
+        ":decoding",
         ":inference",
         ":losses",
+        ":metrics",
+        ":models",
         ":objectives",
         ":reports",
         ":settings",
@@ -260,10 +301,13 @@ py_library(
         "tests/tiny_pretrained.py",
     ],
     deps = [
+        ":base",
         ":contracts",
-        ":inference",
+        ":data",
         ":layers",
+        ":models",
         ":settings",
+        ":text",
     ],
 )
 
@@ -282,9 +326,9 @@ py_library(
     testonly = True,
     srcs = glob(["tests/data/*.py"]),
     deps = [
-        ":contracts",
         ":corpora",
         ":data",
+        ":tensors",
         ":text",
     ],
 )
@@ -294,9 +338,9 @@ py_library(
     testonly = True,
     srcs = glob(["tests/decoding/*.py"]),
     deps = [
-        ":contracts",
         ":decoding",
         ":tests/tiny",
+        ":text",
     ],
 )
 
@@ -305,14 +349,17 @@ py_library(
     testonly = True,
     srcs = glob(["tests/end_to_end/*.py"]),
     deps = [
+        ":api",
         ":base",
-        ":contracts",
         ":corpora",
         ":inference",
+        ":models",
         ":settings",
         ":tasks",
         ":tests/commands",
         ":tests/tiny",
+        ":text",
+        ":tf_debleu",
         ":trainers",
         ":training",
     ],
@@ -324,12 +371,14 @@ py_library(
     srcs = glob(["tests/formats/*.py"]),
     data = glob(["tests/formats/v*/**"]),
     deps = [
+        ":api",
         ":base",
         ":corpora",
         ":inference",
         ":reports",
         ":settings",
         ":tasks",
+        ":tests/tiny",
         ":training",
     ],
 )
@@ -358,10 +407,9 @@ py_library(
     srcs = glob(["tests/metrics/*.py"]),
     deps = [
         ":base",
-        ":contracts",
         ":metrics",
         ":tests/losses",
-        ":tests/tiny",
+        ":text",
         ":tf_debleu",
     ],
 )
@@ -372,7 +420,6 @@ py_library(
     srcs = glob(["tests/models/*.py"]),
     deps = [
         ":base",
-        ":contracts",
         ":decoding",
         ":tests/tiny",
     ],
@@ -383,12 +430,13 @@ py_library(
     testonly = True,
     srcs = glob(["tests/objectives/*.py"]),
     deps = [
+        ":base",
         ":contracts",
         ":layers",
         ":losses",
         ":objectives",
-        ":settings",
         ":tests/tiny",
+        ":text",
     ],
 )
 
@@ -419,8 +467,8 @@ py_library(
     testonly = True,
     srcs = glob(["tests/text/*.py"]),
     deps = [
-        ":contracts",
         ":data",
+        ":tests/tiny",
         ":text",
     ],
 )

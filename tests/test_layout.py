@@ -100,4 +100,9 @@ def test_each_script_and_test_has_a_target_that_depends_on_its_library():
 def test_layers_have_no_cycle():
     graph = {name: deps for name, (_, deps) in LIBRARIES.items()}
     order = list(graphlib.TopologicalSorter(graph).static_order())
-    assert order.index("losses") < order.index("training") < order.index("api") < order.index("commands")
+    assert (
+        order.index("losses")
+        < order.index("training")
+        < order.index("api")
+        < order.index("commands")
+    )

@@ -57,7 +57,7 @@ OBJECTIVES = {
 }
 
 # Each maps ids `[B, T]`, references `[B, R, J]` and their tokenizer to scores `[B]`.
-REWARDS = {"bleu": "tf_debleu.metrics.rewards:sentence_bleu"}
+REWARDS = {"bleu": "tf_debleu.objectives.rewards:sentence_bleu"}
 
 
 class TaskEntry(NamedTuple):

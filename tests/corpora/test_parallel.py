@@ -61,3 +61,10 @@ def test_missing_or_wrong_languages_list_those_found(source, target, write, refu
 )
 def test_bad_folders_are_refused(files, cause, write, refusal):
     assert cause in refusal(load_parallel, write(files), "de", "en")
+
+
+def test_a_folder_that_holds_one_table_is_that_table(tmp_path):
+    table = tmp_path / "pairs.csv"
+    table.write_text("source,target\n" + "".join(f"in {n},out {n}\n" for n in range(60)))
+    of_folder, of_table = (load_parallel(str(path), None, None) for path in (tmp_path, table))
+    assert of_folder.hashes == of_table.hashes

@@ -6,8 +6,8 @@ import sacrebleu
 import tensorflow as tf
 
 from tests.tiny import TableDecoder
-from tf_debleu.metrics.rewards import sentence_bleu
 from tf_debleu.objectives.policy_gradient import longest_sample, minimum_risk, reinforce
+from tf_debleu.objectives.rewards import sentence_bleu
 from tf_debleu.text.vocabulary import BOS_ID, EOS_ID, LearnedTokenizer
 
 REFERENCE = [3, 4, EOS_ID]

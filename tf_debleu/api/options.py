@@ -30,15 +30,15 @@ def resolve(
     earlier = own if own and own.has_weights() else None
     if values.get("init_from"):
         earlier = earlier or RunFolder(Path(values["init_from"]))
-    stored = earlier.config() if earlier else {}
-    if values.get("init_from") and stored["task"] == kind.TASK:
+    stored = earlier.config() if earlier and earlier.config_file.exists() else {}
+    if values.get("init_from") and stored.get("task") == kind.TASK:
         shared = set(kind.ARCHITECTURE) - {_NOT_INHERITED}
         values = {n: value for n, value in stored["settings"].items() if n in shared} | values
 
     settings = kind.resolve(**values)
     files, name = None, settings.model_name
     if name not in built_in:
-        if earlier and stored["settings"].get("model") == name:
+        if earlier and stored and stored["settings"].get("model") == name:
             files = ModelFiles.of_run(earlier)
         else:
             files = ModelFiles.find(name if Path(name).is_dir() else model or name)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from tf_debleu.api.runs import Scored
+from tf_debleu.api.stored_run import Scored
 from tf_debleu.corpora.files import Notify, Reader, align
 from tf_debleu.corpora.references import group_by_source
 from tf_debleu.errors import InputError

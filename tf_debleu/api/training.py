@@ -10,7 +10,8 @@ from tf_debleu import registry
 from tf_debleu.api import keywords, options
 from tf_debleu.api.claim import claim_run
 from tf_debleu.api.environment import import_tensorflow, own_keras_settings
-from tf_debleu.api.runs import IN_MEMORY, Run
+from tf_debleu.api.runs import Run
+from tf_debleu.api.stored_run import IN_MEMORY, StoredRun
 from tf_debleu.corpora.files import Notify
 from tf_debleu.corpora.memory import MemoryData
 from tf_debleu.run_folder import RunFolder
@@ -58,7 +59,7 @@ def train(
         from tf_debleu import reports
 
         print(f"\n{reports.score_table(run)}\n\nReport: {run.report_file}")
-    return Run(run.path, check=False)
+    return Run(StoredRun(run.path, check=False))
 
 
 def train_task(

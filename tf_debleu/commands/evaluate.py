@@ -58,7 +58,7 @@ def main(_: list[str]) -> None:
             "There is nothing to score. Give --run_dir, or --outputs and --references."
         )
     # Here, to keep --help quick.
-    from tf_debleu.api import runs, scoring
+    from tf_debleu.api import scoring, stored_run
     from tf_debleu.reports.scores import evaluation_table
 
     def notify(message: str) -> None:
@@ -66,9 +66,9 @@ def main(_: list[str]) -> None:
 
     shared = {"encoding": options.encoding, "bleu_tokenize": options.bleu_tokenize}
     if options.run_dir:
-        run = runs.Run(str(of_run.pop("run_dir")))
+        run = stored_run.StoredRun(str(of_run.pop("run_dir")))
         data, split = of_run.pop("data", None), of_run.pop("split", None)
-        scored = run._evaluate(data, split, of_run | shared, notify)
+        scored = run.evaluate(data, split, of_run | shared, notify)
     else:
         outputs, *references = (
             Path(p).expanduser() for p in [options.outputs, *options.references]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from absl import flags
 
-from tf_debleu.api.runs import MAX_BEAM, Run
+from tf_debleu.api.stored_run import MAX_BEAM, StoredRun
 from tf_debleu.commands.running import Command
 from tf_debleu.corpora import read_lines
 from tf_debleu.errors import InputError
@@ -45,10 +45,10 @@ def main(_: list[str]) -> None:
     options = flags.FLAGS
     if not options.run_dir:
         raise InputError("There is no --run_dir. Give the folder that a training command made.")
-    run = Run(options.run_dir)
-    search = run._search(options.beam_size, options.style, options.strength, options.n_best or 1)
+    run = StoredRun(options.run_dir)
+    search = run.search(options.beam_size, options.style, options.strength, options.n_best or 1)
     if options.sample:
-        run._check_sampling(search)
+        run.check_sampling(search)
         if options.input or options.n_best:
             raise InputError("--sample reads no lines. Leave out --input and --n_best.")
     # Resolved, so that a link is written through and not replaced.
@@ -62,15 +62,15 @@ def main(_: list[str]) -> None:
 
     beam_size, label, strength = search
     if options.sample:
-        written = run._generator.sample(options.sample, (label, strength), beam_size, options.seed)
+        written = run.generator.sample(options.sample, (label, strength), beam_size, options.seed)
     elif options.n_best:
         written = [
             f"{number}\t{score:.4f}\t{text}"
-            for number, found in enumerate(run._generator.n_best(lines, *search), 1)
+            for number, found in enumerate(run.n_best(lines, search), 1)
             for text, score in found[: options.n_best]
         ]
     else:
-        written = [found[0].text for found in run._generator.n_best(lines, *search)]
+        written = [found[0].text for found in run.n_best(lines, search)]
     if output:
         write_lines(output, written)
     else:

@@ -28,6 +28,7 @@ class Folder:
         self.path = path
         self._files: dict[tuple[str, str], list[Path]] = defaultdict(list)
         self._references: dict[str, list[Path]] = defaultdict(list)
+        self._other_tables: list[Path] = []
         try:
             files = sorted(path.iterdir())
         except OSError as error:
@@ -42,6 +43,8 @@ class Folder:
                 self._files[splits[-1], name].append(file)
             elif parts and re.fullmatch(r"reference\d*", parts[-1]):
                 self._references[name].append(file)
+            elif name in _TABLE_SUFFIXES:
+                self._other_tables.append(file)
 
     def names(self, split: str | None = None) -> list[str]:
         """Of one split's files: by default train's or, in a folder that is only to score, any."""
@@ -59,7 +62,9 @@ class Folder:
                 self._files.setdefault(("test", name), paths[:1])
 
     def tables(self) -> dict[str | None, Path]:
-        """Split -> table, in a folder of files such as `train.csv` and `test.csv`."""
+        """Split -> table, in a folder of files such as `train.csv` and `test.csv`, or of one."""
+        if not self._files and len(self._other_tables) == 1:
+            return {None: self._other_tables[0]}
         names = self.names()
         if len(names) != 1 or names[0] not in _TABLE_SUFFIXES:
             return {}

@@ -4,7 +4,7 @@ import sacrebleu
 import tensorflow as tf
 
 from tests import tiny
-from tf_debleu.metrics.rewards import sentence_bleu
+from tf_debleu.objectives.rewards import sentence_bleu
 from tf_debleu.text.vocabulary import LearnedTokenizer
 
 

@@ -1,0 +1,131 @@
+"""What the commands and `runs.Run` ask of a finished run."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from tf_debleu import registry
+from tf_debleu.api import keywords
+from tf_debleu.api.environment import import_tensorflow, own_keras_settings
+from tf_debleu.corpora.files import Notify
+from tf_debleu.corpora.folders import safe_name
+from tf_debleu.errors import InputError
+from tf_debleu.run_folder import RunFolder
+from tf_debleu.settings.run_config import RunConfig
+from tf_debleu.settings.style import MAX_STRENGTH
+
+MAX_BEAM = 100
+# Stands for `data` in the settings of a run whose data had no path.
+IN_MEMORY = "in memory"
+_OF_EVALUATE = (
+    "source",
+    "target",
+    "text_column",
+    "label_column",
+    "encoding",
+    "beam_size",
+    "bleu_tokenize",
+)
+
+
+class Search(NamedTuple):
+    beam_size: int
+    label: int
+    strength: float
+
+
+class Scored(NamedTuple):
+    name: str  # of what was scored
+    scores: dict[str, float]
+    signatures: dict[str, str]
+
+
+class StoredRun:
+    """The weights are read when they are first needed."""
+
+    def __init__(self, run_dir: str | Path, *, check: bool = True) -> None:
+        # Absolute, so that the run outlasts a change of the working directory.
+        self.folder = RunFolder(Path(run_dir).expanduser().absolute())
+        if check:
+            self.folder.results()
+
+    @functools.cached_property
+    def config(self) -> RunConfig:
+        return RunConfig.read(self.folder)
+
+    @functools.cached_property
+    def generator(self) -> Any:
+        return self._load(self.folder.weights_file)
+
+    def _load(self, weights: Path) -> Any:
+        import_tensorflow()
+        from tf_debleu.inference.loading import load_generator
+
+        with own_keras_settings():
+            return load_generator(self.folder, weights)
+
+    def n_best(self, lines: Sequence[str], search: Search) -> list[Any]:
+        generator = self.generator
+        with own_keras_settings():  # Graphs are traced on first use.
+            return generator.n_best(lines, *search)
+
+    def evaluate(
+        self, data: Any, split: str | None, options: Mapping[str, Any], notify: Notify
+    ) -> Scored:
+        stored = self.config.settings
+        changes = keywords.checked_options(type(stored), options, _OF_EVALUATE)
+        if data is None and stored.data == IN_MEMORY:
+            raise InputError("This run's data was in memory, and is not kept. Give --data.")
+        # The encoding was that of the run's own files.
+        changes = ({} if data is None else {"encoding": None}) | changes
+        settings = dataclasses.replace(stored, **changes)
+        split, rows = settings.load_split(data, split, notify)
+        generator, untouched = self.generator, self.folder.untouched_file
+        from tf_debleu.metrics.scores import Scorer
+
+        scorer = Scorer(settings.bleu_tokenize or self.config.bleu_tokenize)
+        task = registry.imported(registry.TASKS[settings.TASK].task)
+        config = dataclasses.replace(self.config, settings=settings)
+        before = self._load(untouched) if untouched.exists() else None
+        with own_keras_settings():
+            scores = task.score(rows, config, scorer, generator, before)
+        return Scored(split, scores, scorer.signatures)
+
+    def search(
+        self, beam_size: int | None, style: str | None, strength: float | None, n_best: int = 1
+    ) -> Search:
+        labels = self.config.style_labels
+        if beam_size is None:
+            beam_size = max(self.config.settings.beam_size, n_best)
+        if not 1 <= beam_size <= MAX_BEAM:
+            raise InputError(f"--beam_size={beam_size} cannot be used. Give 1 to {MAX_BEAM}.")
+        if n_best > beam_size:
+            raise InputError(f"--n_best={n_best} needs a --beam_size of at least that.")
+        if not labels:
+            if style is not None or strength is not None:
+                flag = "--strength" if style is None else "--style"
+                raise InputError(f"This run translates, and has no styles. Leave out {flag}.")
+            return Search(beam_size, 0, 1.0)
+        if style is None or safe_name(style).lower() not in labels:
+            cause = (
+                "There is no --style"
+                if style is None
+                else f"--style={style} is unknown to this run"
+            )
+            raise InputError(f"{cause}. Give one of: {', '.join(labels)}.")
+        if strength is not None and not 0 <= strength <= MAX_STRENGTH:
+            raise InputError(f"--strength={strength} cannot be used. Give 0 to {MAX_STRENGTH}.")
+        label = labels[safe_name(style).lower()]
+        return Search(beam_size, label, 1.0 if strength is None else strength)
+
+    def check_sampling(self, search: Search) -> None:
+        styles = self.config.styles
+        if getattr(self.config.settings, "attention", None) != "none":
+            raise InputError(
+                "This run can only work from a source sentence. For --sample, train a style model "
+                "with --attention=none."
+            )
+        if search.label >= len(styles):
+            raise InputError(f"--sample needs a whole style. Give one of: {', '.join(styles)}.")
