@@ -46,6 +46,20 @@ def test_rows_that_share_a_source_are_its_references(evaluate):
     assert found["bleu"] == sacrebleu.corpus_bleu(OUTPUTS, [FIRST, SECOND], tokenize="char").score
 
 
+def test_repeated_flags_and_tokenised_references_give_sacrebleus_default_figure(evaluate):
+    tokenised = [line.replace(".", " .") for line in FIRST]
+    flags = ("--outputs=out", "--references=a", "--references=b", "--json")
+    found = json.loads(evaluate(*flags, out=OUTPUTS, a=tokenised, b=SECOND).stdout)
+    assert found["bleu"] == sacrebleu.corpus_bleu(OUTPUTS, [tokenised, SECOND]).score
+
+
+def test_blank_sources_do_not_share_their_references(evaluate):
+    flags = ("--outputs=out", "--references=ref", "--sources=src", "--json")
+    outputs, references = [FIRST[0], FIRST[1], FIRST[2]], [FIRST[1], FIRST[0], FIRST[2]]
+    found = json.loads(evaluate(*flags, out=outputs, ref=references, src=["", "", "z"]).stdout)
+    assert found["bleu"] == sacrebleu.corpus_bleu(outputs, [references]).score
+
+
 def test_the_table_says_when_copying_the_source_is_as_good(evaluate):
     flags = ("--outputs=out", "--references=ref", "--sources=src")
     worse = evaluate(*flags, out=OUTPUTS, ref=FIRST, src=FIRST).stdout

@@ -5,6 +5,7 @@ Only JSON, a tokenizer's tables and safetensors are read, so no code comes with 
 
 import contextlib
 import dataclasses
+import hashlib
 import json
 import logging
 from collections.abc import Iterator
@@ -41,6 +42,8 @@ class ModelFiles:
         path = _required(name, CONFIG_FILE)
         files = cls(name, path.parent, read_model_json(path))
         kind = files.config.get("model_type")
+        if "format_version" in files.config:
+            raise InputError(f"{name} is a run, not a pretrained model. Give it as --init_from.")
         if not isinstance(kind, str) or kind not in ARCHITECTURES:
             raise InputError(
                 f"{name} has the architecture {kind!r}, which is not supported. "
@@ -65,7 +68,9 @@ class ModelFiles:
         if whole := _fetch(self.name, _WEIGHTS_FILE):
             paths = [whole]
         elif index := _fetch(self.name, _INDEX_FILE):
-            shards = set(map(str, read_model_json(index).get("weight_map", {}).values()))
+            if not isinstance(places := read_model_json(index).get("weight_map"), dict):
+                raise _damaged(index, "it has no weight_map")
+            shards = set(map(str, places.values()))
             paths = [_required(self.name, Path(shard).name) for shard in sorted(shards)]
         else:
             raise _missing(self.name, _WEIGHTS_FILE, " Pickled weights are never read.")
@@ -89,7 +94,7 @@ class ModelFiles:
 
     def _check_tokenizer(self) -> None:
         if path := _fetch(self.name, TOKENIZER_FILE):
-            added = read_model_json(path).get("added_tokens", [])
+            added = read_model_json(path).get("added_tokens") or []
             if words := [token["content"] for token in added if not token.get("special")]:
                 raise InputError(
                     f"{self.name} has tokens that were added to its tokenizer, such as "
@@ -98,6 +103,15 @@ class ModelFiles:
         elif not all(_fetch(self.name, name) for name in self.architecture.tokenizer_files):
             older = " with ".join(self.architecture.tokenizer_files)
             raise _missing(self.name, f"{TOKENIZER_FILE} or {older}")
+
+
+def folder_hash(name: str) -> dict[str, str]:
+    """Of a local model's weights, under "model", since a folder's name outlasts them."""
+    digest, paths = hashlib.sha256(), sorted(Path(name).glob("*.safetensors"))
+    for path in paths:
+        with path.open("rb") as file:
+            digest.update(hashlib.file_digest(file, "sha256").digest())
+    return {"model": digest.hexdigest()[:16]} if paths else {}
 
 
 def read_model_json(path: Path) -> dict[str, Any]:

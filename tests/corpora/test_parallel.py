@@ -1,6 +1,7 @@
 import pytest
 
 from tf_debleu.corpora import load_parallel
+from tf_debleu.corpora.memory import from_memory
 
 FILES = {
     "train.de": ["eins", "", "drei", "vier", "fünf"],
@@ -68,3 +69,25 @@ def test_a_folder_that_holds_one_table_is_that_table(tmp_path):
     table.write_text("source,target\n" + "".join(f"in {n},out {n}\n" for n in range(60)))
     of_folder, of_table = (load_parallel(str(path), None, None) for path in (tmp_path, table))
     assert of_folder.hashes == of_table.hashes
+
+
+def test_sources_without_a_reference_are_counted_aloud(capsys):
+    rows = [{"source": "a", "target": "b"}]
+    data = {"train": rows, "dev": rows, "test": [*rows, {"source": "c", "target": []}]}
+    load_parallel(from_memory(data), None, None)
+    assert "1 test sources have no reference" in capsys.readouterr().out
+
+
+def test_odd_cells_in_memory_are_blank_or_mended():
+    class Undecided:
+        """Like pandas's NA."""
+
+        def __eq__(self, other):
+            return self
+
+        def __bool__(self):
+            raise TypeError
+
+    rows = [{"source": "a\ud800", "target": "b", "more": {1: 2}}, {"source": Undecided()}]
+    corpus = load_parallel(from_memory(dict.fromkeys(("train", "dev", "test"), rows)), None, None)
+    assert (list(corpus.train.sources), list(corpus.train.targets)) == (["a?"], ["b"])

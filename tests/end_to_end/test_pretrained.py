@@ -69,6 +69,32 @@ def test_a_later_run_inherits_the_model_and_its_prefix(run, tmp_path):
     start = RunFolder(longer.path).metrics()[0]
     assert (start.step, start.value) == (0, run.results["best"]["score"])
     assert RunFolder(longer.path).config()["settings"]["prefix"] == "Say it:"
+    assert longer.results["dev"]["untouched_bleu"] == run.results["test"]["untouched_bleu"]
+
+
+def test_a_run_notices_that_its_model_or_its_data_has_changed(tmp_path):
+    tiny_pretrained.write_model("t5", tmp_path / "model")
+    table = tmp_path / "pairs.tsv"
+    table.write_text("\n".join(map("\t".join, [("source", "target"), *PAIRS])))
+    options = {"model": tmp_path / "model", "run_dir": tmp_path / "run", "objective": "ce"}
+    options |= {"max_steps": 1, "beam_size": 1, "score_test": False, "verbose": False}
+    run = tf_debleu.train("translation", table, **options)
+    assert run.evaluate(split="dev") == run.results["dev"]
+
+    tiny_pretrained.write_model("flan", tmp_path / "model")
+    with pytest.raises(tf_debleu.InputError, match="differs in the model data"):
+        tf_debleu.train("translation", table, **options)
+    table.write_text(table.read_text().replace("soup", "stew"))
+    with pytest.raises(tf_debleu.InputError, match="no longer the data"):
+        run.evaluate()
+
+
+def test_a_cut_list_of_merges_is_refused(tmp_path):
+    tiny_pretrained.write_model("bart", tmp_path / "model")
+    merges = tmp_path / "model/merges.txt"
+    merges.write_bytes(b"".join(merges.read_bytes().splitlines(keepends=True)[:10]))
+    with pytest.raises(tf_debleu.InputError, match=r"merges\.txt is cut short"):
+        tf_debleu.train("translation", DATA, run_dir=tmp_path / "run", model=tmp_path / "model")
 
 
 def test_a_stopped_run_ends_with_the_same_weights_and_needs_no_model(tmp_path, monkeypatch):

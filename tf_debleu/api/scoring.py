@@ -29,14 +29,19 @@ def score_files(
     pools = [list(filter(None, row)) or [""] for row in rows]
     if not any(map(any, pools)):
         raise InputError(f"{references[0]} has no text. Give a reference on each line.")
-    scorer = Scorer(bleu_tokenize or bleu_tokenizer([pool[0] for pool in pools]))
+    # As sacrebleu's command would: the outputs may not be tokenised as the references are.
+    is_chinese = bleu_tokenizer([pool[0] for pool in pools]) == "zh"
+    scorer = Scorer(bleu_tokenize or ("zh" if is_chinese else "13a"))
     if not sources:
         return Scored("outputs", scorer.translation(lines, pools), scorer.signatures)
     segments = group_by_source(columns[sources], pools)
     copying = scorer.copying(segments.sources, segments.references)
     distinct = dict.fromkeys(zip(segments.of_rows, lines, strict=True))
-    if len(distinct) < len(lines):
-        notify(f"{len(lines):,} lines have {len(segments.sources):,} distinct sources.")
+    if len(segments.sources) < len(lines):
+        notify(
+            f"{len(lines):,} lines have {len(segments.sources):,} distinct sources, and "
+            f"{len(distinct):,} outputs to score."
+        )
     pools = [segments.references[segment] for segment, _ in distinct]
     scores = scorer.translation([line for _, line in distinct], pools)
     return Scored("outputs", scores | copying, scorer.signatures)

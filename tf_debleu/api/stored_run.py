@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,8 +12,10 @@ from tf_debleu.api import keywords
 from tf_debleu.api.environment import import_tensorflow, own_keras_settings
 from tf_debleu.corpora.files import Notify
 from tf_debleu.corpora.folders import safe_name
+from tf_debleu.corpora.splits import choose_split
 from tf_debleu.errors import InputError
 from tf_debleu.run_folder import RunFolder
+from tf_debleu.settings.common import Settings
 from tf_debleu.settings.run_config import RunConfig
 from tf_debleu.settings.style import MAX_STRENGTH
 
@@ -47,7 +50,7 @@ class StoredRun:
 
     def __init__(self, run_dir: str | Path, *, check: bool = True) -> None:
         # Absolute, so that the run outlasts a change of the working directory.
-        self.folder = RunFolder(Path(run_dir).expanduser().absolute())
+        self.folder = RunFolder(Path(os.path.expanduser(run_dir)).absolute())
         if check:
             self.folder.results()
 
@@ -81,7 +84,13 @@ class StoredRun:
         # The encoding was that of the run's own files.
         changes = ({} if data is None else {"encoding": None}) | changes
         settings = dataclasses.replace(stored, **changes)
-        split, rows = settings.load_split(data, split, notify)
+        if data is None:
+            chosen = choose_split(("test", "dev"), split, "The run's held-out data")
+            rows = self._own_corpus(settings, notify).held_out(chosen)
+        else:
+            chosen, rows = settings.load_split(data, split, notify)
+        if chosen == "train" and not split:
+            notify("The data marks no rows as test or dev, so all of it is scored.")
         generator, untouched = self.generator, self.folder.untouched_file
         from tf_debleu.metrics.scores import Scorer
 
@@ -91,7 +100,21 @@ class StoredRun:
         before = self._load(untouched) if untouched.exists() else None
         with own_keras_settings():
             scores = task.score(rows, config, scorer, generator, before)
-        return Scored(split, scores, scorer.signatures)
+        return Scored(chosen, scores, scorer.signatures)
+
+    def _own_corpus(self, settings: Settings, notify: Notify) -> Any:
+        """Changed data would be cut otherwise, and rows that the run trained on be held out."""
+        try:
+            corpus = settings.load_corpus(settings.data, notify)[1]
+        except InputError as error:
+            cause = str(error).split(". ")[0]
+            raise InputError(f"This run's data cannot be read ({cause}). Give --data.") from error
+        if not corpus.hashes.items() <= self.config.data_hashes.items():
+            raise InputError(
+                f"{settings.data} is no longer the data that this run trained on. Give --data to "
+                "score other data."
+            )
+        return corpus
 
     def search(
         self, beam_size: int | None, style: str | None, strength: float | None, n_best: int = 1

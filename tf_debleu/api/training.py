@@ -1,5 +1,6 @@
 """Training a model, from its options to its finished folder."""
 
+import dataclasses
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -14,6 +15,7 @@ from tf_debleu.api.runs import Run
 from tf_debleu.api.stored_run import IN_MEMORY, StoredRun
 from tf_debleu.corpora.files import Notify
 from tf_debleu.corpora.memory import MemoryData
+from tf_debleu.model_files import folder_hash
 from tf_debleu.run_folder import RunFolder
 from tf_debleu.settings.common import Settings
 
@@ -74,13 +76,17 @@ def train_task(
     """Returns the run's folder and its `Task`. `memory` takes the place of the `data` option."""
     settings, files = options.resolve(kind, given, run_dir, notify)
     settings, corpus = settings.load_corpus(memory or settings.data, notify)
-    with claim_run(run_dir, settings, corpus.hashes, notify) as run:
+    hashes = dict(corpus.hashes)
+    if files and not settings.init_from:
+        hashes |= folder_hash(settings.model_name)
+    with claim_run(run_dir, settings, hashes, notify) as run:
         is_new = not run.has_weights() and not settings.init_from
         weight_files = files.weight_files() if files and is_new else []
         import_tensorflow()
         from tf_debleu.tasks.job import Job
 
         task = registry.imported(registry.TASKS[kind.TASK].task)(settings, corpus)
+        task.config = dataclasses.replace(task.config, data_hashes=hashes)
         with own_keras_settings():
             Job(task, run, files, weight_files, notify, show_progress).complete()
     return run, task

@@ -28,7 +28,9 @@ def define_flags() -> None:
     flags.DEFINE_string("label_column", None, "A table's column of styles, for a style run.")
     flags.DEFINE_integer("beam_size", None, "1 is greedy. Default: the run's.")
     flags.DEFINE_string("outputs", None, "A file of any system's outputs, in place of a run.")
-    flags.DEFINE_list("references", None, "Files of references, line for line with --outputs.")
+    flags.DEFINE_multi_string(
+        "references", None, "Files of references, between commas, line for line with --outputs."
+    )
     flags.DEFINE_string(
         "sources", None, "The file of their sources. Lines that share one share their references."
     )
@@ -37,7 +39,7 @@ def define_flags() -> None:
         "bleu_tokenize",
         None,
         BLEU_TOKENIZERS,
-        "sacrebleu's tokenizer. Default: the run's, or chosen from the references.",
+        "sacrebleu's tokenizer. Default: the run's; for files 13a, or zh for Chinese.",
     )
     flags.DEFINE_bool("json", False, "Print one JSON object in place of the table.")
 
@@ -70,9 +72,8 @@ def main(_: list[str]) -> None:
         data, split = of_run.pop("data", None), of_run.pop("split", None)
         scored = run.evaluate(data, split, of_run | shared, notify)
     else:
-        outputs, *references = (
-            Path(p).expanduser() for p in [options.outputs, *options.references]
-        )
+        names = ",".join(options.references).split(",")
+        outputs, *references = (Path(p).expanduser() for p in [options.outputs, *names])
         sources = Path(options.sources).expanduser() if options.sources else None
         scored = scoring.score_files(outputs, references, sources, notify=notify, **shared)
     if options.json:

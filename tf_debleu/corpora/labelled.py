@@ -53,7 +53,7 @@ class LabelledCorpus:
     hashes: dict[str, str]
     attributes: Attributes
 
-    def sentences(self, split: str) -> "Sentences":
+    def held_out(self, split: str) -> "Sentences":
         training_lines = [line for style in self.styles for line in self.train[style]]
         references = self.references if split == "test" else {}
         return Sentences(split, getattr(self, split), references, training_lines)

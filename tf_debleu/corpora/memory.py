@@ -47,7 +47,7 @@ def _records(table: Any, name: str) -> Records:
             f"{name} has no rows with named columns. Give a path, a DataFrame, or columns such as "
             '{"de": [...], "en": [...]}.'
         )
-    return Records(name, [{str(key): _cell(value) for key, value in row.items()} for row in rows])
+    return Records(name, [_cell(row) for row in rows])
 
 
 def _rows_of_columns(named: list[tuple[Any, Any]], name: str) -> list[Any]:
@@ -73,4 +73,9 @@ def _cell(value: Any) -> Any:
         return [_cell(item) for item in value]
     if isinstance(value, bytes | set):
         raise InputError(f"The data holds {type(value).__name__}. Give strings, or lists of them.")
-    return None if value != value else value  # Only NaN differs from itself.
+    if isinstance(value, Mapping):
+        return {str(key): _cell(item) for key, item in value.items()}
+    if isinstance(value, str):
+        return value.encode(errors="replace").decode()  # A lone surrogate is not text.
+    # NaN differs from itself, and pandas's NA cannot say whether it does.
+    return value if str(value == value) == "True" else None

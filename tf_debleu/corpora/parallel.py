@@ -45,6 +45,9 @@ class ParallelCorpus:
     segments: dict[str, Segments]
     hashes: dict[str, str]
 
+    def held_out(self, split: str) -> Segments:
+        return self.segments[split]
+
 
 def load_parallel(
     data: str | MemoryData | None,
@@ -60,7 +63,7 @@ def load_parallel(
     splits = read.splits
     _drop_blank_pairs(splits, notify)
     _check_not_empty(splits, name)
-    segments = {split: _segments(read, split) for split in splits if split != "train"}
+    segments = {split: _segments(read, split, notify) for split in splits if split != "train"}
     segments |= _cut_missing_splits(splits, name, notify)
     hashes = {split: content_hash(splits[split]) for split in SPLITS}
     dev, test = (
@@ -83,7 +86,7 @@ def load_segments(
     split = choose_split(read.splits, split, name)
     if not all(map(any, read.splits[split])):
         raise InputError(f"{name} has no pair with text on both sides to score. Add some.")
-    return split, _segments(read, split)
+    return split, _segments(read, split, reader.notify)
 
 
 def _read(
@@ -116,12 +119,15 @@ def _with_defaults(source: str, target: str, first: str, second: str) -> tuple[s
     return source, target or (first if source == second else second)
 
 
-def _segments(read: ReadPairs, split: str) -> Segments:
+def _segments(read: ReadPairs, split: str, notify: Notify) -> Segments:
     sources, targets = read.splits[split]
     rows = zip(targets, *(read.reference_files if split == "test" else ()), strict=True)
-    return group_by_source(
+    segments = group_by_source(
         list(sources), (LIST_SEPARATOR.join(row).split(LIST_SEPARATOR) for row in rows)
     )
+    if lacking := sum(bool(s) and r == [""] for s, r in zip(*segments[:2], strict=True)):
+        notify(f"{lacking:,} {split} sources have no reference, which lowers the scores.")
+    return segments
 
 
 def _drop_blank_pairs(splits: dict[str, Sides], notify: Notify) -> None:

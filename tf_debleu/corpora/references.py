@@ -18,11 +18,13 @@ class Segments(NamedTuple):
 
 def group_by_source(sources: Sequence[str], references: Iterable[Sequence[str]]) -> Segments:
     """`references` has those of each row. Blank and repeated ones are left out."""
-    of_rows = number_distinct(sources)
+    # Blank sources have nothing in common, so each is a segment by itself.
+    of_rows = number_distinct(source or row for row, source in enumerate(sources))
     pools: list[dict[str, None]] = [{} for _ in set(of_rows)]
     for segment, texts in zip(of_rows, references, strict=True):
         pools[segment].update(dict.fromkeys(filter(None, texts)))
-    return Segments(list(dict.fromkeys(sources)), [list(pool) or [""] for pool in pools], of_rows)
+    distinct = dict(zip(of_rows, sources, strict=True)).values()
+    return Segments(list(distinct), [list(pool) or [""] for pool in pools], of_rows)
 
 
 def number_distinct(values: Iterable[Hashable]) -> list[int]:

@@ -11,6 +11,9 @@ UNTOUCHED = "untouched model"
 _BASELINES = {"untouched_": UNTOUCHED, "copy_": "copying the source"}
 # The scores against people's texts. A model that does not beat copying on them has a problem.
 _AGAINST_PEOPLE = ("bleu", "ref_bleu")
+_WITHOUT_SOURCES = (
+    "Add --sources for a row that copies the source, and to pool a repeated source's references."
+)
 
 
 def own_scores(scores: Scores) -> dict[str, float]:
@@ -52,6 +55,6 @@ def with_notes(table: Table, notes: list[str], signatures: Mapping[str, Any]) ->
 
 
 def evaluation_table(name: str, scores: Scores, signatures: Mapping[str, Any]) -> str:
-    hint = [] if baselines(scores) else ["Add --sources for a row that copies the source."]
+    hint = [] if baselines(scores) else [_WITHOUT_SOURCES]
     table = scores_table("scored", {name: scores})
     return with_notes(table, copying_warnings(scores) + hint, signatures)

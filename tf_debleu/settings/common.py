@@ -186,13 +186,16 @@ class Settings:
         raise NotImplementedError
 
     def load_corpus(self, data: Any, notify: Callable[[str], None]) -> tuple[Self, Any]:
-        """These settings with what the data decides filled in, and a corpus that has `hashes`."""
+        """These settings with what the data decides filled in, and the corpus.
+
+        That has `hashes`, and `held_out(split)` gives rows like those of `load_split`.
+        """
         raise NotImplementedError
 
     def load_split(
         self, data: Any, split: str | None, notify: Callable[[str], None]
     ) -> tuple[str, Any]:
-        """The name and rows of a split to score. With no `data`, as the run's training cut it."""
+        """The name and rows of a split to score. None is cut from the data."""
         raise NotImplementedError
 
     def essentials(self) -> dict[str, Any]:

@@ -7,7 +7,6 @@ from typing import Any, Self
 from tf_debleu.corpora import LabelledCorpus, load_labelled
 from tf_debleu.corpora.files import Reader
 from tf_debleu.corpora.labelled import Sentences, load_sentences
-from tf_debleu.corpora.splits import choose_split
 from tf_debleu.errors import InputError
 from tf_debleu.registry import Architecture
 from tf_debleu.settings.common import Settings, option
@@ -198,9 +197,6 @@ class StyleSettings(Settings):
     def load_split(
         self, data: Any, split: str | None, notify: Callable[[str], None]
     ) -> tuple[str, Sentences]:
-        if data is None:
-            split = choose_split(("test", "dev"), split, "The run's held-out data")
-            return split, self.load_corpus(self.data, notify)[1].sentences(split)
         reader = Reader(self.encoding, notify)
         found = load_sentences(data, split, reader, self.text_column, self.label_column)
         return found.split, found

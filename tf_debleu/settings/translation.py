@@ -8,7 +8,6 @@ from tf_debleu.corpora import ParallelCorpus, load_parallel
 from tf_debleu.corpora.files import Reader
 from tf_debleu.corpora.parallel import load_segments
 from tf_debleu.corpora.references import Segments
-from tf_debleu.corpora.splits import choose_split
 from tf_debleu.errors import InputError
 from tf_debleu.registry import MODELS, OBJECTIVES, REWARDS, Architecture
 from tf_debleu.settings.common import Settings, option
@@ -199,12 +198,7 @@ class TranslationSettings(Settings):
     def load_split(
         self, data: Any, split: str | None, notify: Callable[[str], None]
     ) -> tuple[str, Segments]:
-        if data is not None:
-            reader = Reader(self.encoding, notify)
-            return load_segments(data, self.source, self.target, split, reader)
-        segments = self.load_corpus(self.data, notify)[1].segments
-        split = choose_split(segments, split, "The run's held-out data")
-        return split, segments[split]
+        return load_segments(data, self.source, self.target, split, Reader(self.encoding, notify))
 
     def unused(self) -> tuple[str, ...]:
         if self.model not in MODELS:

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import importlib.metadata
 import math
+import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,7 +15,7 @@ from tf_debleu.inference.loading import load_generator, make_generator, read_ass
 from tf_debleu.model_files import ModelFiles
 from tf_debleu.models.building import build_model
 from tf_debleu.models.text_model import Assets
-from tf_debleu.run_folder import RunFolder, write_json, write_lines
+from tf_debleu.run_folder import RunFolder, replacing, write_json, write_lines
 from tf_debleu.settings.phases import Phase
 from tf_debleu.settings.run_config import RunConfig
 from tf_debleu.stored_arrays import read_arrays, restore, write_arrays
@@ -159,6 +160,9 @@ class Job:
             assets.files.copy_to(run.model_dir)
         if self._settings.init_from:
             write_arrays(run.pretrained_file, model.stored_weights())
+            if (untouched := RunFolder(Path(self._settings.init_from)).untouched_file).exists():
+                with untouched.open("rb") as start, replacing(run.untouched_file) as copy:
+                    shutil.copyfileobj(start, copy)
         elif assets.files:
             write_arrays(run.untouched_file, model.stored_weights())
 

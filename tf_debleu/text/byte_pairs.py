@@ -18,6 +18,7 @@ _WORD = r"'(?:[stmd]|re|ve|ll)| ?\pL+| ?\pN+| ?[^ \pL\pN]+"
 # A word takes a turn for each merge, so a longer one is cut.
 _LONGEST_WORD = 256
 _NO_MERGE = 2**62
+_UNMERGED_TOKENS = 256 + 16  # the bytes, and room for special tokens
 
 
 def byte_letters() -> dict[str, int]:
@@ -89,4 +90,6 @@ def _read(folder: Path) -> tuple[dict[str, int], list[list[str]]]:
         vocabulary = read_model_json(folder / "vocab.json")
         lines = (folder / "merges.txt").read_text("utf-8").splitlines()
         merges = [line for line in lines if line and not line.startswith("#version")]
+        if len(merges) < len(vocabulary) - _UNMERGED_TOKENS:
+            raise ValueError("merges.txt is cut short")
     return vocabulary, [pair.split(" ") if isinstance(pair, str) else pair for pair in merges]

@@ -49,7 +49,7 @@ def _as_proto(described: dict[str, Any]) -> Any:
     model, normalizer = described["model"], described["normalizer"] or {}
     if model.get("byte_fallback"):
         raise ValueError("its tokenizer has byte pieces")
-    controls = {token["id"] for token in described["added_tokens"]}
+    controls = {token["id"] for token in described["added_tokens"] or []}
     proto = ModelProto()
     for index, (text, score) in enumerate(model["vocab"]):
         kind = _Piece.CONTROL if index in controls else _Piece.NORMAL

@@ -23,7 +23,7 @@ def split_words(text: tf.Tensor) -> tf.RaggedTensor:
     return parts.with_values(find_all(parts.values, _TOKEN)).merge_dims(1, 2)
 
 
-def _lookup_form(words: tf.RaggedTensor) -> tf.RaggedTensor:
+def lookup_form(words: tf.RaggedTensor) -> tf.RaggedTensor:
     bare = tf.strings.regex_replace(words.values, SPACE, "")
     return words.with_values(tf.strings.regex_replace(tf.strings.lower(bare, "utf-8"), "’", "'"))
 
@@ -34,7 +34,7 @@ def count_words(lines: Sequence[str], chunk_size: int = 20_000) -> collections.C
     texts, times = list(stretches), list(stretches.values())
     counts: collections.Counter[str] = collections.Counter()
     for start in range(0, len(texts), chunk_size):
-        words = _lookup_form(split_words(tf.constant(texts[start : start + chunk_size])))
+        words = lookup_form(split_words(tf.constant(texts[start : start + chunk_size])))
         for word, row in zip(words.values.numpy(), words.value_rowids().numpy(), strict=True):
             counts[word.decode()] += times[start + row]
     return counts
@@ -45,7 +45,7 @@ class WordTokenizer(LearnedTokenizer):
         return split_words(self.vocabulary.normalize(text))
 
     def ids(self, words: tf.RaggedTensor) -> tf.RaggedTensor:
-        return self.vocabulary.ids(_lookup_form(words))
+        return self.vocabulary.ids(lookup_form(words))
 
     def join(self, tokens: tf.Tensor) -> tf.Tensor:
         return tf.strings.reduce_join(tf.where(tf.equal(tokens, ""), "", " " + tokens), axis=-1)
