@@ -136,6 +136,7 @@ py_library(
     deps = [
         ":base",
         ":contracts",
+        ":data",
         ":decoding",
         ":losses",
         ":models",

@@ -24,14 +24,14 @@ from tf_debleu.run_folder import RunFolder
 
 T5 = {"model": "hf://google-t5/t5-small"}
 TRANSFORMER = {"model": "transformer", "max_length": 256}
-# The Transformer's steps are about eight times quicker. These give it at least T5's time.
+# The Transformer's steps are about six times quicker. These give it at least T5's time.
 WEBNLG = {
     "t5-small": T5 | {"pretrain_steps": 1000},
     "transformer": TRANSFORMER | {"pretrain_steps": 12_000},
 }
 BCONTRAST = {
     "t5-small": T5 | {"pretrain_steps": 400, "prefix": "translate English to German:"},
-    "transformer": TRANSFORMER | {"pretrain_steps": 4000},
+    "transformer": TRANSFORMER | {"pretrain_steps": 2500},
 }
 _ASK_EXPORT = """
 import sys, tensorflow as tf, tensorflow_text

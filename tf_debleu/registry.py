@@ -65,6 +65,8 @@ class TaskEntry(NamedTuple):
     task: str  # a `tasks.task.Task`
     generator: str  # an `inference.generator.Generator`
     models: Mapping[str, str]
+    # For a pretrained model: another `task` and `generator`, and a `model` to wrap it in.
+    on_pretrained: Mapping[str, str] = {}
 
 
 TASKS = {
@@ -79,6 +81,11 @@ TASKS = {
         "tf_debleu.tasks.style_transfer:StyleTransfer",
         "tf_debleu.inference.rewriter:TextRewriter",
         {"style_vae": "tf_debleu.models.style_vae:StyleVAE"},
+        {
+            "task": "tf_debleu.tasks.fluent:FluentTransfer",
+            "generator": "tf_debleu.inference.fluent:FluentRewriter",
+            "model": "tf_debleu.models.fluent:FluentModel",
+        },
     ),
 }
 
@@ -92,6 +99,16 @@ def look_up(table: Mapping[str, Entry], name: object, kind: str) -> Entry:
 def imported(code: str) -> Any:
     """What an entry names. Only the tables supply `code`: a run's files hold their keys alone."""
     return pkgutil.resolve_name(code)
+
+
+def is_pretrained(settings: Any) -> bool:
+    return settings.model_name not in TASKS[settings.TASK].models
+
+
+def part_of(settings: Any, part: Literal["task", "generator"]) -> Any:
+    entry = TASKS[settings.TASK]
+    instead = entry.on_pretrained.get(part) if is_pretrained(settings) else None
+    return imported(instead or getattr(entry, part))
 
 
 def settings_class(task: object) -> Any:

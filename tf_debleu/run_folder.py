@@ -141,6 +141,9 @@ class RunFolder:
     def vocabulary_file(self, name: str) -> Path:
         return self.path / "vocab" / f"{name}.txt"
 
+    def pairs_file(self, name: str) -> Path:
+        return self.path / "pairs" / f"{name}.json"
+
     def output_file(self, name: str) -> Path:
         return self.path / "outputs" / name
 

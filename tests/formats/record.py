@@ -6,6 +6,7 @@ Run it once for each new format version. Nothing is learned, so the weights stay
 """
 
 import contextlib
+import dataclasses
 import shutil
 import tempfile
 from pathlib import Path
@@ -54,7 +55,8 @@ if __name__ == "__main__":
     folder.mkdir()
     reviews, pairs = load_labelled(None), load_parallel(None, None, None)
     settings = StyleSettings.resolve(lambda_c=0, lambda_d=0, **_TINY | _STYLE)
-    with mock.patch.object(style_transfer, "_JUDGE_LEARNING_RATE", 0.0):
+    still = dataclasses.replace(style_transfer.JUDGE_UPDATE, learning_rate=0.0)
+    with mock.patch.object(style_transfer, "JUDGE_UPDATE", still):
         task = style_transfer.StyleTransfer(settings, reviews)
         record(task, "the food was terrible .", folder / "style")
     for model in ("lstm", "transformer"):

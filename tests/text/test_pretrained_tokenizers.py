@@ -60,8 +60,9 @@ def test_barts_ids_are_those_of_byte_level_bpe(file, after_text, tmp_path):
     if file == "tokenizer.json":
         oracle.save(str(tmp_path / file))
         paths[0].unlink()
-    found = encode_lines(bart_tokenizer(tmp_path, after_text=after_text), LINES).to_list()
-    assert found == [oracle.encode(line).ids if line else [] for line in LINES]
+    lines = [*LINES, "10\xa0hours,\u2009the \xa0soup!\u202f dogs"]
+    found = encode_lines(bart_tokenizer(tmp_path, after_text=after_text), lines).to_list()
+    assert found == [oracle.encode(line).ids if line else [] for line in lines]
 
 
 def test_bart_gives_back_any_text_on_one_line(tmp_path):

@@ -18,7 +18,7 @@ def rewrite(source, output):
     words = tf.pad(tokens.to_tensor(""), [[0, 0], [0, 1]], constant_values="")
     source_ids = LEARNED_IDS.as_sentences(TOKENIZER.ids(tokens))
     output_ids = source_ids if output is None else [[*map(WORDS.index, output.split()), EOS_ID, 0]]
-    text = restore_surface(TOKENIZER.vocabulary, words, source_ids, tf.constant(output_ids))
+    text = restore_surface(TOKENIZER.tokens, words, source_ids, tf.constant(output_ids))
     return text.numpy()[0].decode().strip()
 
 

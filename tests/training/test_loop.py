@@ -56,7 +56,7 @@ def train(path, model, objective, phases, score):
         model,
         objective,
         phases,
-        functools.partial(Batches, EXAMPLES, max_length=10, seed=0),
+        lambda phase: Batches(EXAMPLES, phase.batch_tokens, max_length=10, seed=0),
         lambda: Evaluation({"bleu": score()}, []),
         "bleu",
         Workers("single"),

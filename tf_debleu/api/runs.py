@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from tf_debleu.api import keywords
-from tf_debleu.api.stored_run import StoredRun
+from tf_debleu.api.stored_run import Search, StoredRun
 from tf_debleu.corpora.files import MAX_LINE_LENGTH
 from tf_debleu.errors import InputError
+from tf_debleu.rewrites import Rewrite
 
 
 def load(run_dir: str | os.PathLike[str]) -> "Run":
@@ -51,12 +52,26 @@ class Run:
     ) -> list[str]:
         """One output for each line. A style transfer run needs the `style` to write."""
         with keywords.errors_for_python():
-            search = self._stored.search(
-                keywords.checked("beam_size", beam_size, int),
-                None if style is None else str(style),
-                keywords.checked("strength", strength, float),
-            )
+            search = self._search(beam_size, style, strength)
             return [found[0].text for found in self._stored.n_best(_as_lines(lines), search)]
+
+    def rewrite(
+        self,
+        lines: Iterable[str],
+        beam_size: int | None = None,
+        *,
+        style: str,
+        strength: float | None = None,
+        min_confidence: float = 0.0,
+    ) -> list[Rewrite]:
+        """Like `generate`, with the scores that a run of the fluent preset gives each output.
+
+        A rewrite whose `confidence` is under `min_confidence` has its source as its `text`.
+        """
+        with keywords.errors_for_python():
+            search = self._search(beam_size, style, strength)
+            threshold = keywords.checked("min_confidence", min_confidence, float) or 0.0
+            return self._stored.rewrite(_as_lines(lines), search, threshold)
 
     def evaluate(
         self, data: Any = None, *, split: str | None = None, **options: Any
@@ -72,6 +87,13 @@ class Run:
         with keywords.errors_for_python():
             split = keywords.checked("split", split, str)
             return self._stored.evaluate(keywords.read_data(data), split, options, print).scores
+
+    def _search(self, beam_size: Any, style: Any, strength: Any) -> Search:
+        return self._stored.search(
+            keywords.checked("beam_size", beam_size, int),
+            None if style is None else str(style),
+            keywords.checked("strength", strength, float),
+        )
 
 
 def _as_lines(lines: Any) -> list[str]:

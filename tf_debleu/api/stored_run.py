@@ -14,6 +14,7 @@ from tf_debleu.corpora.files import Notify
 from tf_debleu.corpora.folders import safe_name
 from tf_debleu.corpora.splits import choose_split
 from tf_debleu.errors import InputError
+from tf_debleu.rewrites import Rewrite
 from tf_debleu.run_folder import RunFolder
 from tf_debleu.settings.common import Settings
 from tf_debleu.settings.run_config import RunConfig
@@ -49,8 +50,8 @@ class StoredRun:
     """The weights are read when they are first needed."""
 
     def __init__(self, run_dir: str | Path, *, check: bool = True) -> None:
-        # Absolute, so that the run outlasts a change of the working directory.
-        self.folder = RunFolder(Path(os.path.expanduser(run_dir)).absolute())
+        # Absolute, to outlast a change of directory. `Path.expanduser` raises on an unknown user.
+        self.folder = RunFolder(Path(os.path.expanduser(run_dir)).absolute())  # noqa: PTH111
         if check:
             self.folder.results()
 
@@ -74,6 +75,22 @@ class StoredRun:
         with own_keras_settings():  # Graphs are traced on first use.
             return generator.n_best(lines, *search)
 
+    def check_scoring(self, min_confidence: float) -> None:
+        if getattr(self.config.settings, "preset", None) != "fluent":
+            raise InputError(
+                "This run has no critic to score its outputs. Train a style model with "
+                "--preset=fluent."
+            )
+        if not 0 <= min_confidence <= 1:
+            raise InputError(f"--min_confidence={min_confidence} cannot be used. Give 0 to 1.")
+
+    def rewrite(self, lines: Sequence[str], search: Search, min_confidence: float) -> list[Rewrite]:
+        self.check_scoring(min_confidence)
+        generator = self.generator
+        with own_keras_settings():
+            rewrites = generator.rewrite(lines, *search)
+        return [r.or_source(line, min_confidence) for r, line in zip(rewrites, lines, strict=True)]
+
     def evaluate(
         self, data: Any, split: str | None, options: Mapping[str, Any], notify: Notify
     ) -> Scored:
@@ -95,9 +112,9 @@ class StoredRun:
         from tf_debleu.metrics.scores import Scorer
 
         scorer = Scorer(settings.bleu_tokenize or self.config.bleu_tokenize)
-        task = registry.imported(registry.TASKS[settings.TASK].task)
+        task = registry.part_of(settings, "task")
         config = dataclasses.replace(self.config, settings=settings)
-        before = self._load(untouched) if untouched.exists() else None
+        before = self._load(untouched) if task.SCORES_UNTOUCHED and untouched.exists() else None
         with own_keras_settings():
             scores = task.score(rows, config, scorer, generator, before)
         return Scored(chosen, scores, scorer.signatures)

@@ -85,7 +85,7 @@ def train_task(
         import_tensorflow()
         from tf_debleu.tasks.job import Job
 
-        task = registry.imported(registry.TASKS[kind.TASK].task)(settings, corpus)
+        task = registry.part_of(settings, "task")(settings, corpus)
         task.config = dataclasses.replace(task.config, data_hashes=hashes)
         with own_keras_settings():
             Job(task, run, files, weight_files, notify, show_progress).complete()

@@ -39,6 +39,15 @@ def define_flags() -> None:
         1,
         MAX_BEAM,
     )
+    flags.DEFINE_bool(
+        "scores",
+        False,
+        "Put style, fluency, content and confidence before each output, between tabs. Needs a run "
+        "of --preset=fluent.",
+    )
+    flags.DEFINE_float(
+        "min_confidence", None, "Write the source in place of a rewrite with less confidence."
+    )
 
 
 def main(_: list[str]) -> None:
@@ -51,6 +60,11 @@ def main(_: list[str]) -> None:
         run.check_sampling(search)
         if options.input or options.n_best:
             raise InputError("--sample reads no lines. Leave out --input and --n_best.")
+    scored = options.scores or options.min_confidence is not None
+    if scored:
+        run.check_scoring(options.min_confidence or 0.0)
+        if options.n_best:
+            raise InputError("--scores and --min_confidence are of one output. Leave out --n_best.")
     # Resolved, so that a link is written through and not replaced.
     output = Path(options.output).expanduser().resolve() if options.output else None
     if output and output.exists() and not output.is_file():
@@ -63,6 +77,11 @@ def main(_: list[str]) -> None:
     beam_size, label, strength = search
     if options.sample:
         written = run.generator.sample(options.sample, (label, strength), beam_size, options.seed)
+    elif scored:
+        written = [
+            "".join(f"{value:.3f}\t" for value in measures if options.scores) + text
+            for text, *measures in run.rewrite(lines, search, options.min_confidence or 0.0)
+        ]
     elif options.n_best:
         written = [
             f"{number}\t{score:.4f}\t{text}"

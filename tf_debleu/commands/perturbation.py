@@ -13,6 +13,7 @@ from absl import flags
 from tf_debleu.api.environment import import_tensorflow
 from tf_debleu.commands.running import Command
 from tf_debleu.errors import InputError
+from tf_debleu.registry import is_pretrained
 from tf_debleu.run_folder import RunFolder, read_lines, write_json
 from tf_debleu.settings.run_config import RunConfig
 from tf_debleu.settings.style import StyleSettings
@@ -60,6 +61,8 @@ def _test_lines(run: RunFolder) -> list[list[str]]:
     if not config.styles:
         raise InputError(f"{run.path} is a translation run. Give a style transfer run, or --data.")
     styles, settings = config.styles, config.settings
+    if is_pretrained(settings):
+        raise InputError(f"{run.path} has no autoencoder. Give a run of another preset, or --data.")
     if "test" not in run.results():
         corpus = settings.load_corpus(settings.data, print)[1]
         return [corpus.test[style] for style in styles]

@@ -20,11 +20,8 @@ def encode_lines(tokenizer: Tokenizer, lines: Sequence[str]) -> tf.RaggedTensor:
     between two spaces if the tokenizer allows that, and is a whole line otherwise.
     """
     gap = " " if tokenizer.words_stand_alone else "\n"
-    encode = tf.function(
-        tokenizer.encode,
-        input_signature=[tf.TensorSpec([None], tf.string)],
-        autograph=False,
-    )
+    traced = tf.function(tokenizer.encode, autograph=False)
+    encode = traced.get_concrete_function(tf.TensorSpec([None], tf.string))
     # Each stretch's row in `known`. A new one gets the next number.
     rows: dict[str, int] = collections.defaultdict(lambda: len(rows))
     known = nothing = encode(tf.constant([], tf.string))

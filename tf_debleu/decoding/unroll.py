@@ -82,6 +82,17 @@ def forced_features(
     return decoder.forward(decoder.embed(previous_ids), memory, state, training=training)
 
 
+def token_log_probs(
+    decoder: Decoder, encoded: Any, target_ids: tf.Tensor, *, training: bool = False
+) -> tf.Tensor:
+    """`[B, T]`: of each of `target_ids`, and 0 at padding, whose logits are never made."""
+    features = forced_features(decoder, encoded, target_ids, training=training)
+    places = tf.where(decoder.special.token_mask(target_ids))
+    logits = decoder.head.logits(tf.gather_nd(features, places))
+    costs = tf.nn.sparse_softmax_cross_entropy_with_logits(tf.gather_nd(target_ids, places), logits)
+    return tf.scatter_nd(places, -costs, tf.shape(target_ids, tf.int64))
+
+
 def teacher_force(
     decoder: Decoder, encoded: Any, target_ids: tf.Tensor, *, training: bool = False
 ) -> tf.Tensor:

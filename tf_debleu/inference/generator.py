@@ -98,7 +98,7 @@ class Generator(tf.Module):
     ) -> list[list[Candidate]]:
         """Up to `beam_size` outputs for each line, best first. `label` is the style to write."""
         results: list[list[Candidate]] = [[] for _ in lines]
-        for rows in _similar_lengths(lines, beam_size):
+        for rows in similar_lengths(lines, beam_size):
             text = tf.constant([lines[row] for row in rows])
             request = StyleRequest.alike(len(rows), label, strength)
             texts, scores = self.search(text, request, tf.constant(beam_size))
@@ -116,7 +116,7 @@ class Generator(tf.Module):
         self, text: tf.Tensor, request: StyleRequest, beam_size: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Lines `[B]` to texts and scores `[B, K]`. A blank line gives blank texts."""
-        tokens, lines = _passages(self.source.split(text), self._longest_input)
+        tokens, lines = passages(self.source.split(text), self._longest_input)
         source_ids = self.source.special.as_sentences(self.source.ids(tokens))
         request = StyleRequest(*(tf.gather(part, lines) for part in request))
         output_ids, scores = self.hypotheses(source_ids, request, beam_size)
@@ -127,7 +127,7 @@ class Generator(tf.Module):
         return texts, tf.math.unsorted_segment_sum(scores, lines, rows)
 
 
-def _passages(tokens: tf.RaggedTensor, limit: int) -> tuple[tf.RaggedTensor, tf.Tensor]:
+def passages(tokens: tf.RaggedTensor, limit: int) -> tuple[tf.RaggedTensor, tf.Tensor]:
     """Cuts lines of more than `limit` tokens: at sentence ends, then every `limit` tokens.
 
     Returns the passages, and the line of each. A blank line has none.
@@ -139,11 +139,11 @@ def _passages(tokens: tf.RaggedTensor, limit: int) -> tuple[tf.RaggedTensor, tf.
     begins = tf.equal(index, tf.gather(tokens.row_splits, lines)) | (after_end & too_long)
     sentence_starts = tf.gather(tf.where(begins)[:, 0], tf.cumsum(tf.cast(begins, tf.int64)) - 1)
     starts = tf.where(tf.equal((index - sentence_starts) % limit, 0))[:, 0]
-    passages = tf.RaggedTensor.from_row_starts(tokens.values, starts, validate=False)
-    return passages, tf.gather(lines, starts)
+    cut = tf.RaggedTensor.from_row_starts(tokens.values, starts, validate=False)
+    return cut, tf.gather(lines, starts)
 
 
-def _similar_lengths(lines: Sequence[str], beam_size: int) -> list[list[int]]:
+def similar_lengths(lines: Sequence[str], beam_size: int) -> list[list[int]]:
     batches: list[list[int]] = []
     for row in sorted(range(len(lines)), key=lambda row: len(lines[row])):
         room = min(_BATCH_CHARACTERS // max(1, len(lines[row])), _BATCH_ROWS) // beam_size

@@ -14,13 +14,14 @@ from tf_debleu.stored_arrays import read_arrays, restore
 
 
 def read_assets(run: RunFolder) -> Assets:
-    if names := RunConfig.read(run).vocabularies:
-        return Assets({name: read_lines(run.vocabulary_file(name)) for name in names})
-    return Assets({}, ModelFiles.of_run(run))
+    config = RunConfig.read(run)
+    vocabularies = {name: read_lines(run.vocabulary_file(name)) for name in config.vocabularies}
+    files = ModelFiles.of_run(run) if registry.is_pretrained(config.settings) else None
+    return Assets(vocabularies, files)
 
 
 def make_generator(model: TextModel, config: RunConfig) -> Generator:
-    return registry.imported(registry.TASKS[config.settings.TASK].generator)(model, config)
+    return registry.part_of(config.settings, "generator")(model, config)
 
 
 def load_generator(run: RunFolder, weights: Path | None = None) -> Generator:

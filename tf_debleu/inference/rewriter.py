@@ -1,15 +1,15 @@
 """The generator of a style transfer run."""
 
+import functools
 from typing import Any, cast
 
 import tensorflow as tf
 
 from tf_debleu.contracts import Encoded
-from tf_debleu.decoding.beam import IMPOSSIBLE, Hypotheses, beam_search
+from tf_debleu.decoding.beam import Hypotheses, beam_search
 from tf_debleu.inference.generator import LINES, Generator, StyleRequest
 from tf_debleu.inference.reranking import reranked, style_log_probs
 from tf_debleu.inference.style_names import StyleNames
-from tf_debleu.models.style_vae import StyleVAE
 from tf_debleu.settings.run_config import RunConfig
 from tf_debleu.settings.style import MAX_STRENGTH, StyleSettings
 from tf_debleu.tensors import repeat_rows
@@ -18,19 +18,54 @@ from tf_debleu.text.surface import restore_surface
 _SAMPLE_BATCH = 500
 
 
-class TextRewriter(Generator):
-    def __init__(self, model: StyleVAE, config: RunConfig) -> None:
+class StyleGenerator(Generator):
+    """What the generators of all presets share: the names of styles, and the signatures."""
+
+    def __init__(self, model: Any, config: RunConfig) -> None:
         super().__init__(model, config)
         self._settings, self._names = cast(StyleSettings, config.settings), StyleNames(config)
+
+    def checked_request(
+        self, text: tf.Tensor, style: tf.Tensor, strength: tf.Tensor
+    ) -> StyleRequest:
+        """`style` and `strength` have one value, or one for each line."""
+        labels = self._names.labels(style)
+        in_range = tf.reduce_all((strength >= 0) & (strength <= MAX_STRENGTH))
+        check = tf.Assert(in_range, [f"Give a strength from 0 to {MAX_STRENGTH}."])
+        with tf.control_dependencies([check]):
+            return StyleRequest(*(tf.broadcast_to(x, tf.shape(text)) for x in (labels, strength)))
+
+    def signatures(self, beam_size: int) -> dict[str, Any]:
+        def serve(text: tf.Tensor, style: tf.Tensor, strength: tf.Tensor, beams: int) -> Any:
+            return self.serve(text, self.checked_request(text, style, strength), beams)
+
+        def usual(beams: int) -> Any:
+            return tf.function(
+                lambda text, style: serve(text, style, tf.ones([1]), beams),
+                input_signature=[LINES, LINES],
+                autograph=False,
+            )
+
+        with_strength = tf.function(
+            lambda text, style, strength: serve(text, style, strength, beam_size),
+            input_signature=[LINES, LINES, tf.TensorSpec([None])],
+            autograph=False,
+        )
+        return {
+            "serving_default": usual(beam_size),
+            "greedy": usual(1),
+            "with_strength": with_strength,
+        }
+
+
+class TextRewriter(StyleGenerator):
+    """Of a `models.style_vae.StyleVAE`."""
 
     def hypotheses(
         self, source_ids: tf.Tensor, request: StyleRequest, beam_size: tf.Tensor
     ) -> Hypotheses:
-        if self._names.fitting_styles is not None:
-            # An attribute that the name leaves out stays as the classifier finds it in the source.
-            fits = tf.gather(self._names.fitting_styles, request.labels)
-            scores = tf.where(fits, style_log_probs(self.model, source_ids), IMPOSSIBLE)
-            request = request._replace(labels=tf.argmax(scores, axis=1, output_type=tf.int32))
+        own_styles = functools.partial(style_log_probs, self.model, source_ids)
+        request = request._replace(labels=self._names.whole_styles(request.labels, own_styles))
         found = super().hypotheses(source_ids, request, beam_size)
         if not self._settings.rerank:
             return found
@@ -47,7 +82,7 @@ class TextRewriter(Generator):
         rows, beams, steps = tf.unstack(tf.shape(output_ids), 3)
         tokens, source_ids = repeat_rows((tokens, source_ids), beams)
         outputs = tf.reshape(output_ids, [rows * beams, steps])
-        texts = restore_surface(self.source.vocabulary, tokens, source_ids, outputs)
+        texts = restore_surface(self.source.tokens, tokens, source_ids, outputs)
         return tf.reshape(texts, [rows, beams])
 
     def sample(self, count: int, style: tuple[int, float], beam_size: int, seed: int) -> list[str]:
@@ -74,36 +109,3 @@ class TextRewriter(Generator):
             z = tf.random.stateless_normal(shape, [seed, len(texts)])
             texts += map(bytes.decode, decode(z).numpy())
         return texts
-
-    def signatures(self, beam_size: int) -> dict[str, Any]:
-        def serve(text: tf.Tensor, style: tf.Tensor, strength: tf.Tensor, beams: int) -> Any:
-            labels, in_range = (
-                self._names.labels(style),
-                (strength >= 0) & (strength <= MAX_STRENGTH),
-            )
-            checks = [
-                tf.Assert(tf.reduce_all(in_range), [f"Give a strength from 0 to {MAX_STRENGTH}."])
-            ]
-            with tf.control_dependencies(checks):
-                request = StyleRequest(
-                    *(tf.broadcast_to(x, tf.shape(text)) for x in (labels, strength))
-                )
-                return self.serve(text, request, beams)
-
-        def usual(beams: int) -> Any:
-            return tf.function(
-                lambda text, style: serve(text, style, tf.ones([1]), beams),
-                input_signature=[LINES, LINES],
-                autograph=False,
-            )
-
-        with_strength = tf.function(
-            lambda text, style, strength: serve(text, style, strength, beam_size),
-            input_signature=[LINES, LINES, tf.TensorSpec([None])],
-            autograph=False,
-        )
-        return {
-            "serving_default": usual(beam_size),
-            "greedy": usual(1),
-            "with_strength": with_strength,
-        }

@@ -1,5 +1,6 @@
 """The names of styles, looked up inside an export."""
 
+from collections.abc import Callable
 from urllib.parse import unquote
 
 import tensorflow as tf
@@ -27,6 +28,13 @@ class StyleNames(tf.Module):
             values = [set(name.split(JOINER)) for name in sorted(labels, key=labels.__getitem__)]
             styles = values[: len(config.styles)]
             self.fitting_styles = tf.constant([[v <= style for style in styles] for v in values])
+
+    def whole_styles(self, labels: tf.Tensor, own_styles: Callable[[], tf.Tensor]) -> tf.Tensor:
+        """An attribute that a name leaves out stays as `own_styles` `[B, styles]` have it."""
+        if self.fitting_styles is None:
+            return labels
+        scores = tf.where(tf.gather(self.fitting_styles, labels), own_styles(), tf.float32.min)
+        return tf.argmax(scores, axis=1, output_type=tf.int32)
 
     def labels(self, names: tf.Tensor) -> tf.Tensor:
         names = tf.strings.lower(tf.strings.strip(names), "utf-8")

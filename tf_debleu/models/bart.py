@@ -110,7 +110,12 @@ def _block(weights: NamedWeights, name: str, layer: Any, width: int) -> Block:
     widen = weights.projection(f"{name}.fc1", layer._feedforward_intermediate_dense, width)
     narrow = weights.projection(f"{name}.fc2", layer._feedforward_output_dense, inner)
     norm = _norm(weights, f"{name}.final_layer_norm", layer._feedforward_layer_norm)
-    return Block(own, cross, norm, lambda rows: narrow(tf.nn.gelu(widen(rows))))
+    return Block(own, cross, norm, lambda rows: narrow(_gelu(widen(rows))))
+
+
+def _gelu(x: tf.Tensor) -> tf.Tensor:
+    """In float32: a CPU's error function is several times slower in half precision."""
+    return tf.cast(tf.nn.gelu(tf.cast(x, tf.float32)), x.dtype)
 
 
 def _norm(weights: NamedWeights, name: str, layer: Any) -> RowFunction:

@@ -33,12 +33,13 @@ def build_model(config: RunConfig, assets: Assets, precision: str = "float32") -
 
 def _create(config: RunConfig, assets: Assets) -> Any:
     settings = config.settings
+    entry = registry.TASKS[settings.TASK]
     if assets.files is None:
-        models = registry.TASKS[settings.TASK].models
-        code = registry.look_up(models, settings.model_name, "model")
+        code = registry.look_up(entry.models, settings.model_name, "model")
         return registry.imported(code).create(config, assets)
+    code = entry.on_pretrained.get("model", assets.files.architecture.model)
     try:
-        return registry.imported(assets.files.architecture.model).create(config, assets)
+        return registry.imported(code).create(config, assets)
     except InputError:
         raise
     except _UNFIT as error:

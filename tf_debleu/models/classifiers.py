@@ -9,7 +9,6 @@ import keras
 import tensorflow as tf
 
 from tf_debleu.layers.embedding import TokenEmbedding
-from tf_debleu.text.vocabulary import PAD_ID
 
 _BIGRAM_BUCKETS = 262_139  # a prime
 
@@ -44,9 +43,9 @@ class BagOfNgramsClassifier(keras.layers.Layer):
     It shares no weight and no design with the CNN, so text that merely fools the CNN fails here.
     """
 
-    def __init__(self, vocabulary_size: int, values: int, **kwargs: Any) -> None:
+    def __init__(self, vocabulary_size: int, values: int, pad_id: int, **kwargs: Any) -> None:
         super().__init__(dtype="float32", **kwargs)
-        self.vocabulary_size = vocabulary_size
+        self.vocabulary_size, self._pad_id = vocabulary_size, pad_id
         self.words = self.add_weight((vocabulary_size, values), "zeros", name="words")
         self.pairs = self.add_weight((_BIGRAM_BUCKETS, values), "zeros", name="pairs")
 
@@ -55,4 +54,6 @@ class BagOfNgramsClassifier(keras.layers.Layer):
         previous = tf.pad(ids, [[0, 0], [1, 0]])[:, :-1]
         pair_ids = (previous * self.vocabulary_size + ids) % _BIGRAM_BUCKETS
         votes = tf.gather(self.words, ids) + tf.gather(self.pairs, pair_ids)  # [B, T, values]
-        return tf.reduce_sum(tf.where(tf.not_equal(ids, PAD_ID)[..., None], votes, 0.0), axis=1)
+        return tf.reduce_sum(
+            tf.where(tf.not_equal(ids, self._pad_id)[..., None], votes, 0.0), axis=1
+        )

@@ -140,10 +140,16 @@ class PretrainedModel:
     def encode(self, source_ids: tf.Tensor, *, training: bool) -> Encoded:
         """The prefix is put in here, so the outputs are longer than `source_ids`."""
         mask = self.source.special.token_mask(source_ids)
-        mask = tf.pad(mask, [[0, 0], [len(self.lead_ids), 0]], constant_values=True)
-        ids = tf.concat([_for_each_row(self.lead_ids, source_ids), source_ids], axis=1)
+        return self.encode_tokens(source_ids, mask, training=training)
+
+    def encode_tokens(self, tokens: Any, mask: tf.Tensor, *, training: bool) -> Encoded:
+        """Reads ids or soft tokens."""
+        inputs = self.decoder.embed(tokens)
+        if self.lead_ids:
+            inputs = tf.concat([self.decoder.embed(_for_each_row(self.lead_ids, mask)), inputs], 1)
+            mask = tf.pad(mask, [[0, 0], [len(self.lead_ids), 0]], constant_values=True)
         dropout = functools.partial(self._dropout, training=training)
-        outputs = self.network.encoder.run(self.decoder.embed(ids), mask[:, None, None], dropout)[0]
+        outputs = self.network.encoder.run(inputs, mask[:, None, None], dropout)[0]
         return Encoded(outputs, mask, summary=outputs[:, 0])
 
 

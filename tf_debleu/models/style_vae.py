@@ -1,11 +1,9 @@
 """The controllable VAE of Hu et al. (2017), with or without attention, and its critics."""
 
-import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import keras
-import numpy as np
 import tensorflow as tf
 
 from tf_debleu.contracts import Encoded
@@ -14,6 +12,7 @@ from tf_debleu.layers.embedding import TokenEmbedding
 from tf_debleu.models.classifiers import BagOfNgramsClassifier, ConvolutionalClassifier
 from tf_debleu.models.language_model import LanguageModel
 from tf_debleu.models.recurrent import RecurrentDecoder, RecurrentEncoder
+from tf_debleu.models.styles import HasStyles, attribute_sizes_of
 from tf_debleu.models.text_model import Assets, BuiltInModel, picked
 from tf_debleu.settings.run_config import RunConfig
 from tf_debleu.text.words import WordTokenizer
@@ -41,24 +40,14 @@ class Posterior(NamedTuple):
     log_variance: tf.Tensor
 
 
-class StyleVAE(BuiltInModel):
-    """`attribute_sizes` has the number of values of each attribute.
-
-    A style is one value of each, and labels count through them as `itertools.product` does. Codes
-    and logits are sums over a style's values, so a style need not have been seen to be written.
-    """
-
+class StyleVAE(BuiltInModel, HasStyles):
     def __init__(
         self, config: StyleVAEConfig, words: WordTokenizer, attribute_sizes: Sequence[int]
     ) -> None:
         super().__init__(words, words, name="style_vae")
         vocabulary_size = words.vocabulary.size
-        self.values_of_styles = np.array(
-            [*itertools.product(*map(range, attribute_sizes))], "int32"
-        )
-        self.styles, values = len(self.values_of_styles), sum(attribute_sizes)
-        columns = zip(attribute_sizes, self.values_of_styles.T, strict=True)
-        self._traits = np.hstack([np.eye(size, dtype="float32")[c] for size, c in columns])
+        self.set_styles(attribute_sizes)
+        values = sum(attribute_sizes)
         self.attends = config.attention != "none"
 
         embedding = TokenEmbedding(vocabulary_size, config.embedding_size, name="embedding")
@@ -81,7 +70,7 @@ class StyleVAE(BuiltInModel):
         self.classifier = ConvolutionalClassifier(
             vocabulary_size, values, config.classifier_size, config.filters, name="classifier"
         )
-        self.judge = BagOfNgramsClassifier(vocabulary_size, values, name="judge")
+        self.judge = BagOfNgramsClassifier(vocabulary_size, values, words.special.pad, name="judge")
         self.language_model: Any = None
         if config.language_model:
             self.language_model = LanguageModel(
@@ -90,9 +79,8 @@ class StyleVAE(BuiltInModel):
 
     @classmethod
     def create(cls, config: RunConfig, assets: Assets) -> Self:
-        sizes = [len(values) for values in config.attributes.values()] or [len(config.styles)]
         words = WordTokenizer(assets.vocabularies["words"])
-        model = cls(picked(StyleVAEConfig, config.settings), words, sizes)
+        model = cls(picked(StyleVAEConfig, config.settings), words, attribute_sizes_of(config))
         # Keras makes the weights in the first call.
         ids, labels = tf.constant([[words.special.end]]), tf.constant([0])
         teacher_force(model.decoder, model.encode(ids, labels), ids)
@@ -100,14 +88,6 @@ class StyleVAE(BuiltInModel):
         if model.language_model:
             model.language_model(ids, model.traits(labels))
         return model
-
-    def traits(self, labels: tf.Tensor) -> tf.Tensor:
-        """`[B, values]`: 1 for each value that a style has."""
-        return tf.gather(self._traits, labels)
-
-    def by_style(self, logits: tf.Tensor) -> tf.Tensor:
-        """A classifier's logits for each value, to `[B, styles]`."""
-        return logits @ self._traits.T
 
     def classify(self, ids: tf.Tensor, *, training: bool = False) -> tf.Tensor:
         """The classifier's logits for each value, of whole sentences `[B, T]`."""
@@ -129,10 +109,7 @@ class StyleVAE(BuiltInModel):
 
         `strengths` `[B]` scale each code's distance from the mean of all codes.
         """
-        traits, neutral = self.traits(labels), self._traits.mean(axis=0)
-        if strengths is not None:
-            traits = neutral + strengths[:, None] * (traits - neutral)
-        code = traits @ tf.cast(self.code.embeddings, tf.float32)
+        code = self.traits(labels, strengths) @ tf.cast(self.code.embeddings, tf.float32)
         summary = tf.cast(tf.concat([z, code], axis=1), self.compute_dtype)
         if source is not None and self.attends:
             return source._replace(summary=summary)

@@ -17,7 +17,7 @@ Config = TypeVar("Config")
 
 
 class Assets(NamedTuple):
-    """What a model needs beside settings: learned vocabularies, or a pretrained model's files."""
+    """What a model needs beside settings: learned vocabularies, and a pretrained model's files."""
 
     vocabularies: Vocabularies
     files: ModelFiles | None = None

@@ -163,11 +163,7 @@ class StyleTerms:
 
     @functools.cached_property
     def _other_labels(self) -> tf.Tensor:
-        labels, styles = self._batch.labels, self._model.styles
-        shifts = tf.random.stateless_uniform(
-            tf.shape(labels), self._seed(_STYLE), 1, styles, tf.int32
-        )
-        return (labels + shifts) % styles
+        return self._model.other_styles(self._batch.labels, self._seed(_STYLE))
 
     @functools.cached_property
     def _rewrite(self) -> Any:

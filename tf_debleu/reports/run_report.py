@@ -9,6 +9,7 @@ from tf_debleu.reports.tables import Table, figure, score_names, score_text, sco
 from tf_debleu.run_folder import Metric, RunFolder, read_json
 
 _DEV_ONLY = "These are dev scores: the run did not score its test set."
+_SAMPLES = {"samples": "Samples", "best": "The surest rewrites", "worst": "The least sure rewrites"}
 
 
 def score_table(run: RunFolder) -> str:
@@ -37,7 +38,7 @@ def write_report(run: RunFolder) -> None:
         note="" if split == "test" else _DEV_ONLY,
         phases=_phases(results["phases"]),
         charts=_curves(run.metrics(), results),
-        samples=samples.get("samples", []),
+        samples={title: samples[key] for key, title in _SAMPLES.items() if samples.get(key)},
         attention=samples.get("attention"),
     )
 

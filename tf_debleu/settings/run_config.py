@@ -9,7 +9,7 @@ from tf_debleu.registry import settings_class
 from tf_debleu.run_folder import FORMAT_VERSION, RunFolder
 from tf_debleu.settings.common import Settings
 
-_OF_STYLE_RUNS = ("styles", "attributes", "style_labels")
+_OF_STYLE_RUNS = ("styles", "attributes", "style_labels", "detached_clitics")
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -24,6 +24,7 @@ class RunConfig:
     styles: Sequence[str] = ()
     attributes: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
     style_labels: Mapping[str, int] = dataclasses.field(default_factory=dict)
+    detached_clitics: bool = False
     phases: Sequence[Mapping[str, Any]] = ()
     vocabularies: Mapping[str, int] = dataclasses.field(default_factory=dict)
     longest_input: int = 0

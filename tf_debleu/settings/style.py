@@ -39,6 +39,49 @@ _BEST = {
     "rerank": 1.0,
     "beam_size": 8,
 }
+# Its architecture gives the rates.
+_FLUENT = {
+    "model": "hf://facebook/bart-base",
+    "vocabulary_size": 20_000,
+    "max_length": 50,
+    "dropout": 0.1,
+    "batch_tokens": 600,
+    "pretrain_epochs": 2,
+    "pretrain_steps": 1000,
+    "pretrain_eval_every": 250,
+    "warmup_steps": 60,
+    "decay_to": 0.05,
+    "finetune_batch_tokens": 600,
+    "finetune_steps": 150,
+    "eval_every": 150,
+    "dev_size": 300,
+    "lambda_c": 0.0,
+    "lambda_d": 0.0,
+    "top_k": 8,
+    "feedback_gradient": False,
+    "rerank": 1.0,
+    "beam_size": 10,
+    "length_penalty": 0.0,
+}
+_FLUENT_DEMO = {"pretrain_steps": 100, "finetune_steps": 20, "round_size": 200, "dev_size": 60}
+_OF_THE_VAE = (
+    "embedding_size",
+    "encoder_size",
+    "hidden_size",
+    "attention",
+    "language_model",
+    "lambda_lm",
+    "lambda_z",
+    "lambda_u",
+    "kl_weight",
+    "kl_anneal_steps",
+    "content_loss",
+    "debleu_on",
+    "word_noise",
+    "masks",
+    "patience",
+    "collapse_below",
+)
 _DEMO = {
     "embedding_size": 64,
     "encoder_size": 64,
@@ -96,6 +139,7 @@ class StyleSettings(Settings):
     TASK = "style_transfer"
     MAIN_SCORES = ("accuracy", "self_bleu")
     ARCHITECTURE = (
+        "model",
         "vocabulary_size",
         "embedding_size",
         "encoder_size",
@@ -113,7 +157,18 @@ class StyleSettings(Settings):
     label_column: str | None = option(
         None, "The table's column of styles, or several, between commas."
     )
-    preset: str = option("small", "Sizes and schedule.", choices=("small", "paper", "best"))
+    preset: str = option(
+        "small",
+        "Sizes and schedule. fluent starts from a pretrained model, and writes the best text.",
+        choices=("small", "paper", "best", "fluent"),
+    )
+    model: str | None = option(
+        None, "The pretrained model of --preset=fluent: hf://OWNER/NAME, or a folder."
+    )
+    rounds: int = option(
+        1, "How often --preset=fluent trains on its own best rewrites.", at_least=0, below=101
+    )
+    round_size: int = option(4000, "Sentences that it rewrites for each round.", at_least=1)
     lambda_d: float = option(0.1, "Weight of DEBLEU, which keeps the content.", at_least=0)
     lambda_c: float = option(1.5, "Weight of the classifier, which sets the style.", at_least=0)
     lambda_lm: float = option(0.0, "Weight of the language model as a discriminator.", at_least=0)
@@ -159,6 +214,29 @@ class StyleSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.preset == "fluent":
+            self._check_fluent()
+        elif self.model:
+            raise InputError(f"--preset={self.preset} takes no --model. Give --preset=fluent.")
+        else:
+            self._check_terms()
+
+    def _check_fluent(self) -> None:
+        if self.model in (None, "", "style_vae"):
+            raise InputError(
+                "--preset=fluent needs a pretrained --model, or a fluent run as --init_from."
+            )
+        if self.init_from and not self.rounds:
+            raise InputError("With --init_from there is nothing to train. Raise --rounds above 0.")
+        if self.strategy == "multi_worker" or self.jit_compile:
+            raise InputError(
+                "--preset=fluent makes its pairs as it goes, on one machine and in many shapes. "
+                "Leave out --strategy=multi_worker and --jit_compile."
+            )
+        if self.free_length:
+            raise InputError("--preset=fluent has no --free_length. Leave it out.")
+
+    def _check_terms(self) -> None:
         if self.init_from and not self.added_terms:
             raise InputError(
                 "With --init_from there is nothing to train. Raise --lambda_c above 0."
@@ -172,7 +250,10 @@ class StyleSettings(Settings):
 
     @property
     def added_terms(self) -> dict[str, float]:
-        """What fine-tuning adds to the VAE's terms."""
+        """What fine-tuning adds to the terms of pretraining."""
+        if self.model:
+            terms = {"attribute": self.lambda_c, "debleu": self.lambda_d}
+            return {name: weight for name, weight in terms.items() if weight}
         terms = {
             "attribute": self.lambda_c,
             "debleu" if self.content_loss == "debleu" else "aligned_ce": self.lambda_d,
@@ -183,7 +264,10 @@ class StyleSettings(Settings):
 
     @property
     def model_name(self) -> str:
-        return "style_vae"
+        return self.model or "style_vae"
+
+    def unused(self) -> tuple[str, ...]:
+        return _OF_THE_VAE if self.model else ("rounds", "round_size")
 
     def load_corpus(self, data: Any, notify: Callable[[str], None]) -> tuple[Self, LabelledCorpus]:
         return self, load_labelled(
@@ -205,6 +289,10 @@ class StyleSettings(Settings):
     def preset_values(
         cls, given: Mapping[str, Any], architecture: Architecture | None
     ) -> dict[str, Any]:
+        if given.get("preset", "fluent" if given.get("model") else None) == "fluent":
+            rate = 2 * architecture.learning_rate if architecture else 1.0
+            rates = {"preset": "fluent", "learning_rate": rate, "finetune_learning_rate": rate / 3}
+            return _FLUENT | rates | (_FLUENT_DEMO if given.get("data") is None else {})
         values: dict[str, Any] = {"language_model": True} if given.get("lambda_lm") else {}
         if given.get("preset") == "paper":
             return values | _PAPER

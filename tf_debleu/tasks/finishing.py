@@ -26,7 +26,7 @@ def finish(
     scores = {}
     for split in splits:
         untouched = None
-        if split == splits[-1] and run.untouched_file.exists():
+        if split == splits[-1] and task.SCORES_UNTOUCHED and run.untouched_file.exists():
             notify(f"Scoring the {split} set, and the untouched model on it.")
             untouched = load_generator(run, run.untouched_file)
         outcome = task.outcome(generator, split, untouched)

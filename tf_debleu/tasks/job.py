@@ -79,18 +79,29 @@ class Job:
             self._begin(config, assets, model)
 
         generator = make_generator(model, config)
+
+        phase_batches: dict[str, Batches] = {}
+
+        def batches_of(phase: Phase) -> Batches:
+            if phase.name not in phase_batches:
+                phase_batches.clear()
+                own = task.examples_of(phase, generator, run, self.notify)
+                make = batches if own is None else self._batches(own, model.max_positions)
+                phase_batches[phase.name] = make(phase.batch_tokens)
+            return phase_batches[phase.name]
+
         progress = Loop(
             run,
             model,
             task.objective(model, examples),
             phases,
-            batches,
+            batches_of,
             functools.partial(task.evaluate, generator, config),
             task.CHOSEN_BY,
             workers,
             self.notify,
             self.show_progress,
-            start_is_trained=bool(settings.init_from or assets.files),
+            start_is_trained=bool(settings.init_from or (assets.files and task.SCORES_UNTOUCHED)),
             jit_compile=settings.jit_compile,
             profile=settings.profile,
         ).train()
@@ -105,10 +116,9 @@ class Job:
             return read_assets(self.run)
         if self._settings.init_from:
             return read_assets(RunFolder(Path(self._settings.init_from)))
-        if self.files:
-            return Assets({}, self.files)
-        self.notify("Learning the vocabulary.")
-        return Assets(self.task.learn_vocabularies())
+        if not self.files:
+            self.notify("Learning the vocabulary.")
+        return Assets(self.task.learn_vocabularies(), self.files)
 
     def _load_start(self, model: Any, resumes: bool) -> None:
         """The weights of step 0. A checkpoint, if there is one, then takes their place."""
@@ -160,7 +170,8 @@ class Job:
             assets.files.copy_to(run.model_dir)
         if self._settings.init_from:
             write_arrays(run.pretrained_file, model.stored_weights())
-            if (untouched := RunFolder(Path(self._settings.init_from)).untouched_file).exists():
+            untouched = RunFolder(Path(self._settings.init_from)).untouched_file
+            if self.task.SCORES_UNTOUCHED and untouched.exists():
                 with untouched.open("rb") as start, replacing(run.untouched_file) as copy:
                     shutil.copyfileobj(start, copy)
         elif assets.files:

@@ -20,7 +20,7 @@ from tf_debleu.objectives.style_noise import StyleNoise
 from tf_debleu.settings.phases import Phase, Update, capped_steps, length, mask_stages
 from tf_debleu.settings.run_config import RunConfig
 from tf_debleu.settings.style import StyleSettings
-from tf_debleu.tasks.style_scores import StyleScorer, in_run_styles, transfer
+from tf_debleu.tasks.style_scores import StyleScorer, Transfer, in_run_styles, transfer
 from tf_debleu.tasks.task import REPORT_SAMPLES, Outcome, Task, spread
 from tf_debleu.text.vocabulary import most_frequent
 from tf_debleu.text.words import count_words
@@ -28,7 +28,7 @@ from tf_debleu.training.loop import Evaluation
 from tf_debleu.training.trainer import Objective
 
 # A linear model needs far larger steps than the networks do.
-_JUDGE_LEARNING_RATE = 0.02
+JUDGE_UPDATE = Update("judge", {"judge": 1.0}, 0.02, decay_to=0.1)
 # Evaluations during training try at most this many pairs of styles. A prime, so that evenly spaced
 # pairs do not all have one target.
 _EVALUATED_PAIRS = 61
@@ -68,7 +68,7 @@ class StyleTransfer(Task):
         updates = [
             Update("generator", vae, s.learning_rate, s.warmup_steps, s.decay_to, ramps),
             Update("classifier", {"classifier": 1.0}, s.learning_rate, decay_to=s.decay_to),
-            Update("judge", {"judge": 1.0}, _JUDGE_LEARNING_RATE, decay_to=0.1),
+            JUDGE_UPDATE,
         ]
         if s.language_model:
             name, rate = "language_model", 2 * s.learning_rate
@@ -116,8 +116,7 @@ class StyleTransfer(Task):
 
     def evaluate(self, generator: Any, config: RunConfig) -> Evaluation:
         pairs = spread([pair for pair in self._pairs if self.corpus.dev[pair[0]]], _EVALUATED_PAIRS)
-        each = max(1, self.settings.dev_size // len(pairs))
-        dev = {style: spread(lines, each) for style, lines in self.corpus.dev.items()}
+        dev = self._dev_sample(len(pairs))
         transfers = transfer(generator, self.corpus.styles, dev, pairs, beam_size=1)
         samples = [(t.sources[0], t.outputs[0]) for t in transfers if t.sources][:2]
         return Evaluation(self._scorer.quick(generator.model, transfers), samples)
@@ -125,7 +124,15 @@ class StyleTransfer(Task):
     def outcome(self, generator: Any, split: str, untouched: Any = None) -> Outcome:
         styles, lines = self.corpus.styles, getattr(self.corpus, split)
         transfers = transfer(generator, styles, lines, self._pairs, self.settings.beam_size)
-        human, two_styles = self.corpus.references if split == "test" else {}, len(styles) == 2
+        return self._outcome_of(generator, split, transfers)
+
+    def _dev_sample(self, directions: int) -> dict[str, list[str]]:
+        each = max(1, self.settings.dev_size // directions)
+        return {style: spread(lines, each) for style, lines in self.corpus.dev.items()}
+
+    def _outcome_of(self, generator: Any, split: str, transfers: list[Transfer]) -> Outcome:
+        human = self.corpus.references if split == "test" else {}
+        two_styles = len(self.corpus.styles) == 2
         scores = self._scorer.final(generator.model, transfers, human)
         files = {
             t.from_style if two_styles else f"{t.from_style}-{t.to_style}": (t.outputs, t.sources)

@@ -8,6 +8,7 @@ from tf_debleu.corpora.references import Segments
 from tf_debleu.data.batching import Examples
 from tf_debleu.metrics.scores import Scorer, bleu_tokenizer
 from tf_debleu.models.text_model import Vocabularies
+from tf_debleu.run_folder import RunFolder
 from tf_debleu.settings.cluster import is_chief
 from tf_debleu.settings.common import Settings
 from tf_debleu.settings.phases import Phase
@@ -33,6 +34,7 @@ class Task(abc.ABC):
 
     CHOSEN_BY: ClassVar[str]  # the dev score that makes weights the best
     AFTER_DEMO: ClassVar[str]
+    SCORES_UNTOUCHED: ClassVar = False  # whether a pretrained model can do the task as it comes
 
     def __init__(
         self, settings: Settings, hashes: Mapping[str, str], text: Sequence[str], **facts: Any
@@ -46,10 +48,16 @@ class Task(abc.ABC):
 
     @abc.abstractmethod
     def learn_vocabularies(self) -> Vocabularies:
-        """For a model that starts from scratch."""
+        """Those that the model does not bring with it."""
 
     @abc.abstractmethod
     def examples(self, model: Any, config: RunConfig) -> Examples: ...
+
+    def examples_of(
+        self, phase: Phase, generator: Any, run: RunFolder, notify: Callable[[str], None]
+    ) -> Examples | None:
+        """What a phase trains on in place of `examples`. It is asked as the phase begins."""
+        return None
 
     def longest_output(self, examples: Examples) -> int:
         """The longest target that its source's length would not let the generator write."""

@@ -16,7 +16,7 @@ from tf_debleu.inference.translator import TextTranslator, usual_limit
 from tf_debleu.metrics.scores import Scorer, one_each, prefixed
 from tf_debleu.models.text_model import Vocabularies
 from tf_debleu.objectives.translation import TranslationTerms
-from tf_debleu.registry import OBJECTIVES
+from tf_debleu.registry import OBJECTIVES, is_pretrained
 from tf_debleu.settings.phases import Phase, Update, capped_steps, length, mask_stages
 from tf_debleu.settings.run_config import RunConfig
 from tf_debleu.settings.translation import TranslationSettings
@@ -31,12 +31,15 @@ _VOCABULARY_LINES = 500_000
 class Translation(Task):
     CHOSEN_BY = "bleu"
     AFTER_DEMO = "That was a demo on generated sentences. For real ones, add --data=multi30k"
+    SCORES_UNTOUCHED = True
 
     def __init__(self, settings: TranslationSettings, corpus: ParallelCorpus) -> None:
         super().__init__(settings, corpus.hashes, corpus.train.targets)
         self.settings, self.corpus = settings, corpus
 
     def learn_vocabularies(self) -> Vocabularies:
+        if is_pretrained(self.settings):
+            return {}
         size, subwords = self.settings.vocabulary_size, self.settings.tokens == "subwords"
         rows = spread(range(len(self.corpus.train.sources)), _VOCABULARY_LINES)
         return {

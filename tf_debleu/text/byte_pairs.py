@@ -14,7 +14,7 @@ from tf_debleu.special_ids import SpecialIds
 from tf_debleu.text.pretrained import PretrainedTokenizer, one_line
 from tf_debleu.text.vocabulary import find_all
 
-_WORD = r"'(?:[stmd]|re|ve|ll)| ?\pL+| ?\pN+| ?[^ \pL\pN]+"
+_WORD = r"'(?:[stmd]|re|ve|ll)| ?\pL+| ?\pN+| ?[^\pZ\pL\pN]+|\pZ"
 # A word takes a turn for each merge, so a longer one is cut.
 _LONGEST_WORD = 256
 _NO_MERGE = 2**62
@@ -49,7 +49,7 @@ class BytePairTokenizer(PretrainedTokenizer):
         self._ranks = tf.lookup.StaticHashTable(ranks, -1)
 
     def split(self, text: tf.Tensor) -> tf.RaggedTensor:
-        text = one_line(text)
+        text = one_line(text, keep_typographic=True)
         words = find_all(tf.where(tf.equal(text, ""), text, self._lead + text), _WORD)
         in_bytes = tf.strings.bytes_split(words.values)
         values = tf.cast(tf.io.decode_raw(tf.strings.reduce_join(words.values), tf.uint8), tf.int32)

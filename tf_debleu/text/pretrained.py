@@ -7,8 +7,8 @@ import tensorflow as tf
 from tf_debleu.special_ids import SpecialIds
 from tf_debleu.text.tokenizer import Tokenizer
 
-# What `str.split` parts words at, as files are read. NUL would make an output file binary.
-_SPACES = r"[\s\pZ\v\x00\x1c-\x1f\x{85}]+"
+# With `\pZ`, what `str.split` parts words at, as files are read. NUL would make a file binary.
+_SPACES = r"\s\v\x00\x1c-\x1f\x{85}"
 
 
 class PretrainedTokenizer(Tokenizer):
@@ -31,7 +31,12 @@ class PretrainedTokenizer(Tokenizer):
         return tf.gather(self._tokens, ids)
 
 
-def one_line(text: tf.Tensor) -> tf.Tensor:
-    """Valid UTF-8, with single spaces between words and none around them."""
+def one_line(text: tf.Tensor, *, keep_typographic: bool = False) -> tf.Tensor:
+    """Valid UTF-8, with single spaces between words and none around them.
+
+    `keep_typographic` leaves such spaces as the no-break one between words, where they are tokens.
+    """
     text = tf.strings.unicode_transcode(text, "UTF-8", "UTF-8")
-    return tf.strings.strip(tf.strings.regex_replace(text, _SPACES, " "))
+    text = tf.strings.regex_replace(text, rf"^[{_SPACES}\pZ]+|[{_SPACES}\pZ]+$", "")
+    typographic = "" if keep_typographic else r"\pZ"
+    return tf.strings.regex_replace(text, rf"[{_SPACES}{typographic}]+", " ")

@@ -1,9 +1,11 @@
 """Writing a rewrite the way its source was written: unknown words, capitals and spacing."""
 
+from collections.abc import Callable
+
 import tensorflow as tf
 import tensorflow_text as tf_text
 
-from tf_debleu.text.vocabulary import EOS_ID, PAD_ID, UNK_ID, Vocabulary
+from tf_debleu.text.vocabulary import EOS_ID, PAD_ID, UNK_ID
 from tf_debleu.text.words import CLITIC, SPACE
 
 _ATTACHED = rf"{CLITIC}|[.,!?;:%)]+"
@@ -11,7 +13,10 @@ _UNSPACED_SCRIPT = r"[\p{Han}\p{Hiragana}\p{Katakana}\x{3000}-\x{303f}\x{ff00}-\
 
 
 def restore_surface(
-    vocabulary: Vocabulary, source_words: tf.Tensor, source_ids: tf.Tensor, output_ids: tf.Tensor
+    spell: Callable[[tf.Tensor], tf.Tensor],
+    source_words: tf.Tensor,
+    source_ids: tf.Tensor,
+    output_ids: tf.Tensor,
 ) -> tf.Tensor:
     """Turns output ids into text, taking from the source whatever the ids do not hold.
 
@@ -20,7 +25,7 @@ def restore_surface(
     Words that the model left out are put back, and those that it made up are dropped.
 
     Args:
-        vocabulary: the words of the ids.
+        spell: gives the words of ids.
         source_words: string `[B, S]`, as written, each with its leading space; padded with "".
         source_ids: `[B, S]`.
         output_ids: `[B, T]`, padded after EOS.
@@ -41,7 +46,7 @@ def restore_surface(
 
     written = tf.gather(source_words, tf.where(kept, origins, replaced), batch_dims=1)
     bare = tf.strings.regex_replace(written, SPACE, "")
-    words = tf.where(kept, bare, _with_case_of(bare, vocabulary.tokens(output_ids)))
+    words = tf.where(kept, bare, _with_case_of(bare, spell(output_ids)))
     # The source's spacing holds between two tokens of the kinds that stood there: word or mark.
     like_source = tf.equal(_is_word(words), _is_word(bare)) & tf.not_equal(bare, "")
     in_place = like_source & tf.roll(like_source, 1, axis=1) & tf.equal(origins, follows + 1)

@@ -38,7 +38,7 @@ class Loop:
     model: TextModel
     objective: Objective
     phases: Sequence[Phase]
-    batches: Callable[[int], Batches]  # by tokens in a batch
+    batches: Callable[[Phase], Batches]
     evaluate: Callable[[], Evaluation]
     chosen_by: str  # the dev score that makes weights the best
     workers: Workers
@@ -90,7 +90,7 @@ class Loop:
         trainer = self._trainer_for(phase)
         trainer.begin(phase, self._state.take_optimizer_state(len(trainer.optimizer_variables)))
         batches = functools.partial(
-            self.batches(phase.batch_tokens).dataset, self._progress.step, parts=phase.parts
+            self.batches(phase).dataset, self._progress.step, parts=phase.parts
         )
         with tqdm(
             desc=f"{len(self._progress.finished) + 1}/{len(self.phases)} {phase.name}",
@@ -172,7 +172,7 @@ class Loop:
             {
                 "name": phase.name,
                 "steps": current.steps,
-                "epochs": current.steps / self.batches(phase.batch_tokens).steps_per_epoch,
+                "epochs": current.steps / self.batches(phase).steps_per_epoch,
                 "seconds": current.seconds,
                 "tokens_per_second": current.tokens / current.seconds if current.seconds else 0.0,
                 "dev": max(current.evaluations, key=lambda scores: scores[self.chosen_by]),

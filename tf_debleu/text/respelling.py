@@ -1,0 +1,65 @@
+"""From a rewrite in the plain spelling back to that of its source."""
+
+import functools
+
+import tensorflow as tf
+
+from tf_debleu.text.surface import restore_surface
+from tf_debleu.text.vocabulary import LEARNED_IDS, SPECIAL_TOKENS, UNK_ID
+from tf_debleu.text.words import CLITIC, SPACE, WordTokenizer, lookup_form
+
+_CAPITALISED = rf"{SPACE}*\p{{Lu}}\p{{Ll}}+"
+
+
+def keeps_names(
+    words: WordTokenizer, sources: tf.RaggedTensor, outputs: tf.RaggedTensor
+) -> tf.Tensor:
+    """`[B]`: whether each number is still there, and each capitalised word that `words` lacks."""
+    written = sources.to_tensor("")
+    unknown = tf.equal(words.ids(sources).to_tensor(), UNK_ID)
+    is_name = unknown & tf.strings.regex_full_match(written, r".*\p{Lu}.*")
+    wanted = is_name | tf.strings.regex_full_match(written, r".*\pN.*")
+    before, after = (lookup_form(side).to_tensor("") for side in (sources, outputs))
+    return tf.reduce_all(~wanted | tf.reduce_any(before[..., None] == after[:, None], 2), 1)
+
+
+def respelled(
+    words: WordTokenizer, sources: tf.RaggedTensor, outputs: tf.RaggedTensor, detached_clitics: bool
+) -> tf.Tensor:
+    """The text `[B]` of `outputs`, with the capitals and spacing of `sources`.
+
+    `detached_clitics` says whether the corpus writes "was n't". That decides where a tokenised
+    source has no such word of its own.
+    """
+    sides = [lookup_form(side) for side in (sources, outputs)]
+    forms, numbers = tf.unique(tf.concat([side.values for side in sides], axis=0))
+    numbers = tf.split(numbers + len(SPECIAL_TOKENS), [tf.size(s.values) for s in sides], num=2)
+    ids = [LEARNED_IDS.as_sentences(s.with_values(n)) for s, n in zip(sides, numbers, strict=True)]
+    spell = functools.partial(tf.gather, tf.concat([SPECIAL_TOKENS, forms], axis=0))
+
+    # The first capital belongs to the sentence, and must not move with its word.
+    written = tf.pad(sources.to_tensor(""), [[0, 0], [0, 1]], constant_values="")
+    known = words.ids(sources).to_tensor(shape=[None, 1]) != UNK_ID
+    opens = known & tf.strings.regex_full_match(written[:, :1], _CAPITALISED)
+    first = tf.where(opens, tf.strings.lower(written[:, :1], "utf-8"), written[:, :1])
+    text = restore_surface(spell, tf.concat([first, written[:, 1:]], axis=1), *ids)
+    source = tf.strings.reduce_join(written, axis=1)
+    text = tf.where(_has(source, rf"^{SPACE}*\p{{Lu}}"), _capitalised(text), text)
+
+    writes_i = _has(source, r"\p{Lu}") & ~_has(source, r"\bi\b")
+    text = tf.where(writes_i, tf.strings.regex_replace(text, r" i( |['’]|$)", r" I\1"), text)
+    detached = rf"(\pL){SPACE}+({CLITIC})"
+    if detached_clitics:
+        return text
+    return tf.where(_has(source, detached), text, tf.strings.regex_replace(text, detached, r"\1\2"))
+
+
+def _has(text: tf.Tensor, pattern: str) -> tf.Tensor:
+    return tf.strings.regex_full_match(text, rf"(?s).*{pattern}.*")
+
+
+def _capitalised(text: tf.Tensor) -> tf.Tensor:
+    first, rest = (
+        tf.strings.regex_replace(text, rf"(?s)^({SPACE}*.)(.*)", part) for part in (r"\1", r"\2")
+    )
+    return tf.strings.upper(first, "utf-8") + rest
