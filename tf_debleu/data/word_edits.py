@@ -103,8 +103,8 @@ class WordEditor:
         self, lines: Sequence[str], old: int, new: int, random: np.random.Generator
     ) -> list[Edited]:
         """`lines` of the style `old`, pushed towards `new`. Some may stay as they are."""
-        models = [_Bigrams(self._texts[style], len(self._words)) for style in (old, new)]
-        search = _Search(*models, self._similarities, self._is_word, random)
+        own, other = (_Bigrams(self._texts[style], len(self._words)) for style in (old, new))
+        search = _Search(own, other, self._similarities, self._is_word, random)
         sentences, worths = [line.split() for line in lines], np.zeros(len(lines))
         by_length = np.argsort([len(words) for words in sentences], kind="stable")
         for start in range(0, len(lines), _CHUNK):

@@ -171,8 +171,6 @@ class FluentTerms:
         model, (ids, labels) = self._model, self._drawn
         labels = model.other_styles(labels, self._seed(_STYLE))
         source = tf.nest.map_structure(tf.stop_gradient, model.encode(ids, training=False))
-        decoding = (ids, {}, self._settings, self._seed(_DECODE))
-        tokens = soft_decode(
-            model.decoder, model.in_style(source, labels), *decoding, training=False
-        )
+        encoded, seed = model.in_style(source, labels), self._seed(_DECODE)
+        tokens = soft_decode(model.decoder, encoded, ids, {}, self._settings, seed, training=False)
         return ids, labels, tokens

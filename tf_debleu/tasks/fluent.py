@@ -11,6 +11,7 @@ from tf_debleu.data.batching import Examples
 from tf_debleu.objectives.fluent import FluentTerms, Pool
 from tf_debleu.run_folder import RunFolder
 from tf_debleu.settings.phases import Phase, Update, capped_steps, length
+from tf_debleu.settings.run_config import RunConfig
 from tf_debleu.settings.style import StyleSettings
 from tf_debleu.tasks.made_pairs import PairMaker
 from tf_debleu.tasks.style_scores import Transfer
@@ -30,6 +31,12 @@ class FluentTransfer(StyleTransfer):
         detached = gaps.count(" ") > gaps.count("")
         self.config = dataclasses.replace(self.config, detached_clitics=detached)
 
+    def examples(self, model: Any, config: RunConfig) -> Examples:
+        """The corpus as it is. It sets the length of an epoch, and the critic reads it."""
+        examples = super().examples(model, config)
+        self._mean_length = float(examples.source_ids.row_lengths().numpy().mean()) + 1
+        return examples
+
     def phases(self, steps_per_epoch: Callable[[int], int]) -> list[Phase]:
         s = self.settings
         steps = length(s.pretrain_epochs, s.pretrain_steps, steps_per_epoch(s.batch_tokens))
@@ -42,7 +49,6 @@ class FluentTransfer(StyleTransfer):
         )
         update = Update("generator", _TERMS | s.added_terms, rate, s.warmup_steps // 4, s.decay_to)
         names = [f"round_{number + 1}" for number in range(s.rounds)]
-        self._sentences_in_a_token = len(self._lines) / (steps_per_epoch(tokens) * tokens)
         return phases + [Phase(name, [update], steps, tokens, s.eval_every) for name in names]
 
     def examples_of(
@@ -50,7 +56,7 @@ class FluentTransfer(StyleTransfer):
     ) -> Examples:
         lines = [self.corpus.train[style] for style in self.corpus.styles]
         maker = PairMaker(lines, self.settings, generator, run, notify)
-        count = round(phase.steps * phase.batch_tokens * self._sentences_in_a_token)
+        count = round(phase.steps * phase.batch_tokens / self._mean_length)
         own = [] if phase.pretraining else maker.rewritten(phase.name, self.settings.round_size)
         # Edited pairs stay among the model's own, since the critic learns from them.
         return maker.as_examples(

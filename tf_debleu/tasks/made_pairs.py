@@ -79,7 +79,8 @@ class PairMaker:
 
     def as_examples(self, pairs: Sequence[Pair]) -> Examples:
         tokenizer = self._generator.source
-        sources, targets = (encode_lines(tokenizer, [p[side] for p in pairs]) for side in (0, 1))
+        sources = encode_lines(tokenizer, [pair.source for pair in pairs])
+        targets = encode_lines(tokenizer, [pair.target for pair in pairs])
         labels = tf.constant([pair[2:] for pair in pairs], tf.int32)
         return Examples(sources, targets, labels, tokenizer.special)
 
