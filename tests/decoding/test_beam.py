@@ -41,3 +41,25 @@ def test_a_model_that_never_ends_is_ended_at_each_rows_limit():
     ids = beam_search(decoder, tf.ones([2, 1]), tf.constant([3, 6]), 2).ids
 
     assert np.argmax(ids[:, 0] == EOS_ID, axis=1).tolist() == [2, 5]
+
+
+def test_a_guide_changes_each_rows_scores_as_it_would_in_exhaustive_search():
+    decoder, costs = TableDecoder(4, 6), np.random.default_rng(0).random([2, 6, 6], "float32")
+
+    def guide(rows, beams, tokens):
+        previous = tf.pad(beams, [[0, 0], [0, 0], [1, 0]], constant_values=BOS_ID)[..., -1]
+        after_previous = tf.gather(tf.gather(costs, rows), previous, batch_dims=1)
+        return -tf.gather(after_previous, tokens, batch_dims=2)
+
+    # The first row ends first, so the second changes its place.
+    ids, scores = beam_search(decoder, tf.ones([2, 1]), tf.constant([2, 4]), 50, 0.0, (0, 1), guide)
+
+    for row, length in enumerate([2, 4]):
+        expected = {
+            tuple(words): score
+            - sum(costs[row, a, b] for a, b in zip([BOS_ID, *words], words, strict=False))
+            for score, words in exhaustive(decoder, [3, 4, 5], length, 0.0)
+        }
+        beams = zip(ids[row].numpy(), scores[row].numpy(), strict=True)
+        found = {tuple(x[x > 0]): score for x, score in beams if score > IMPOSSIBLE / 2}
+        assert found == pytest.approx(expected, abs=1e-4)

@@ -1,6 +1,6 @@
 """Beam search inside the graph, for any decoder."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -11,6 +11,9 @@ from tf_debleu.layers.top_k import top_k
 from tf_debleu.tensors import repeat_rows
 
 IMPOSSIBLE = -1e9
+# From the rows' places in the batch `[B]`, their beams so far `[B, K, t]` and some next tokens
+# `[B, K, N]`, to what is added to those tokens' scores. That may not be above 0.
+Guide = Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
 
 
 class Hypotheses(NamedTuple):
@@ -40,6 +43,7 @@ def beam_search(
     beam_size: int | tf.Tensor,
     length_penalty: float = 0.0,
     banned_ids: Sequence[int] = (),
+    guide: Guide | None = None,
 ) -> Hypotheses:
     """The best `beam_size` sentences for each row. A beam of one is greedy decoding.
 
@@ -54,6 +58,7 @@ def beam_search(
         beam_size: K.
         length_penalty: 0 for none; larger values favour longer sentences.
         banned_ids: tokens that no sentence may hold.
+        guide: weighs the likeliest next tokens of each beam anew.
     """
     rows, max_steps = tf.shape(max_lengths)[0], tf.maximum(tf.reduce_max(max_lengths), 1)
     memory, state = decoder.start(encoded, max_steps)
@@ -62,9 +67,11 @@ def beam_search(
     def body(t: tf.Tensor, search: _Search, results: Hypotheses) -> Any:
         features, state, _ = step(search.inputs, t, search.memory, search.state)
         last_step = t + 1 >= tf.gather(max_lengths, search.rows)
-        scores, parents, tokens = _extensions(
-            decoder.head.logits(features), search.live.scores, last_step, end_id, banned_ids
-        )
+        logits, live = decoder.head.logits(features), search.live
+        scores, tokens = _next_tokens(logits, beam_size, last_step, end_id, banned_ids)
+        if guide:
+            scores += guide(search.rows, live.ids[..., :t], tokens)
+        scores, parents, tokens = _extensions(live.scores[..., None] + scores, tokens)
         slot = tf.one_hot(t, max_steps, dtype=tf.int32)
         ids = tf.gather(search.live.ids, parents, batch_dims=1) + tokens[..., None] * slot
 
@@ -111,31 +118,35 @@ def beam_search(
     return Hypotheses(decoder.special.cut_at_end(ids), scores)
 
 
-def _extensions(
+def _next_tokens(
     logits: tf.Tensor,
-    live_scores: tf.Tensor,
+    beam_size: int | tf.Tensor,
     must_end: tf.Tensor,
     end_id: int,
     banned_ids: Sequence[int],
-) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-    """The scores, parent beams and tokens `[B, 2 K]` of each row's best next steps.
-
-    Each beam has one EOS, so twice the beam always leaves a full beam alive.
-    """
-    rows, beam_size = tf.unstack(tf.shape(live_scores), 2)
+) -> tuple[tf.Tensor, tf.Tensor]:
+    """The log-probabilities and ids `[B, K, N]` of each beam's likeliest tokens."""
     scores, tokens = top_k(logits, beam_size + 1 + len(banned_ids))
     # A softmax is several times quicker than a log-softmax, and its largest entry gives the same.
     largest = tf.reduce_max(tf.nn.softmax(logits), axis=1, keepdims=True)
     normalisers = scores[:, :1] - tf.math.log(largest)
 
-    width = tf.shape(tokens)[1]
+    shape = [tf.size(must_end), beam_size, tf.shape(tokens)[1]]
     banned = tf.reduce_any(tf.equal(tokens[..., None], tf.constant(banned_ids, tf.int32)), axis=2)
     must_end = repeat_rows(must_end, beam_size)[:, None]
-    only_eos = tf.where(tf.range(width) < 1, logits[:, end_id, None], IMPOSSIBLE)
+    only_eos = tf.where(tf.range(shape[2]) < 1, logits[:, end_id, None], IMPOSSIBLE)
     scores = tf.where(must_end, only_eos, tf.where(banned, IMPOSSIBLE, scores)) - normalisers
-    totals = tf.reshape(scores + tf.reshape(live_scores, [-1, 1]), [rows, beam_size * width])
+    return tf.reshape(scores, shape), tf.reshape(tf.where(must_end, end_id, tokens), shape)
+
+
+def _extensions(totals: tf.Tensor, tokens: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
+    """The scores, parent beams and tokens `[B, 2 K]` of each row's best next steps.
+
+    Each beam has one EOS, so twice the beam always leaves a full beam alive.
+    """
+    rows, beam_size, width = tf.unstack(tf.shape(totals), 3)
+    totals, tokens = (tf.reshape(x, [rows, beam_size * width]) for x in (totals, tokens))
     scores, choices = tf.math.top_k(totals, 2 * beam_size)
-    tokens = tf.reshape(tf.where(must_end, end_id, tokens), [rows, beam_size * width])
     return scores, choices // width, tf.gather(tokens, choices, batch_dims=1)
 
 
