@@ -1,5 +1,6 @@
 """The generator of the fluent preset: a beam of rewrites, ranked by the model's critic."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,6 +12,7 @@ from tf_debleu.decoding.unroll import token_log_probs
 from tf_debleu.inference.generator import LINES, StyleRequest, passages, similar_lengths
 from tf_debleu.inference.rewriter import StyleGenerator
 from tf_debleu.models.fluent import FluentModel
+from tf_debleu.models.ngram_counts import Misfit
 from tf_debleu.rewrites import Rewrite
 from tf_debleu.settings.run_config import RunConfig
 from tf_debleu.tensors import repeat_rows
@@ -24,7 +26,16 @@ _ROOM_TO_GROW = 8
 # What a rewrite that lost a name or a number pays, in nats, once its source has taken its place.
 _SPOILED = 20.0
 # The weights of a candidate's evidence. `--rerank` and `--strength` scale the style's.
-_WEIGHTS = {"search": 1.0, "style": 3.0, "fluency": 1.0, "way_back": 0.5, "distance": -1.0}
+_WEIGHTS = {
+    "search": 1.0,
+    "style": 3.0,
+    "fluency": 1.0,
+    "way_back": 0.5,
+    "distance": -1.0,
+    "old": 0.0,
+    "odd": 0.0,
+}
+_GUIDE = Misfit(style=1.2, context=0.4)
 
 
 class Ranked(NamedTuple):
@@ -119,6 +130,7 @@ class FluentRewriter(StyleGenerator):
             beam_size,
             self._length_penalty,
             self.banned_ids,
+            functools.partial(self._guide, model.traits(labels), request.strengths),
         )
 
         padded_tokens = tf.pad(tokens.to_tensor(""), [[0, 0], [0, 1]], constant_values="")
@@ -145,6 +157,20 @@ class FluentRewriter(StyleGenerator):
         search = {"search": scores - _SPOILED * tf.cast(~usable, tf.float32)}
         return texts, search | tf.nest.map_structure(tf.transpose, evidence)
 
+    def _guide(
+        self,
+        traits: tf.Tensor,
+        strengths: tf.Tensor,
+        rows: tf.Tensor,
+        beams: tf.Tensor,
+        tokens: tf.Tensor,
+    ) -> tf.Tensor:
+        """Unguided, a beam fills with synonyms for its first edit, and never makes a second."""
+        earlier = tf.pad(beams, [[0, 0], [0, 0], [2, 0]], constant_values=-1)
+        traits, strengths = (tf.gather(x, rows)[:, None, None] for x in (traits, strengths))
+        misfit = self.model.ngrams.of_tokens(tokens, earlier[..., -1:], earlier[..., -2:-1], traits)
+        return _GUIDE.style * strengths * misfit.style + _GUIDE.context * misfit.context
+
     def _evidence(
         self, source_ids: tf.Tensor, ids: tf.Tensor, old_labels: tf.Tensor, labels: tf.Tensor
     ) -> dict[str, tf.Tensor]:
@@ -163,6 +189,7 @@ class FluentRewriter(StyleGenerator):
             "style": tf.gather(verdict.styles(), labels, batch_dims=1),
             "fluency": tf.math.log_sigmoid(verdict.naturalness),
             "way_back": tf.reduce_sum(way_back, axis=1),
+            **dict(zip(("old", "odd"), model.ngrams.of_sentences(ids, model.traits(labels)))),
             "distance": size - kept,
             "content": kept / size,
         }

@@ -1,5 +1,6 @@
 """A pretrained encoder and decoder, made into a rewriter and its critic."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -11,6 +12,7 @@ import tensorflow as tf
 from tf_debleu import registry
 from tf_debleu.contracts import Encoded
 from tf_debleu.models.classifiers import BagOfNgramsClassifier
+from tf_debleu.models.ngram_counts import NgramCounts
 from tf_debleu.models.pretrained import PretrainedConfig, PretrainedModel
 from tf_debleu.models.styles import HasStyles, attribute_sizes_of
 from tf_debleu.models.text_model import Assets
@@ -23,6 +25,8 @@ _CODE_GAIN = 10.0
 # The log of a usual sentence's tokens, so that an untrained critic is undecided.
 _FAULT_OFFSET = 2.5
 _UNREAD = -1e4
+# With its block's number, or none if it comes before the blocks.
+_ENCODER_WEIGHT = re.compile(r"encoder\.(?!final)\w+\.(\d+)?")
 
 
 class Verdict(NamedTuple):
@@ -56,6 +60,7 @@ class FluentModel(HasStyles):
         # A logit for each value, and last for a fault, at each token.
         self._critic = keras.Variable("zeros", (width, values + 1), "float32", autocast=False)
         self.judge = BagOfNgramsClassifier(size, values, self.source.special.pad, name="judge")
+        self.ngrams = NgramCounts(attribute_sizes, self.source.special)
 
     @classmethod
     def create(cls, config: RunConfig, assets: Assets) -> Self:
@@ -66,23 +71,31 @@ class FluentModel(HasStyles):
 
     @property
     def variables(self) -> list[Any]:
-        return [*self.base.variables, self._codes, self._critic, *self.judge.weights]
+        own = [self._codes, self._critic, self.ngrams.table]
+        return [*self.base.variables, *own, *self.judge.weights]
 
     def variable_groups(self) -> dict[str, list[Any]]:
-        """The tables are never trained: they are a third of the work, and know unseen words."""
-        network = self.base.network
-        tables = {id(table): table for table in (network.embeddings, network.output_table)}
-        layers = [w for w in self.base.stored_weights().values() if id(w) not in tables]
+        """The tables and the encoder's lower half are never trained, which saves much of the work.
+
+        The tables also know the words that the corpus lacks.
+        """
+        network, weights = self.base.network, self.base.stored_weights()
+        frozen = {id(table): table for table in (network.embeddings, network.output_table)}
+        for name, weight in weights.items():
+            block = _ENCODER_WEIGHT.match(name)
+            if block and int(block[1] or 0) < len(network.encoder.blocks) // 2:
+                frozen[id(weight)] = weight
+        layers = [weight for weight in weights.values() if id(weight) not in frozen]
         return {
             "generator": [*layers, self._codes, self._critic],
-            "tables": [*tables.values()],
+            "frozen": [*frozen.values(), self.ngrams.table],
             "judge": self.judge.weights,
         }
 
     def stored_weights(self) -> dict[str, Any]:
         own = {"style.codes": self._codes, "style.critic": self._critic}
         judge = {"judge.words": self.judge.words, "judge.pairs": self.judge.pairs}
-        return self.base.stored_weights() | own | judge
+        return self.base.stored_weights() | own | judge | {"style.ngrams": self.ngrams.table}
 
     def load_safetensors(self, paths: Sequence[Path]) -> None:
         self.base.load_safetensors(paths)

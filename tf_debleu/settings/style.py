@@ -47,8 +47,8 @@ _FLUENT = {
     "dropout": 0.1,
     "batch_tokens": 600,
     "pretrain_epochs": 2,
-    "pretrain_steps": 1000,
-    "pretrain_eval_every": 250,
+    "pretrain_steps": 800,
+    "pretrain_eval_every": 200,
     "warmup_steps": 60,
     "decay_to": 0.05,
     "finetune_batch_tokens": 600,
@@ -166,7 +166,7 @@ class StyleSettings(Settings):
         None, "The pretrained model of --preset=fluent: hf://OWNER/NAME, or a folder."
     )
     rounds: int = option(
-        1, "How often --preset=fluent trains on its own best rewrites.", at_least=0, below=101
+        0, "How often --preset=fluent trains on its own best rewrites.", at_least=0, below=101
     )
     round_size: int = option(4000, "Sentences that it rewrites for each round.", at_least=1)
     lambda_d: float = option(0.1, "Weight of DEBLEU, which keeps the content.", at_least=0)

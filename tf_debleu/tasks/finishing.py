@@ -18,7 +18,9 @@ def finish(
     notify: Callable[[str], None],
 ) -> None:
     settings, best = task.config.settings, progress.best or {}
-    notify(f"Scoring the best weights, from step {best['step']}.")
+    notify(
+        f"Scoring the {'last' if task.KEEPS_LAST else 'best'} weights, from step {best['step']}."
+    )
     if not best["score"]:
         notify("Every dev score was 0, so those are the last. BLEU needs four-word matches.")
     # A run that has scored its test set keeps that score.

@@ -25,6 +25,9 @@ _SAMPLED_LINES = 5000
 
 
 class FluentTransfer(StyleTransfer):
+    # The dev score cannot see a broken sentence, or the critic, which improves to the end.
+    KEEPS_LAST = True
+
     def __init__(self, settings: StyleSettings, corpus: LabelledCorpus) -> None:
         super().__init__(settings, corpus)
         gaps = _CLITIC.findall("\n".join(spread(self._lines, _SAMPLED_LINES)))
@@ -34,6 +37,7 @@ class FluentTransfer(StyleTransfer):
     def examples(self, model: Any, config: RunConfig) -> Examples:
         """The corpus as it is. It sets the length of an epoch, and the critic reads it."""
         examples = super().examples(model, config)
+        model.ngrams.count(examples.source_ids, model.traits(examples.labels))
         self._mean_length = float(examples.source_ids.row_lengths().numpy().mean()) + 1
         return examples
 

@@ -102,6 +102,7 @@ class Job:
             self.notify,
             self.show_progress,
             start_is_trained=bool(settings.init_from or (assets.files and task.SCORES_UNTOUCHED)),
+            keeps_last=task.KEEPS_LAST,
             jit_compile=settings.jit_compile,
             profile=settings.profile,
         ).train()

@@ -33,6 +33,7 @@ class Task(abc.ABC):
     """A subclass is made from its settings and from the corpus that they load."""
 
     CHOSEN_BY: ClassVar[str]  # the dev score that makes weights the best
+    KEEPS_LAST: ClassVar = False  # whether the last weights count as the best, whatever that says
     AFTER_DEMO: ClassVar[str]
     SCORES_UNTOUCHED: ClassVar = False  # whether a pretrained model can do the task as it comes
 

@@ -1,7 +1,7 @@
 """The one spelling in which a pretrained rewriter reads and writes, however a text was typed.
 
 A corpus may be lower-cased and tokenised, or only one of its styles. In this spelling such habits
-leave no trace, and `surface.py` puts back those of each source.
+leave no trace, and `respelling.py` puts back those of each source.
 """
 
 import tensorflow as tf

@@ -45,6 +45,7 @@ class Loop:
     notify: Callable[[str], None] = tqdm.write
     show_progress: bool = True
     start_is_trained: bool = False  # If so, the starting weights may turn out to be the best.
+    keeps_last: bool = False
     jit_compile: bool = False
     profile: bool = False
 
@@ -160,7 +161,8 @@ class Loop:
         seconds = progress.current.seconds + sum(done["seconds"] for done in progress.finished)
         self._journal.record(phase_name, "dev", scores)
         self._journal.record(phase_name, "train", {"seconds": seconds})
-        improved = self._state.keep_if_best(phase_name, scores[self.chosen_by])
+        improved = self._state.keep_if_best(phase_name, scores[self.chosen_by], self.keeps_last)
+        improved &= not self.keeps_last
         summary = "  ".join(f"{name} {value:.2f}" for name, value in scores.items())
         lines = [f"step {progress.step}  dev {summary}{'  (best so far)' if improved else ''}"]
         self.notify("\n".join(lines + [f"    {text}\n    -> {output}" for text, output in samples]))

@@ -37,11 +37,11 @@ class TrainingState:
         state, self._saved_state = self._saved_state[-count:], []
         return state
 
-    def keep_if_best(self, phase: str, score: float) -> bool:
+    def keep_if_best(self, phase: str, score: float, anyway: bool = False) -> bool:
         progress = self.progress
         # While the score is stuck at 0 it ranks nothing, and later weights are the better guess.
         record = progress.best["score"] if progress.best else 0
-        if record and score <= record:
+        if record and score <= record and not anyway:
             return False
         progress.best = {"phase": phase, "step": progress.step, "score": score}
         self.best_weights.clear()  # First, so that there are never two copies.
