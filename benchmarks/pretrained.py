@@ -24,7 +24,7 @@ from tf_debleu.run_folder import RunFolder
 
 T5 = {"model": "hf://google-t5/t5-small"}
 TRANSFORMER = {"model": "transformer", "max_length": 256}
-# The Transformer's steps are about six times quicker. These give it at least T5's time.
+# The Transformer's steps are about six times quicker than T5's.
 WEBNLG = {
     "t5-small": T5 | {"pretrain_steps": 1000},
     "transformer": TRANSFORMER | {"pretrain_steps": 12_000},

@@ -29,7 +29,7 @@ ROWS = [
 ] * 5
 random.Random(0).shuffle(ROWS)
 DATA = {"train": ROWS, "dev": ROWS[:12], "test": ROWS[:12]}
-QUICK = {"round_size": 20, "beam_size": 3, "dropout": 0.0, "verbose": False}
+QUICK = {"rounds": 1, "round_size": 20, "beam_size": 3, "dropout": 0.0, "verbose": False}
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,7 @@
 
     python -m tests.formats.record
 
-Run it once for each new format version. Nothing is learned, so the weights stay random.
+Run it for each new format version or model. Nothing is learned, so the weights stay random.
 """
 
 import contextlib
@@ -22,7 +22,7 @@ from tf_debleu.run_folder import FORMAT_VERSION, RunFolder, write_json
 from tf_debleu.settings.style import StyleSettings
 from tf_debleu.settings.translation import TranslationSettings
 from tf_debleu.stored_arrays import read_arrays
-from tf_debleu.tasks import style_transfer, translation
+from tf_debleu.tasks import fluent, style_transfer, translation
 from tf_debleu.tasks.job import Job
 
 _TINY = {
@@ -41,6 +41,8 @@ _TRANSLATION = {"objective": "ce", "layers": 1, "anneal_learning_rate": 1e-30}
 
 
 def record(task, line, path, **pretrained):
+    if path.exists():
+        return
     run = RunFolder(path)
     Job(task, run, **pretrained).complete()
     write_json(path / "expected.json", {line: load_generator(run).n_best([line], 2)[0]})
@@ -52,7 +54,7 @@ def record(task, line, path, **pretrained):
 
 if __name__ == "__main__":
     folder = Path(__file__).resolve().parent / f"v{FORMAT_VERSION}"
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     reviews, pairs = load_labelled(None), load_parallel(None, None, None)
     settings = StyleSettings.resolve(lambda_c=0, lambda_d=0, **_TINY | _STYLE)
     still = dataclasses.replace(style_transfer.JUDGE_UPDATE, learning_rate=0.0)
@@ -72,3 +74,10 @@ if __name__ == "__main__":
             )
             start = {"files": files, "weight_files": files.weight_files()}
             record(task, pairs.dev.sources[0], folder / model, **start)
+            if model == "t5":
+                sizes = ("embedding_size", "encoder_size", "hidden_size")
+                given = {name: value for name, value in _TINY.items() if name not in sizes}
+                settings = StyleSettings.resolve(files.architecture, model=model, **given)
+                with mock.patch.object(fluent, "JUDGE_UPDATE", still):
+                    task = fluent.FluentTransfer(settings, reviews)
+                    record(task, "the food was terrible .", folder / "fluent", **start)
