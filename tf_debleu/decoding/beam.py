@@ -75,7 +75,7 @@ def beam_search(
         slot = tf.one_hot(t, max_steps, dtype=tf.int32)
         ids = tf.gather(search.live.ids, parents, batch_dims=1) + tokens[..., None] * slot
 
-        penalty = ((6 + tf.cast(t, tf.float32)) / 6) ** length_penalty
+        penalty = length_divisor(t + 1, length_penalty)
         ends = tf.equal(tokens, end_id)
         # An EOS outside the beam proper is ignored, or a beam of one would differ from greedy.
         accepted = ends & (tf.range(2 * beam_size) < beam_size) & (scores > IMPOSSIBLE / 2)
@@ -116,6 +116,11 @@ def beam_search(
         (tf.TensorShape([]), any_rows._replace(live=any_size), any_size),
     )[-1]
     return Hypotheses(decoder.special.cut_at_end(ids), scores)
+
+
+def length_divisor(lengths: tf.Tensor, length_penalty: float) -> tf.Tensor:
+    """The lengths count the end token."""
+    return ((5 + tf.cast(lengths, tf.float32)) / 6) ** length_penalty
 
 
 def _next_tokens(

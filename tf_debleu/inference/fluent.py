@@ -6,9 +6,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_debleu.contracts import Encoded
-from tf_debleu.decoding.beam import IMPOSSIBLE, beam_search
-from tf_debleu.decoding.unroll import token_log_probs
+from tf_debleu.decoding.beam import IMPOSSIBLE, beam_search, length_divisor
 from tf_debleu.inference.generator import LINES, StyleRequest, passages, similar_lengths
 from tf_debleu.inference.rewriter import StyleGenerator
 from tf_debleu.models.fluent import FluentModel
@@ -25,16 +23,10 @@ _MOST_TOKENS = 256
 _ROOM_TO_GROW = 8
 # What a rewrite that lost a name or a number pays, in nats, once its source has taken its place.
 _SPOILED = 20.0
-# The weights of a candidate's evidence. `--rerank` and `--strength` scale the style's.
-_WEIGHTS = {
-    "search": 1.0,
-    "style": 3.0,
-    "fluency": 1.0,
-    "way_back": 0.5,
-    "distance": -1.0,
-    "old": 0.0,
-    "odd": 0.0,
-}
+# The weights of a candidate's evidence, fitted to model-labelled rewrites of Yelp's dev sentences.
+# `--rerank` and `--strength` scale the style's. The guide finds good candidates but ranks them
+# poorly, so what it added to their scores is taken out again.
+_WEIGHTS = {"search": 1.0, "guidance": -1.0, "style": 5.5, "fluency": 0.5, "distance": -0.3}
 _GUIDE = Misfit(style=1.2, context=0.4)
 
 
@@ -120,8 +112,7 @@ class FluentRewriter(StyleGenerator):
         tokens = whole[:, : self._most_ids - 1]
         source_ids = special.as_sentences(pieces.ids(tokens))
         encoded = model.encode(source_ids, training=False)
-        own_styles = model.criticise(encoded).styles()
-        labels = self._names.whole_styles(request.labels, lambda: own_styles)
+        labels = self._names.whole_styles(request.labels, lambda: model.criticise(encoded).styles())
         lengths = special.token_count(source_ids)
         ids, scores = beam_search(
             model.decoder,
@@ -146,10 +137,9 @@ class FluentRewriter(StyleGenerator):
         ids, copies = special.widened(ids, width), special.widened(source_ids, width)
         ids = tf.where(usable[..., None], ids, copies[:, None])
 
-        old_labels = tf.argmax(own_styles, axis=1, output_type=tf.int32)
-        # A beam at a time, or the logits of the way back would fill the memory.
+        # A beam at a time, so that memory does not grow with their number.
         evidence = tf.map_fn(
-            lambda beam: self._evidence(source_ids, beam, old_labels, labels),
+            lambda beam: self._evidence(source_ids, beam, labels, request.strengths),
             tf.transpose(ids, [1, 0, 2]),
             fn_output_signature=dict.fromkeys([*_WEIGHTS, "content"][1:], tf.TensorSpec([None])),
             parallel_iterations=1,
@@ -169,17 +159,16 @@ class FluentRewriter(StyleGenerator):
         earlier = tf.pad(beams, [[0, 0], [0, 0], [2, 0]], constant_values=-1)
         traits, strengths = (tf.gather(x, rows)[:, None, None] for x in (traits, strengths))
         misfit = self.model.ngrams.of_tokens(tokens, earlier[..., -1:], earlier[..., -2:-1], traits)
-        return _GUIDE.style * strengths * misfit.style + _GUIDE.context * misfit.context
+        return _guidance(misfit, strengths)
 
     def _evidence(
-        self, source_ids: tf.Tensor, ids: tf.Tensor, old_labels: tf.Tensor, labels: tf.Tensor
+        self, source_ids: tf.Tensor, ids: tf.Tensor, labels: tf.Tensor, strengths: tf.Tensor
     ) -> dict[str, tf.Tensor]:
         """On one rewrite `[B, T]` of each source."""
         model, special = self.model, self.source.special
         ids = ids[:, : tf.maximum(tf.reduce_max(special.token_count(ids)), 1)]
-        encoded: Encoded = model.encode(ids, training=False)
-        verdict = model.criticise(encoded)
-        way_back = token_log_probs(model.decoder, model.in_style(encoded, old_labels), source_ids)
+        verdict = model.criticise(model.encode(ids, training=False))
+        guidance = _guidance(model.ngrams.of_sentences(ids, model.traits(labels)), strengths)
         likeness = tf.matmul(*map(model.token_vectors, (source_ids, ids)), transpose_b=True)
         source_mask, mask = special.token_mask(source_ids), special.token_mask(ids)
         likeness = tf.where(source_mask[..., None] & mask[:, None], tf.nn.relu(likeness), 0.0)
@@ -188,11 +177,14 @@ class FluentRewriter(StyleGenerator):
         return {
             "style": tf.gather(verdict.styles(), labels, batch_dims=1),
             "fluency": tf.math.log_sigmoid(verdict.naturalness),
-            "way_back": tf.reduce_sum(way_back, axis=1),
-            **dict(zip(("old", "odd"), model.ngrams.of_sentences(ids, model.traits(labels)))),
+            "guidance": guidance / length_divisor(special.token_count(ids), self._length_penalty),
             "distance": size - kept,
             "content": kept / size,
         }
+
+
+def _guidance(misfit: Misfit, strengths: tf.Tensor) -> tf.Tensor:
+    return _GUIDE.style * strengths * misfit.style + _GUIDE.context * misfit.context
 
 
 def _best(ranked: Ranked) -> dict[str, tf.Tensor]:

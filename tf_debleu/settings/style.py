@@ -60,7 +60,7 @@ _FLUENT = {
     "top_k": 8,
     "feedback_gradient": False,
     "rerank": 1.0,
-    "beam_size": 10,
+    "beam_size": 8,
     "length_penalty": 0.0,
 }
 _FLUENT_DEMO = {"pretrain_steps": 100, "finetune_steps": 20, "round_size": 200, "dev_size": 60}
