@@ -422,6 +422,8 @@ py_library(
     deps = [
         ":base",
         ":decoding",
+        ":models",
+        ":tensors",
         ":tests/tiny",
     ],
 )

@@ -17,7 +17,10 @@ from tf_debleu.tasks.job import Job
 from tf_debleu.training.checkpoint import Checkpoint
 from tf_debleu.training.trainer import Trainer
 
-MODELS = {1: ["style", "lstm", "transformer"], 2: ["style", "lstm", "transformer", "t5", "bart"]}
+MODELS = {
+    1: ["style", "lstm", "transformer"],
+    2: ["style", "lstm", "transformer", "t5", "bart", "fluent"],
+}
 
 
 @pytest.mark.parametrize(

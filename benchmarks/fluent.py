@@ -1,0 +1,90 @@
+"""Trains the fluent preset on Yelp, and writes the rewrites that `rating_sheet.py` compares.
+
+    python benchmarks/fluent.py --data=YELP [--parts=decoding,rounds,test]
+
+`decoding` and `rounds` rewrite dev sentences with one part changed. `test` rewrites the first test
+sentences with their confidences, and times that. What has been written is not made again.
+"""
+
+import functools
+import random
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+from _runs import Runs, check_parts
+from absl import app, flags
+
+import tf_debleu
+from tf_debleu.corpora import load_labelled
+from tf_debleu.inference import fluent
+from tf_debleu.models.ngram_counts import Misfit
+from tf_debleu.run_folder import RunFolder, write_lines
+
+_PARTS = ("decoding", "rounds", "test")
+_DEV_LINES, _TEST_LINES = 100, 200
+# Changes to the constants of the search.
+_DECODINGS: dict[str, dict[str, Any]] = {
+    "default": {"_GUIDE": fluent._GUIDE},
+    "no_guide": {"_GUIDE": Misfit(0.0, 0.0)},
+    "no_ranking": {"_WEIGHTS": dict.fromkeys(fluent._WEIGHTS, 0.0) | {"search": 1.0}},
+}
+_ROUNDS: dict[str, dict[str, float]] = {
+    "round": {},
+    "round_critic_debleu": {"lambda_c": 0.1, "lambda_d": 0.1},
+    "round_critic": {"lambda_c": 0.1},
+}
+
+
+def rewrite(path: Path, lines: Sequence[Sequence[str]], prefix: Path) -> None:
+    """`lines` are the negative and the positive sentences."""
+    if Path(f"{prefix}.1").exists():
+        return
+    run, styles = tf_debleu.load(path), RunFolder(path).config()["styles"]
+    run.rewrite(lines[0][:1], style=styles[1])  # Tracing is not timed.
+    start = time.perf_counter()
+    for old, part in enumerate(lines):
+        rewrites = run.rewrite(part, style=styles[1 - old])
+        write_lines(Path(f"{prefix}.confidence.{old}"), [str(r.confidence) for r in rewrites])
+        write_lines(Path(f"{prefix}.{old}"), [r.text for r in rewrites])
+    rate = sum(map(len, lines)) / (time.perf_counter() - start)
+    print(f"{prefix}: {rate:.1f} sentences a second", flush=True)
+
+
+def train_round(path: Path, start: Path, options: dict[str, float]) -> None:
+    """Every round would make the same pairs, so they share them."""
+    shared = functools.partial(RunFolder.pairs_file, RunFolder(path.with_name("rounds")))
+    given = {"preset": "fluent", "rounds": 1, "round_size": 2000, "dev_size": 20} | options
+    with mock.patch.object(RunFolder, "pairs_file", staticmethod(shared)):
+        data = flags.FLAGS.data
+        tf_debleu.train(
+            "style_transfer", data, run_dir=path, init_from=start, score_test=False, **given
+        )
+
+
+def main(_: list[str]) -> None:
+    parts, folder = flags.FLAGS.parts, Path(flags.FLAGS.folder)
+    check_parts(parts, _PARTS)
+    runs = Runs("trainers.style_transfer", folder, data=flags.FLAGS.data, preset="fluent")
+    start, corpus = runs.train("yelp", "test" in parts).path, load_labelled(flags.FLAGS.data)
+    dev = [random.Random(0).sample(list(corpus.dev[s]), _DEV_LINES) for s in corpus.styles]
+    for style, lines in enumerate(dev):
+        write_lines(folder / f"dev/sources.{style}", lines)
+    for name, changes in _DECODINGS.items() if "decoding" in parts else ():
+        with mock.patch.multiple(fluent, **changes):
+            rewrite(start, dev, folder / "dev" / name)
+    for name, options in _ROUNDS.items() if "rounds" in parts else ():
+        if not RunFolder(folder / name).results_file.exists():
+            train_round(folder / name, start, options)
+        rewrite(folder / name, dev, folder / "dev" / name)
+    if "test" in parts:
+        rewrite(start, [corpus.test[s][:_TEST_LINES] for s in corpus.styles], folder / "test/ours")
+
+
+if __name__ == "__main__":
+    flags.DEFINE_string("data", "yelp", "As for the trainer.")
+    flags.DEFINE_list("parts", list(_PARTS), "Which to run.")
+    flags.DEFINE_string("folder", "runs/fluent", "Where the runs and rewrites are kept.")
+    app.run(main)
