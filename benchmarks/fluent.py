@@ -54,10 +54,13 @@ def rewrite(path: Path, lines: Sequence[Sequence[str]], prefix: Path) -> None:
 
 
 def train_round(path: Path, start: Path, options: dict[str, float]) -> None:
-    """Every round would make the same pairs, so they share them."""
+    """Every round would make the same pairs, so they share them. Its dev scores are not used."""
     shared = functools.partial(RunFolder.pairs_file, RunFolder(path.with_name("rounds")))
-    given = {"preset": "fluent", "rounds": 1, "round_size": 2000, "dev_size": 20} | options
-    with mock.patch.object(RunFolder, "pairs_file", staticmethod(shared)):
+    given = {"preset": "fluent", "rounds": 1, "round_size": 2000} | options
+    with (
+        mock.patch.object(RunFolder, "pairs_file", staticmethod(shared)),
+        mock.patch.dict("tf_debleu.settings.style._FLUENT", dev_size=20),
+    ):
         data = flags.FLAGS.data
         tf_debleu.train(
             "style_transfer", data, run_dir=path, init_from=start, score_test=False, **given
