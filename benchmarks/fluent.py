@@ -2,8 +2,9 @@
 
     python benchmarks/fluent.py --data=YELP [--parts=decoding,rounds,test]
 
-`decoding` and `rounds` rewrite dev sentences with one part changed. `test` rewrites the first test
-sentences with their confidences, and times that. What has been written is not made again.
+The preset's two phases are trained as two runs, so that variants can share the first. `decoding`
+and `rounds` rewrite dev sentences with each variant. `test` scores the preset, and times it on the
+first test sentences. What has been written is not made again.
 """
 
 import functools
@@ -15,6 +16,7 @@ from typing import Any
 from unittest import mock
 
 from _runs import Runs, check_parts
+from _soft_terms import SoftTerms
 from absl import app, flags
 
 import tf_debleu
@@ -27,14 +29,15 @@ _PARTS = ("decoding", "rounds", "test")
 _DEV_LINES, _TEST_LINES = 100, 200
 # Changes to the constants of the search.
 _DECODINGS: dict[str, dict[str, Any]] = {
-    "default": {"_GUIDE": fluent._GUIDE},
+    "no_round": {"_GUIDE": fluent._GUIDE},
     "no_guide": {"_GUIDE": Misfit(0.0, 0.0)},
     "no_ranking": {"_WEIGHTS": dict.fromkeys(fluent._WEIGHTS, 0.0) | {"search": 1.0}},
 }
+# The terms that a round adds to the preset's.
 _ROUNDS: dict[str, dict[str, float]] = {
     "round": {},
-    "round_critic_debleu": {"lambda_c": 0.1, "lambda_d": 0.1},
-    "round_critic": {"lambda_c": 0.1},
+    "round_critic": {"attribute": 0.1},
+    "round_critic_debleu": {"attribute": 0.1, "debleu": 0.1},
 }
 
 
@@ -53,37 +56,38 @@ def rewrite(path: Path, lines: Sequence[Sequence[str]], prefix: Path) -> None:
     print(f"{prefix}: {rate:.1f} sentences a second", flush=True)
 
 
-def train_round(path: Path, start: Path, options: dict[str, float]) -> None:
+def after_round(name: str, start: Path, score_test: bool = False) -> Path:
     """Every round would make the same pairs, so they share them. Its dev scores are not used."""
-    shared = functools.partial(RunFolder.pairs_file, RunFolder(path.with_name("rounds")))
-    given = {"preset": "fluent", "rounds": 1, "round_size": 2000} | options
+    run = RunFolder(start.with_name(name))
+    if run.results_file.exists() and (not score_test or "test" in run.results()):
+        return run.path
+    shared = functools.partial(RunFolder.pairs_file, RunFolder(start.with_name("rounds")))
+    given = {"preset": "fluent", "rounds": 1, "init_from": start, "score_test": score_test}
     with (
         mock.patch.object(RunFolder, "pairs_file", staticmethod(shared)),
         mock.patch.dict("tf_debleu.settings.style._FLUENT", dev_size=20),
+        mock.patch.dict("tf_debleu.tasks.fluent._TERMS", _ROUNDS[name]),
+        mock.patch("tf_debleu.tasks.fluent.FluentTerms", SoftTerms),
     ):
-        data = flags.FLAGS.data
-        tf_debleu.train(
-            "style_transfer", data, run_dir=path, init_from=start, score_test=False, **given
-        )
+        return tf_debleu.train("style_transfer", flags.FLAGS.data, run_dir=run.path, **given).path
 
 
 def main(_: list[str]) -> None:
     parts, folder = flags.FLAGS.parts, Path(flags.FLAGS.folder)
     check_parts(parts, _PARTS)
     runs = Runs("trainers.style_transfer", folder, data=flags.FLAGS.data, preset="fluent")
-    start, corpus = runs.train("yelp", "test" in parts).path, load_labelled(flags.FLAGS.data)
+    start, corpus = runs.train("yelp", False, rounds=0).path, load_labelled(flags.FLAGS.data)
     dev = [random.Random(0).sample(list(corpus.dev[s]), _DEV_LINES) for s in corpus.styles]
     for style, lines in enumerate(dev):
         write_lines(folder / f"dev/sources.{style}", lines)
     for name, changes in _DECODINGS.items() if "decoding" in parts else ():
         with mock.patch.multiple(fluent, **changes):
             rewrite(start, dev, folder / "dev" / name)
-    for name, options in _ROUNDS.items() if "rounds" in parts else ():
-        if not RunFolder(folder / name).results_file.exists():
-            train_round(folder / name, start, options)
-        rewrite(folder / name, dev, folder / "dev" / name)
+    for name in _ROUNDS if "rounds" in parts else ():
+        rewrite(after_round(name, start), dev, folder / "dev" / name)
     if "test" in parts:
-        rewrite(start, [corpus.test[s][:_TEST_LINES] for s in corpus.styles], folder / "test/ours")
+        test = [corpus.test[style][:_TEST_LINES] for style in corpus.styles]
+        rewrite(after_round("round", start, score_test=True), test, folder / "test/ours")
 
 
 if __name__ == "__main__":

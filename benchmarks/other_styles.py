@@ -96,7 +96,7 @@ def outputs_of(trainer: str, folder: Path, splits: Splits) -> list[str]:
     if not (path := folder.with_suffix(".txt")).exists():
         fluent, rows = trainer == "style_transfer", splits["test"]
         data = {name: (unpaired if fluent else paired)(part) for name, part in splits.items()}
-        given = {"model": flags.FLAGS.model, "max_steps": flags.FLAGS.max_steps}
+        given = {name: flags.FLAGS[name].value for name in ("model", "max_steps", "precision")}
         given |= {} if fluent else {"objective": "ce"}
         run = tf_debleu.train(trainer, data, run_dir=folder, score_test=False, **given)
         outputs = []
@@ -133,5 +133,6 @@ if __name__ == "__main__":
     flags.DEFINE_list("trainers", "style_transfer,translation", "Which to train.")
     flags.DEFINE_string("model", "hf://facebook/bart-base", "What both start from.")
     flags.DEFINE_integer("max_steps", None, "For a trial: the most steps in a phase.")
+    flags.DEFINE_string("precision", None, "As for the trainers.")
     flags.DEFINE_string("folder", "runs/other_styles", "Where the runs are kept.")
     app.run(main)

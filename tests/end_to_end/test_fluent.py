@@ -97,11 +97,11 @@ def test_the_export_writes_what_was_scored_and_takes_any_line(run):
 
 
 def test_a_run_stopped_while_it_rewrites_ends_with_the_same_weights(tmp_path, monkeypatch):
-    """With two attributes, BART's special ids, and the soft terms."""
+    """With two attributes, and BART's special ids."""
     tiny_pretrained.write_model("bart", tmp_path / "model")
     rows = [row | {"size": ["big", "small"]["soup" in row["text"]]} for row in ROWS]
     options = QUICK | {"model": tmp_path / "model", "max_steps": 2, "score_test": False}
-    options |= {"label_column": "label,size", "lambda_c": 0.1, "lambda_d": 0.1, "beam_size": 1}
+    options |= {"label_column": "label,size", "beam_size": 1}
 
     def train(name):
         data = {"train": rows, "dev": rows[:4], "test": rows[:4]}

@@ -4,7 +4,6 @@ import enum
 import functools
 from typing import Any, NamedTuple
 
-import keras
 import numpy as np
 import tensorflow as tf
 
@@ -14,14 +13,12 @@ from tf_debleu.decoding import feeds
 from tf_debleu.decoding.unroll import token_log_probs
 from tf_debleu.models.fluent import FluentModel, Verdict
 from tf_debleu.objectives.shares import share_of_mean
-from tf_debleu.objectives.soft_decode import sequence_loss, soft_decode
-from tf_debleu.settings.style import StyleSettings
 
 _MOST_OF_A_STYLE = 100_000
 _JUDGE_ROWS = 256
 # The critic's own sentences are up to this many tokens shorter than the batch's.
 _LENGTH_SPREAD = 3
-_DRAW, _SPLICE, _JUDGE, _STYLE, _DECODE = range(5)
+_DRAW, _SPLICE, _JUDGE = range(3)
 
 
 class Writer(enum.IntEnum):
@@ -66,10 +63,8 @@ class _Read(NamedTuple):
 class FluentTerms:
     """The terms of one batch, which share one pass of the encoder. Call it with a term's name."""
 
-    def __init__(
-        self, model: FluentModel, settings: StyleSettings, pool: Pool, knobs: Knobs, batch: Batch
-    ) -> None:
-        self._model, self._settings, self._pool, self._batch = model, settings, pool, batch
+    def __init__(self, model: FluentModel, pool: Pool, knobs: Knobs, batch: Batch) -> None:
+        self._model, self._pool, self._batch = model, pool, batch
         self._special = model.source.special
         self._labels, self._source_writers, self._target_writers = tf.unstack(batch.labels, 3, 1)
 
@@ -102,19 +97,6 @@ class FluentTerms:
         ids, labels = self._pool.draw(_JUDGE_ROWS, self._seed(_JUDGE))
         logits = self._model.by_style(self._model.judge(ids))
         return share_of_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits))
-
-    def attribute(self) -> tf.Tensor:
-        """The critic's cross-entropy on a soft rewrite. It leaves the critic's weights alone."""
-        model, (ids, labels, tokens) = self._model, self._soft_rewrite
-        weights = model.variable_groups()["generator"]
-        with keras.StatelessScope([(w, tf.stop_gradient(w.value)) for w in weights]):
-            mask = self._special.token_mask(ids)
-            verdict = model.criticise(model.base.encode_tokens(tokens, mask, training=False))
-        return share_of_mean(-tf.gather(verdict.styles(), labels, batch_dims=1))
-
-    def debleu(self) -> tf.Tensor:
-        ids, _, tokens = self._soft_rewrite
-        return sequence_loss("debleu", self._settings, self._special, ids[:, None], tokens)
 
     def _seed(self, purpose: int) -> tf.Tensor:
         return feeds.derive_seed(self._batch.seed, purpose)
@@ -164,13 +146,3 @@ class FluentTerms:
     @functools.cached_property
     def _verdict(self) -> Verdict:
         return self._model.criticise(self._encoded)
-
-    @functools.cached_property
-    def _soft_rewrite(self) -> tuple[tf.Tensor, tf.Tensor, Any]:
-        """The pool's sentences, other styles for them, and their soft tokens in those."""
-        model, (ids, labels) = self._model, self._drawn
-        labels = model.other_styles(labels, self._seed(_STYLE))
-        source = tf.nest.map_structure(tf.stop_gradient, model.encode(ids, training=False))
-        encoded, seed = model.in_style(source, labels), self._seed(_DECODE)
-        tokens = soft_decode(model.decoder, encoded, ids, {}, self._settings, seed, training=False)
-        return ids, labels, tokens

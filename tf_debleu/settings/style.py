@@ -55,10 +55,6 @@ _FLUENT = {
     "finetune_steps": 150,
     "eval_every": 150,
     "dev_size": 300,
-    "lambda_c": 0.0,
-    "lambda_d": 0.0,
-    "top_k": 8,
-    "feedback_gradient": False,
     "rerank": 1.0,
     "beam_size": 8,
     "length_penalty": 0.0,
@@ -70,6 +66,8 @@ _OF_THE_VAE = (
     "hidden_size",
     "attention",
     "language_model",
+    "lambda_c",
+    "lambda_d",
     "lambda_lm",
     "lambda_z",
     "lambda_u",
@@ -79,6 +77,11 @@ _OF_THE_VAE = (
     "debleu_on",
     "word_noise",
     "masks",
+    "feed",
+    "temperature",
+    "top_k",
+    "feedback_gradient",
+    "free_length",
     "patience",
     "collapse_below",
 )
@@ -166,9 +169,9 @@ class StyleSettings(Settings):
         None, "The pretrained model of --preset=fluent: hf://OWNER/NAME, or a folder."
     )
     rounds: int = option(
-        0, "How often --preset=fluent trains on its own best rewrites.", at_least=0, below=101
+        1, "How often --preset=fluent trains on its own best rewrites.", at_least=0, below=101
     )
-    round_size: int = option(4000, "Sentences that it rewrites for each round.", at_least=1)
+    round_size: int = option(2000, "Sentences that it rewrites for each round.", at_least=1)
     lambda_d: float = option(0.1, "Weight of DEBLEU, which keeps the content.", at_least=0)
     lambda_c: float = option(1.5, "Weight of the classifier, which sets the style.", at_least=0)
     lambda_lm: float = option(0.0, "Weight of the language model as a discriminator.", at_least=0)
@@ -233,8 +236,6 @@ class StyleSettings(Settings):
                 "--preset=fluent makes its pairs as it goes, on one machine and in many shapes. "
                 "Leave out --strategy=multi_worker and --jit_compile."
             )
-        if self.free_length:
-            raise InputError("--preset=fluent has no --free_length. Leave it out.")
 
     def _check_terms(self) -> None:
         if self.init_from and not self.added_terms:
@@ -251,9 +252,6 @@ class StyleSettings(Settings):
     @property
     def added_terms(self) -> dict[str, float]:
         """What fine-tuning adds to the terms of pretraining."""
-        if self.model:
-            terms = {"attribute": self.lambda_c, "debleu": self.lambda_d}
-            return {name: weight for name, weight in terms.items() if weight}
         terms = {
             "attribute": self.lambda_c,
             "debleu" if self.content_loss == "debleu" else "aligned_ce": self.lambda_d,

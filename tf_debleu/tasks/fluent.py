@@ -51,7 +51,7 @@ class FluentTransfer(StyleTransfer):
         steps = capped_steps(
             length(s.finetune_epochs, s.finetune_steps, steps_per_epoch(tokens)), s
         )
-        update = Update("generator", _TERMS | s.added_terms, rate, s.warmup_steps // 4, s.decay_to)
+        update = Update("generator", _TERMS, rate, s.warmup_steps // 4, s.decay_to)
         names = [f"round_{number + 1}" for number in range(s.rounds)]
         return phases + [Phase(name, [update], steps, tokens, s.eval_every) for name in names]
 
@@ -70,7 +70,7 @@ class FluentTransfer(StyleTransfer):
     def objective(self, model: Any, examples: Examples) -> Objective:
         longest = min(self.settings.max_length, (model.max_positions or 10**6) - 1)
         pool = Pool(examples, longest, self.settings.seed)
-        return functools.partial(FluentTerms, model, self.settings, pool)
+        return functools.partial(FluentTerms, model, pool)
 
     def outcome(self, generator: Any, split: str, untouched: Any = None) -> Outcome:
         """Dev is sampled, as in training. Samples include the surest and the least sure."""
