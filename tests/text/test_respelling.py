@@ -32,6 +32,7 @@ def test_a_sentence_has_one_plain_spelling_however_it_was_typed(line):
     [
         "Luigi's $4.50 PIZZA (thin-crust) wasn't ready at 10:45...",
         "it was n't ready , and i ca n't wait .",
+        "it 's late , and i can 't wait , so don 't go .",
         "Écoutez : « Beşiktaş » 🙂 e.g. www.x.org/a?b=1",
         "服务很好。",
     ],
@@ -49,6 +50,8 @@ def test_a_copy_comes_back_as_it_was_typed(line, detached):
         ("The food was GREAT!", "The food was awful!", True, "The food was AWFUL!"),
         ("Great, we liked it.", "Bad, I didn't like it.", True, "Bad, I didn't like it."),
         ("it was good .", "It wasn't good.", True, "it was n't good ."),
+        ("we don 't give a hoot .", "We don't care.", False, "we don 't care ."),
+        ("i can 't , it is .", "I can't, it isn't.", True, "i can 't , it isn 't ."),
         ("It is good .", "It's good.", False, "It's good ."),
     ],
 )

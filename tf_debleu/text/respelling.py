@@ -31,6 +31,20 @@ def respelled(
     `detached_clitics` says whether the corpus writes "was n't". That decides where a tokenised
     source has no such word of its own.
     """
+    # Moses writes "don 't", which splits into other words than the rewrite's "don't".
+    typed, apart = tf.strings.reduce_join(sources, axis=1), r"(?i)(\pLn) (['’]t)\b"
+    text = _respelled(words, words.split(tf.strings.regex_replace(typed, apart, r"\1\2")), outputs)
+    like_moses = tf.strings.regex_replace(text, r"(?i)(\pL) ?(n)(['’]t)\b", r"\1\2 \3")
+    text = tf.where(_has(typed, apart), like_moses, text)
+    detached = rf"(\pL){SPACE}+({CLITIC})"
+    if detached_clitics:
+        return text
+    return tf.where(_has(typed, detached), text, tf.strings.regex_replace(text, detached, r"\1\2"))
+
+
+def _respelled(
+    words: WordTokenizer, sources: tf.RaggedTensor, outputs: tf.RaggedTensor
+) -> tf.Tensor:
     sides = [lookup_form(side) for side in (sources, outputs)]
     forms, numbers = tf.unique(tf.concat([side.values for side in sides], axis=0))
     numbers = tf.split(numbers + len(SPECIAL_TOKENS), [tf.size(s.values) for s in sides], num=2)
@@ -47,11 +61,7 @@ def respelled(
     text = tf.where(_has(source, rf"^{SPACE}*\p{{Lu}}"), _capitalised(text), text)
 
     writes_i = _has(source, r"\p{Lu}") & ~_has(source, r"\bi\b")
-    text = tf.where(writes_i, tf.strings.regex_replace(text, r" i( |['’]|$)", r" I\1"), text)
-    detached = rf"(\pL){SPACE}+({CLITIC})"
-    if detached_clitics:
-        return text
-    return tf.where(_has(source, detached), text, tf.strings.regex_replace(text, detached, r"\1\2"))
+    return tf.where(writes_i, tf.strings.regex_replace(text, r" i( |['’]|$)", r" I\1"), text)
 
 
 def _has(text: tf.Tensor, pattern: str) -> tf.Tensor:
