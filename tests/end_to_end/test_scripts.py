@@ -42,7 +42,7 @@ def trained(task, folder, monkeypatch):
     # The report and the scores are slow, and tested elsewhere.
     monkeypatch.setattr("tf_debleu.reports.write_report", lambda _: None)
     monkeypatch.setattr(task, "outcome", lambda *_: Outcome({}, {}, {}))
-    monkeypatch.setattr(task, "evaluate", lambda *_: Evaluation({task.chosen_by: 0.0}, []))
+    monkeypatch.setattr(task, "evaluate", lambda *_: Evaluation({task.CHOSEN_BY: 0.0}, []))
     run = RunFolder(folder / "run")
     run.path.mkdir()
     Job(task, run).complete()

@@ -81,7 +81,7 @@ def test_a_model_that_only_copies_is_seen_for_what_it_is(demo):
 
     task = StyleTransfer(StyleSettings.resolve(), corpus)
 
-    scores = task.evaluate(generator).scores
+    scores = task.evaluate(generator, task.config).scores
 
     assert (scores["copies"], scores["self_bleu"]) == pytest.approx((100, 100))
     assert scores["accuracy"] < 5

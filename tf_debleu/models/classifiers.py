@@ -32,7 +32,9 @@ class ConvolutionalClassifier(keras.layers.Layer):
     def call(self, tokens: Any, presence: tf.Tensor, training: bool = False) -> tf.Tensor:
         """`presence` `[B, T]` is 1 where the sentence has not ended, or the chance of that."""
         x = self.embedding(tokens) * presence[..., None]
-        features = tf.concat([layer(x) for layer in self.convolutions], axis=2)
+        # oneDNN gives the convolution of an empty batch the wrong shape, so there is a spare row.
+        x = tf.pad(x, [[0, 1], [0, 0], [0, 0]])
+        features = tf.concat([layer(x) for layer in self.convolutions], axis=2)[:-1]
         pooled = tf.reduce_max(features * presence[..., None], axis=1)
         return self.decision(self.dropout(pooled, training=training))
 
