@@ -32,7 +32,9 @@ def resolve(
         earlier = earlier or RunFolder(Path(values["init_from"]))
     stored = earlier.config() if earlier and earlier.config_file.exists() else {}
     if values.get("init_from") and stored.get("task") == kind.TASK:
-        shared = set(kind.ARCHITECTURE) - {_NOT_INHERITED}
+        # Another preset asks for its own sizes, and a start that differs must then be refused.
+        same_preset = values.get("preset") in (None, stored["settings"]["preset"])
+        shared = set(kind.ARCHITECTURE) - {_NOT_INHERITED} if same_preset else set()
         values = {n: value for n, value in stored["settings"].items() if n in shared} | values
 
     settings = kind.resolve(**values)
