@@ -58,7 +58,7 @@ class _Plan:
         self.knobs = {name: tf.Variable(0.0, trainable=False) for name in phase.knobs}
         self.state = [v for step in self.optimizer_steps for v in step.optimizer.variables]
         # Only scalars, such as the loss scale, start above zero. A copy of the rest would be large.
-        self.fresh_state = [None if v.shape else v.numpy() for v in self.state]
+        self.fresh_state = [None if len(v.shape) else v.numpy() for v in self.state]
         self.special = model.target.special
         # Each replica's own running totals over the parts of a batch.
         self.totals = [
