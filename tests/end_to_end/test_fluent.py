@@ -36,7 +36,7 @@ QUICK = {"rounds": 1, "round_size": 20, "beam_size": 3, "dropout": 0.0, "verbose
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("fluent")
     tiny_pretrained.write_model("t5", folder / "model")
-    options = {"pretrain_steps": 700, "learning_rate": 0.01, "finetune_learning_rate": 1e-4}
+    options = {"pretrain_steps": 1500, "learning_rate": 0.01, "finetune_learning_rate": 1e-4}
     options |= QUICK | {"model": folder / "model", "finetune_steps": 3}
     tf_debleu.train("style_transfer", DATA, run_dir=folder / "first", **options)
     shutil.rmtree(folder / "model")
