@@ -1,10 +1,15 @@
+import bz2
 import gzip
 import io
+import lzma
+import os
 import random
 import subprocess
 import sys
+import tarfile
 import tracemalloc
 import unicodedata
+import zipfile
 
 import pytest
 
@@ -20,6 +25,12 @@ FORMS = {
     "joined_boms": b"".join(f"{line}\n".encode("utf-8-sig") for line in LINES),
     "utf16": TEXT.replace("\n", "\r\n").encode("utf-16"),
     "utf16_big_endian": f"\ufeff{TEXT}".encode("utf-16-be"),
+    "utf32": TEXT.encode("utf-32"),
+    "utf32_big_endian": f"\ufeff{TEXT}".encode("utf-32-be"),
+    "one_line_in_cp1252": TEXT.encode().replace("it’s".encode(), b"it\x92s"),
+    "one_stray_byte": TEXT.encode().replace("û".encode(), b"\xfb"),
+    "bzip2": bz2.compress(TEXT.encode()),
+    "xz": lzma.compress(TEXT.encode("cp1252")),
     "cp1252": TEXT.encode("cp1252"),
     "decomposed": unicodedata.normalize("NFD", TEXT).encode(),
     "no_final_newline": TEXT[:-1].encode(),
@@ -54,7 +65,8 @@ def test_every_form_gives_the_same_corpus_and_hashes(form, write):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
 @pytest.mark.parametrize(
-    "line", ["好", "这家餐厅很好。", "الطعام لذيذ", "खाना स्वादिष्ट था।", "é", "👩‍🍳", "a"]
+    "line",
+    ["好", "الطعام لذيذ", "खाना स्वादिष्ट था।", "é", "👩‍🍳", "a", "€7", "£2 × 3", "Ã©", "BZh9"],
 )
 def test_one_short_line_in_any_script_comes_back_intact(line, encoding, saved):
     assert read_lines(saved(f"{line}\n".encode(encoding))) == [line]
@@ -88,12 +100,42 @@ def test_a_guessed_code_page_is_announced_and_can_be_overruled(saved, capsys):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
-def test_the_sample_of_a_large_file_may_end_anywhere(encoding, saved, monkeypatch):
+def test_a_buffer_may_end_anywhere(encoding, saved, monkeypatch):
     lines = ["很好吃", "naïve 😀"] * 20
-    path = saved(("\ufeff" + "\n".join(lines)).encode(encoding))
+    path = saved(("\ufeff" + "\r\n".join(lines)).encode(encoding))
     for size in range(60, 90):
-        monkeypatch.setattr(files, "_SAMPLE_BYTES", size)
+        monkeypatch.setattr(files, "_BUFFER_BYTES", size)
         assert read_lines(path) == lines
+
+
+@pytest.mark.parametrize("line", ["„Das ist groß“", "«\xa0Il a mangé\xa0»", "“CAFÉ”"])
+def test_windows_1252_may_hold_bytes_that_look_like_utf_8(line, saved):
+    assert read_lines(saved(line.encode("cp1252"))) == [line]
+
+
+@pytest.mark.parametrize("line", ["İyi değil", "żurek był", "“好吃”", "อร่อย", "für €5"])
+def test_a_stray_byte_is_read_where_it_stands_and_its_line_is_named(line, saved, capsys):
+    path = saved(f"{line}\n{line}".encode() + b" caf\xe9\n" + line.encode())
+    assert read_lines(path) == [line, f"{line} café", line]
+    assert f"1 lines of {path}, from line 2 on" in capsys.readouterr().err
+
+
+def test_a_pipe_gives_each_line_as_it_comes_and_stays_open(monkeypatch):
+    reading, writing = os.pipe()
+    with os.fdopen(reading) as pipe, os.fdopen(writing, "wb", buffering=0) as typed:
+        monkeypatch.setattr(sys, "stdin", pipe)
+        lines = files.Reader(None, print).lines(None)
+        for line in ("\n", "€5\r\n", "é\n"):
+            typed.write(line.encode())
+            assert next(lines) == line
+        lines.close()
+        assert not pipe.closed
+
+
+def zipped(name):
+    with zipfile.ZipFile(content := io.BytesIO(), "w") as archive:
+        archive.writestr(zipfile.ZipInfo(name), TEXT)
+    return content.getvalue()
 
 
 @pytest.mark.parametrize(
@@ -102,18 +144,25 @@ def test_the_sample_of_a_large_file_may_end_anywhere(encoding, saved, monkeypatc
         (random.Random(0).randbytes(5000), None, "binary"),
         (TEXT.encode("utf-16-le"), None, "--encoding=utf-16-le"),
         (b"ok\n" + b"a" * (files.MAX_LINE_LENGTH + 1), None, "line 2, is longer than 100,000"),
-        (gzip.compress(TEXT.encode())[:-9], None, "damaged gzip"),
-        (TEXT.encode("cp1252"), "utf-8", "not utf-8"),
+        (gzip.compress(TEXT.encode())[:-9], None, "damaged"),
+        (bz2.compress(TEXT.encode())[:20] + bytes(50), None, "damaged"),
+        (lzma.compress(TEXT.encode())[:20] + bytes(50), None, "damaged"),
+        (zipped("xl/workbook.xml"), None, "a workbook. Save it as CSV"),
+        (zipped("a.txt"), None, "an archive. Unpack it"),
+        (gzip.compress(tarfile.TarInfo("a.txt").tobuf()), None, "an archive. Unpack it"),
+        (b"ok\n" + TEXT.encode("cp1252"), "utf-8", "not utf-8, from about line 2"),
+        (b"ok\nok\nneither \x81\n", None, "line 3"),
+        (TEXT.encode("utf-16")[:-1], None, "not utf-16-le"),
+        (b"ok\n", "hex", "--encoding=hex is unknown"),
         (b"ok\n", "utf-9", "--encoding=utf-9 is unknown"),
     ],
-    ids=["binary", "unmarked", "long", "gzip", "wrong_encoding", "unknown_encoding"],
+    ids=lambda value: "" if isinstance(value, bytes) else None,
 )
 def test_unreadable_files_are_refused(content, encoding, cause, saved, refusal):
     assert cause in refusal(read_lines, saved(content), encoding)
 
 
-def test_a_huge_line_is_refused_without_being_read_whole(saved, refusal, monkeypatch):
-    monkeypatch.setattr(files, "_SAMPLE_BYTES", 1 << 16)
+def test_a_huge_line_is_refused_without_being_read_whole(saved, refusal):
     path = saved(gzip.compress(b"word " * 200_000) * 100)
     tracemalloc.start()
     try:
@@ -135,4 +184,4 @@ def test_a_missing_file_is_named(tmp_path, refusal):
 def test_corpora_load_without_the_slow_libraries():
     code = "import sys, tf_debleu.corpora; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"tensorflow", "keras", "matplotlib"} & set(modules)
+    assert not {"tensorflow", "keras", "matplotlib", "pyarrow", "ftfy", "lxml"} & set(modules)

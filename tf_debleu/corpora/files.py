@@ -1,29 +1,37 @@
 """Users' files as lines of text, whatever their encoding, line ends or compression."""
 
+import bz2
 import contextlib
 import dataclasses
+import functools
 import gzip
 import io
+import lzma
+import re
 import sys
 import unicodedata
+import zipfile
 import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
-
 from tf_debleu.corpora.spool import SpooledLines
 from tf_debleu.errors import InputError
 
 Notify = Callable[[str], None]
+File = Path | zipfile.Path
 
 MAX_LINE_LENGTH = 100_000
-# Among all the code pages, a few accented letters fit many, and the guess is often wrong.
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-# The library's 0.2 refuses a short line with curly quotes as too messy to be text.
-_MAX_MESS = 1.0
-_SAMPLE_BYTES = 16 << 20
+_BUFFER_BYTES = 1 << 20
+_UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip, rb"BZh\d(1AY|\x17)": bz2, b"\xfd7zXZ": lzma}
+_NOT_TEXT = {
+    rb"\xd0\xcf\x11\xe0|PK\x03\x04.*(xl/work|\.spreadsheet)": "a workbook. Save it as CSV",
+    rb"PK\x03\x04|7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd|.{257}ustar *\0": "an archive. Unpack it",
+}
+# The first of these begins as the third does.
+_MARKED = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
+_ESCAPED_BYTES = re.compile("[\udc80-\udcff]+")
 
 
 def read_lines(path: Path | None, encoding: str | None = None) -> list[str]:
@@ -50,63 +58,107 @@ def clean(text: str) -> str:
 
 @dataclasses.dataclass(frozen=True)
 class Reader:
-    """Reads files in `encoding`, or in the one that each seems to have."""
+    """Reads files in `encoding`, or else as a byte-order mark says, or else as UTF-8."""
 
     encoding: str | None
     notify: Notify
 
-    def sentences(self, path: Path) -> list[str]:
+    def quiet(self) -> "Reader":
+        return Reader(self.encoding, lambda _: None)
+
+    def sentences(self, path: File) -> list[str]:
         return [clean(line) for line in self.lines(path)]
 
-    def lines(self, path: Path | None) -> Iterator[str]:
-        """Yields lines with their ends, so that no large file is ever held whole."""
-        name = str(path or "Standard input")
-        try:
-            with _open(path) as file:
-                yield from self._decode(file, name)
-        except UnicodeError as error:
-            raise InputError(
-                f"{name} is not {getattr(error, 'encoding', self.encoding)} throughout. "
-                "Save it as UTF-8, or name its encoding, as in --encoding=cp1252."
-            ) from error
-        except LookupError as error:
-            raise InputError(
-                f"--encoding={self.encoding} is unknown. Use a name such as utf-8 or cp1252."
-            ) from error
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise InputError(f"{name} is a damaged gzip file. Copy or pack it again.") from error
-        except OSError as error:
-            raise InputError(f"Cannot read {name}: {error.strerror}. Check the path.") from error
-
-    def _decode(self, file: Any, name: str) -> Iterator[str]:
-        sample = _sample(file)
-        encoding = self.encoding or self._guess_encoding(sample, name)
-        # A carriage return ends lines only in a file that has no line feed.
-        text = io.TextIOWrapper(file, encoding, newline="\n" if b"\n" in sample else "\r")
-        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE_LENGTH + 3), ""), 1):
-            if "\0" in line:
-                raise _not_text(f"{name}, with a NUL on line {number},")
-            if len(line) > MAX_LINE_LENGTH and len(line.strip("\ufeff\r\n")) > MAX_LINE_LENGTH:
+    def lines(self, path: File | None, limit: int = MAX_LINE_LENGTH) -> Iterator[str]:
+        """Yields lines with their ends as they come, so a pipe need not end first."""
+        name, mended, first_mended = str(path or "Standard input"), 0, 0
+        with unpacked(path) as file:
+            head = file.peek()
+            marked = [e for e in _MARKED if head.startswith("\ufeff".encode(e))]
+            encoding = self.encoding or (marked[0] if marked else "utf-8")
+            # A carriage return ends lines only in a file that has no line feed.
+            end = "" if b"\r" in head and b"\n" not in head else "\n"
+            number = 0
+            try:
+                text = io.TextIOWrapper(file, encoding, "surrogateescape", end)
+                read_line = functools.partial(text.readline, limit + 3)
+                for number, line in enumerate(iter(read_line, ""), 1):
+                    if len(line) > limit and len(line.strip("\ufeff\r\n")) > limit:
+                        raise too_long(f"{name}, line {number},")
+                    if "\0" in line:
+                        raise UnicodeError
+                    try:
+                        line.encode()
+                    except UnicodeError:
+                        if self.encoding or marked:
+                            raise
+                        line = _mend(line.removeprefix("\ufeff"))
+                        mended, first_mended = mended + 1, first_mended or number
+                    # Files joined with `cat` have byte-order marks on later lines too.
+                    if line := line.removeprefix("\ufeff"):
+                        yield line
+            except UnicodeError as error:
                 raise InputError(
-                    f"{name}, line {number}, is longer than {MAX_LINE_LENGTH:,} characters. "
-                    "Put one sentence on each line."
-                )
-            # Files joined with `cat` have byte-order marks on later lines too.
-            if line := line.removeprefix("\ufeff"):
-                yield line
-
-    def _guess_encoding(self, sample: bytes, name: str) -> str:
-        match = charset_normalizer.from_bytes(
-            sample, threshold=_MAX_MESS, cp_isolation=_ENCODINGS, preemptive_behaviour=False
-        ).best()
-        if match is None:
-            raise _not_text(name)
-        if not match.encoding.startswith("utf"):
-            self.notify(f"Reading {name} as {match.encoding}; --encoding overrules that.")
-        return match.encoding
+                    f"{name} is binary, or not {encoding}, from about line {number or 1}. Save it "
+                    "as UTF-8, or name its encoding, as in --encoding=utf-16-le or gb18030."
+                ) from error
+            except LookupError as error:
+                raise InputError(
+                    f"--encoding={encoding} is unknown. Use a name such as utf-8 or cp1252."
+                ) from error
+        if mended:
+            self.notify(
+                f"{mended:,} lines of {name}, from line {first_mended} on, are not UTF-8 and were "
+                "read as cp1252; --encoding overrules that."
+            )
 
 
-def align(columns: Mapping[Path, list[str] | SpooledLines]) -> None:
+def _mend(line: str) -> str:
+    """Reads a line that is not UTF-8 as Windows-1252: all of it, or just its stray bytes."""
+    from ftfy.badness import is_bad
+
+    whole = line.encode(errors="surrogateescape").decode("cp1252", "replace")
+    if is_bad(whole) or "\ufffd" in whole:
+        return _ESCAPED_BYTES.sub(
+            lambda stray: stray[0].encode(errors="surrogateescape").decode("cp1252"), line
+        )
+    return whole
+
+
+@contextlib.contextmanager
+def unpacked(path: File | None) -> Iterator[Any]:
+    """Opens a file's content, or that of standard input, for one reading from the start."""
+    name = str(path or "Standard input")
+    try:
+        with path.open("rb") if path else contextlib.nullcontext(sys.stdin.buffer) as source:
+            file = io.BufferedReader(_Borrowed(source), _BUFFER_BYTES)
+            for magic, library in _UNPACKERS.items():
+                if re.match(magic, file.peek()):
+                    file = io.BufferedReader(library.open(file), _BUFFER_BYTES)
+            for magic, kind in _NOT_TEXT.items():
+                if re.match(magic, file.peek(), re.DOTALL):
+                    raise InputError(f"{name} is {kind} first.")
+            yield file
+    except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+        if reason := getattr(error, "strerror", None):
+            raise InputError(f"Cannot read {name}: {reason}. Check the path.") from error
+        raise InputError(f"{name} is damaged or cut short. Copy or pack it again.") from error
+
+
+class _Borrowed(io.RawIOBase):
+    """Gives what a stream has ready, without waiting for more, and never closes it."""
+
+    def __init__(self, stream: Any) -> None:
+        self.readinto, self.readable = stream.readinto1, stream.readable  # type: ignore[method-assign]
+
+
+def too_long(place: str) -> InputError:
+    return InputError(
+        f"{place} is longer than {MAX_LINE_LENGTH:,} characters. Put one sentence on each line."
+    )
+
+
+def align(columns: Mapping[Any, list[str] | SpooledLines]) -> None:
     """Checks that files match line for line, and removes the blank lines that end them all."""
     counts = {path: _count_to_last_sentence(lines) for path, lines in columns.items()}
     if len({len(lines) for lines in columns.values()}) > 1 and len(set(counts.values())) > 1:
@@ -122,29 +174,3 @@ def align(columns: Mapping[Path, list[str] | SpooledLines]) -> None:
 
 def _count_to_last_sentence(lines: Sequence[str]) -> int:
     return next((count for count in range(len(lines), 0, -1) if lines[count - 1]), 0)
-
-
-@contextlib.contextmanager
-def _open(path: Path | None) -> Iterator[Any]:
-    """Opens unpacked bytes that can be read twice, which a pipe's cannot."""
-    with path.open("rb") if path else io.BytesIO(sys.stdin.buffer.read()) as source:
-        file = source if source.seekable() else io.BytesIO(source.read())
-        is_gzip = file.read(2) == b"\x1f\x8b"
-        file.seek(0)
-        yield gzip.GzipFile(fileobj=file) if is_gzip else file
-
-
-def _sample(file: Any) -> bytes:
-    sample = file.read(_SAMPLE_BYTES)
-    file.seek(0)
-    if len(sample) < _SAMPLE_BYTES:
-        return sample
-    # An even offset beside a line feed splits no character, in UTF-8 or in UTF-16.
-    return sample[: (sample.rfind(b"\n") + 1) // 2 * 2 or None]
-
-
-def _not_text(name: str) -> InputError:
-    return InputError(
-        f"{name} is binary, or text in an encoding that it does not show. Save it as plain text "
-        "in UTF-8, or name its encoding, as in --encoding=gb18030 or --encoding=utf-16-le."
-    )
