@@ -1,16 +1,43 @@
 """The run folder: the only code that knows a run's file names."""
 
-import contextlib
 import dataclasses
+import hashlib
 import json
-import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import Any, NamedTuple
 
+from tf_debleu import run_records
 from tf_debleu.errors import InputError
+from tf_debleu.registry import TASKS
+from tf_debleu.whole_files import (
+    damaged,
+    fitting,
+    read_json,
+    read_lines,
+    read_text,
+    replacing,
+    require_fetched,
+    write_json,
+    write_lines,
+)
+
+__all__ = [
+    "FORMAT_VERSION",
+    "Metric",
+    "RunFolder",
+    "read_json",
+    "read_lines",
+    "replacing",
+    "vocabulary_hash",
+    "write_json",
+    "write_lines",
+]
 
 FORMAT_VERSION = 2
+_VOCABULARIES = ("source", "target", "words")
+# Every stored vocabulary begins with these, and sorting it moves them.
+_FIRST_TOKENS = ["<pad>", "<s>", "</s>", "<unk>"]
 
 
 class Metric(NamedTuple):
@@ -22,45 +49,8 @@ class Metric(NamedTuple):
     value: float
 
 
-@contextlib.contextmanager
-def replacing(path: Path, keep_old_as: Path | None = None) -> Iterator[IO[bytes]]:
-    """Opens a file that takes the place of `path` only once it is whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        if keep_old_as and path.exists():
-            path.replace(keep_old_as)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
-def write_lines(path: Path, lines: Iterable[str]) -> None:
-    with replacing(path) as file:
-        file.writelines(f"{line}\n".encode() for line in lines)
-
-
-def write_json(path: Path, value: Any) -> None:
-    write_lines(path, [json.dumps(value, indent=2, ensure_ascii=False)])
-
-
-def read_lines(path: Path) -> list[str]:
-    """Reads back what `write_lines` wrote. Users' own files go through `corpora` instead."""
-    try:
-        return path.read_bytes().decode().split("\n")[:-1]
-    except (OSError, UnicodeDecodeError) as error:
-        raise InputError(f"Cannot read {path} ({error}). Restore it, or train again.") from error
-
-
-def read_json(path: Path) -> Any:
-    try:
-        return json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read {path} ({error}). Restore it, or train again.") from error
+def vocabulary_hash(tokens: Sequence[str]) -> str:
+    return hashlib.sha256("\n".join(tokens).encode()).hexdigest()[:16]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,6 +62,10 @@ class RunFolder:
     @property
     def config_file(self) -> Path:
         return self.path / "config.json"
+
+    @property
+    def lock_file(self) -> Path:
+        return self.path / ".lock"
 
     @property
     def metrics_file(self) -> Path:
@@ -158,17 +152,48 @@ class RunFolder:
             )
         config = read_json(self.config_file)
         version = config.get("format_version") if isinstance(config, dict) else None
-        if not isinstance(version, int) or "task" not in config:
+        if not isinstance(version, int) or version < 1:
             raise InputError(
-                f"{self.path} is not a run folder: another program wrote its config.json. "
-                "Choose another folder."
+                f"{self.config_file} has no format_version, so this is not a run folder, or the "
+                "file was edited. Choose another folder, or restore it."
             )
         if version > FORMAT_VERSION:
             raise InputError(
                 f"{self.path} has format version {version}, and this release reads up to "
                 f"{FORMAT_VERSION}. Upgrade tf-debleu."
             )
-        return config
+        try:
+            if config.get("task") not in [*TASKS]:
+                raise ValueError(f"its task is none of {', '.join(TASKS)}")
+            return fitting(config, run_records.Config)
+        except ValueError as error:
+            raise damaged(self.config_file, error) from error
+
+    def vocabularies(self) -> dict[str, list[str]]:
+        """By name. A token's place is its id, so a file that was edited or sorted is refused."""
+        config, found = self.config(), {}
+        sizes = config.get("vocabularies", {})
+        for name in _VOCABULARIES:
+            if name not in sizes and self.vocabulary_file(name).exists():
+                raise damaged(self.config_file, f"its vocabularies lack {name!r}")
+        for name, size in sizes.items():
+            path = self.vocabulary_file(name)
+            found[name] = tokens = read_lines(path)
+            while len(tokens) > size and not tokens[-1]:
+                tokens.pop()
+            if len(tokens) != size:
+                raise damaged(path, f"it has {len(tokens):,} tokens, and config.json says {size:,}")
+            stored = config.get("vocabulary_hashes", {}).get(name)
+            starts_well = tokens[: len(_FIRST_TOKENS)] == _FIRST_TOKENS
+            if not starts_well or stored not in (None, vocabulary_hash(tokens)):
+                raise damaged(path, "its tokens were edited or put in another order")
+        return found
+
+    def check_model_files(self) -> None:
+        """Finds the faults that need no TensorFlow to be seen."""
+        self.vocabularies()
+        for path in filter(Path.is_file, self.model_dir.glob("*")):
+            require_fetched(path)
 
     def results(self) -> dict[str, Any]:
         self.config()
@@ -176,18 +201,35 @@ class RunFolder:
             raise InputError(
                 f"The run in {self.path} has not finished. Repeat its training command first."
             )
-        return read_json(self.results_file)
+        return read_json(self.results_file, run_records.Results)
 
-    def metrics(self) -> list[Metric]:
-        if not self.metrics_file.exists():
-            return []
-        return [Metric(**json.loads(line)) for line in read_lines(self.metrics_file)]
+    def segments(self) -> run_records.Segments:
+        return read_json(self.segments_file, run_records.Segments)
+
+    def metrics(self, count: int | None = None) -> list[Metric]:
+        """All of them, or at most the first `count`."""
+        text = read_text(self.metrics_file) if self.metrics_file.exists() else ""
+        lines = text.split("\n")
+        if not self.results_file.exists():
+            lines.pop()  # A line with no end is being written, or was when the run stopped.
+        metrics = []
+        for number, line in [row for row in enumerate(lines, 1) if row[1].strip()][:count]:
+            try:
+                record = fitting(json.loads(line), run_records.MetricLine)
+            except (ValueError, RecursionError) as error:
+                raise InputError(
+                    f"{self.metrics_file}, line {number}, is cut short or was edited. Restore the "
+                    "file, or delete that line."
+                ) from error
+            metrics.append(Metric._make(record[name] for name in Metric._fields))
+        return metrics
 
     def append_metrics(self, metrics: Iterable[Metric]) -> None:
         with self.metrics_file.open("a", encoding="utf-8") as file:
             file.writelines(json.dumps(metric._asdict()) + "\n" for metric in metrics)
 
-    def keep_first_metrics(self, count: int) -> None:
-        """Drops what was logged after the checkpoint that a run resumes from."""
-        lines = read_lines(self.metrics_file) if self.metrics_file.exists() else []
-        write_lines(self.metrics_file, lines[:count])
+    def keep_first_metrics(self, count: int) -> int:
+        """Drops what was logged after the checkpoint that a run resumes from. Counts the rest."""
+        kept = self.metrics(count)
+        write_lines(self.metrics_file, (json.dumps(metric._asdict()) for metric in kept))
+        return len(kept)

@@ -1,6 +1,8 @@
 """Weights on disk: NumPy archives, which hold no code and are checked as they are read."""
 
+import tokenize
 import zipfile
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -8,9 +10,12 @@ from typing import Any
 import numpy as np
 
 from tf_debleu.errors import InputError
-from tf_debleu.run_folder import replacing
+from tf_debleu.whole_files import damaged, replacing, require_fetched
 
 Arrays = dict[str, np.ndarray]
+# zipfile takes a spoiled header for encryption or another compression, and raises a RuntimeError.
+_DAMAGE = (ValueError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error, tokenize.TokenError)
+_NOT_ARRAYS = "it is damaged, or not an archive of weights"
 
 
 def write_arrays(path: Path, arrays: Mapping[str, Any], keep_old_as: Path | None = None) -> None:
@@ -20,12 +25,20 @@ def write_arrays(path: Path, arrays: Mapping[str, Any], keep_old_as: Path | None
 
 
 def read_arrays(path: Path) -> Arrays:
-    with path.open("rb") as file:
-        try:
-            with np.load(file, allow_pickle=False) as archive:
-                return dict(archive)
-        except (ValueError, EOFError, zipfile.BadZipFile) as error:
-            raise InputError(f"{path} is damaged ({error}). Restore it, or train again.") from error
+    try:
+        require_fetched(path)
+        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            arrays = dict(archive)
+    except InputError:
+        raise
+    except OSError as error:
+        raise damaged(path, error.strerror) from error
+    except _DAMAGE:
+        # NumPy's own message may advise loading the file as a pickle, which would run it.
+        raise damaged(path, _NOT_ARRAYS) from None
+    if not all(isinstance(array, np.ndarray) for array in arrays.values()):
+        raise damaged(path, _NOT_ARRAYS)
+    return arrays
 
 
 def snapshot(weights: Mapping[str, Any]) -> Arrays:
@@ -37,6 +50,6 @@ def restore(weights: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
         if name not in arrays or arrays[name].shape != tuple(weight.shape):
             raise InputError(
                 f"The stored weights hold no {name} of shape {tuple(weight.shape)}. "
-                "If the run's config.json, vocab/ or model/ was edited, restore it."
+                "If the run's config.json, vocab/, model/ or checkpoints/ was changed, restore it."
             )
         weight.assign(arrays[name])

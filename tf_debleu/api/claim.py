@@ -2,16 +2,15 @@
 
 import contextlib
 import fcntl
-import os
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
-from typing import Any
 
 from tf_debleu.errors import InputError
 from tf_debleu.run_folder import RunFolder
 from tf_debleu.settings.cluster import is_chief
 from tf_debleu.settings.common import Settings
+from tf_debleu.settings.run_config import RunConfig
 
 
 @contextlib.contextmanager
@@ -31,7 +30,7 @@ def claim_run(
         raise InputError(f"--run_dir={run.path} is a file. Name a new or empty folder.")
     if run.config_file.exists():
         _check_resume(run, settings, hashes)
-    elif any(not path.name.endswith(".partial") for path in run.path.glob("*")):
+    elif any(path != run.lock_file and path.suffix != ".partial" for path in run.path.glob("*")):
         raise InputError(
             f"--run_dir={run.path} holds files that are not a run's. Name a new or empty folder."
         )
@@ -41,17 +40,18 @@ def claim_run(
         yield run
         return
     run.path.mkdir(parents=True, exist_ok=True)
-    descriptor = os.open(run.path, os.O_RDONLY)
-    try:
+    # NFS locks only a file that is open for writing. The file stays: were it removed, two
+    # processes could each lock a file of that name.
+    with run.lock_file.open("ab") as lock:
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise InputError(
                 f"Another process is training in {run.path}. Wait, or name another --run_dir."
             ) from None
+        except OSError as error:
+            notify(f"{run.path} cannot be locked ({error.strerror}). Start no second run in it.")
         yield run
-    finally:
-        os.close(descriptor)
 
 
 def _default_path(settings: Settings, hashes: Mapping[str, str]) -> Path:
@@ -59,38 +59,44 @@ def _default_path(settings: Settings, hashes: Mapping[str, str]) -> Path:
     return Path("runs", f"{settings.TASK}-{data}-{settings.identity(hashes)}")
 
 
-def _differences(
-    config: Mapping[str, Any], settings: Settings, names: Collection[str]
-) -> list[str]:
-    if config["task"] != settings.TASK:
-        return [f"task ({config['task']} there, {settings.TASK} here)"]
-    stored = settings.from_json(config["settings"])
+def _differences(stored: Settings, settings: Settings, names: Collection[str]) -> list[str]:
+    if stored.TASK != settings.TASK:
+        return [f"task ({stored.TASK} there, {settings.TASK} here)"]
     pairs = {name: (getattr(stored, name), getattr(settings, name)) for name in names}
     return [f"{name} ({old} there, {new} here)" for name, (old, new) in pairs.items() if old != new]
 
 
 def _check_resume(run: RunFolder, settings: Settings, hashes: Mapping[str, str]) -> None:
-    config = run.config()
+    config = RunConfig.read(run)
     names = settings.essentials()
-    if settings.init_from and config["settings"]["init_from"] and run.pretrained_file.exists():
+    del names["strategy"]  # A checkpoint suits any devices.
+    if settings.init_from and config.settings.init_from and run.pretrained_file.exists():
         del names["init_from"]  # Its weights have been copied, so it may have moved.
-    differences = _differences(config, settings, names)
-    differences += [f"the {s} data" for s in hashes if hashes[s] != config["data_hashes"].get(s)]
+    differences = _differences(config.settings, settings, names)
+    differences += [f"the {s} data" for s in hashes if hashes[s] != config.data_hashes.get(s)]
     if differences:
         raise InputError(
             f"{run.path} holds a run that differs in {', '.join(differences)}. "
             "Give its settings and data to resume it, or name another --run_dir."
         )
+    if run.results_file.exists() and not any(path.exists() for path in run.checkpoint_files):
+        raise InputError(
+            f"{run.path} holds a finished run without its {run.checkpoint_files[0].name}, so this "
+            "command would train over it from the start. Use it as it is, or name another "
+            "--run_dir."
+        )
+    if run.has_weights():
+        run.check_model_files()
 
 
 def _check_start(
     start: RunFolder, settings: Settings, hashes: Mapping[str, str], notify: Callable[[str], None]
 ) -> None:
-    config = start.config()
-    differences = _differences(config, settings, settings.ARCHITECTURE)
-    if not differences and config["data_hashes"]["train"] != hashes["train"]:
+    config = RunConfig.read(start)
+    differences = _differences(config.settings, settings, settings.ARCHITECTURE)
+    if not differences and config.data_hashes["train"] != hashes["train"]:
         # A style run's classifier and judge are not trained again, so they would judge other data.
-        if "styles" in config:
+        if config.styles:
             differences = ["the training data"]
         else:
             notify(f"{start.path} had other training data. Its vocabulary is kept.")
@@ -104,3 +110,4 @@ def _check_start(
         raise InputError(
             f"--init_from={start.path} has not finished {stage}. Repeat its command first."
         )
+    start.check_model_files()

@@ -64,6 +64,7 @@ class StoredRun:
         return self._load(self.folder.weights_file)
 
     def _load(self, weights: Path) -> Any:
+        self.folder.check_model_files()
         import_tensorflow()
         from tf_debleu.inference.loading import load_generator
 

@@ -8,16 +8,15 @@ from tf_debleu.inference.generator import Generator
 from tf_debleu.model_files import ModelFiles
 from tf_debleu.models.building import build_model
 from tf_debleu.models.text_model import Assets
-from tf_debleu.run_folder import RunFolder, read_lines
+from tf_debleu.run_folder import RunFolder
 from tf_debleu.settings.run_config import RunConfig
 from tf_debleu.stored_arrays import read_arrays, restore
 
 
 def read_assets(run: RunFolder) -> Assets:
     config = RunConfig.read(run)
-    vocabularies = {name: read_lines(run.vocabulary_file(name)) for name in config.vocabularies}
     files = ModelFiles.of_run(run) if registry.is_pretrained(config.settings) else None
-    return Assets(vocabularies, files)
+    return Assets(run.vocabularies(), files)
 
 
 def make_generator(model: TextModel, config: RunConfig) -> Generator:

@@ -8,7 +8,7 @@ from sacrebleu.significance import PairedTest
 from tf_debleu.errors import InputError
 from tf_debleu.metrics.scores import References, one_each, reference_sets
 from tf_debleu.reports.groups import Group, Run
-from tf_debleu.run_folder import read_json, read_lines
+from tf_debleu.run_folder import read_lines
 
 
 class Pair(NamedTuple):
@@ -67,7 +67,7 @@ def _test_lines(run: Run) -> tuple[list[str], References]:
         )
     if not run.folder.segments_file.exists():
         return outputs, one_each(references)
-    segments = read_json(run.folder.segments_file)
+    segments = run.folder.segments()
     return list(dict(zip(segments["of_rows"], outputs, strict=False)).values()), segments[
         "references"
     ]

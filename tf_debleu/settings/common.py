@@ -9,6 +9,8 @@ import typing
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, NamedTuple, Self
 
+import msgspec
+
 from tf_debleu.errors import InputError
 from tf_debleu.registry import Architecture
 
@@ -239,8 +241,16 @@ class Settings:
 
     @classmethod
     def from_json(cls, values: Mapping[str, Any]) -> Self:
-        """Settings that a run stored. Those added since then take their defaults."""
-        return cls(**{**values, "order_weights": tuple(values["order_weights"])})
+        """Settings that a run stored. Those added since then take their defaults.
+
+        Raises a `TypeError` for a name or a value that these settings cannot have.
+        """
+        if unknown := values.keys() - {field.name for field in dataclasses.fields(cls)}:
+            raise TypeError(f"there is no setting named {min(unknown)!r}")
+        try:
+            return msgspec.convert(values, cls)
+        except msgspec.ValidationError as error:
+            raise TypeError(error) from error
 
 
 def value_type(field: dataclasses.Field[Any]) -> Any:

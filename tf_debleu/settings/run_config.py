@@ -8,6 +8,8 @@ from tf_debleu.errors import InputError
 from tf_debleu.registry import settings_class
 from tf_debleu.run_folder import FORMAT_VERSION, RunFolder
 from tf_debleu.settings.common import Settings
+from tf_debleu.settings.stored_keys import require_keys
+from tf_debleu.whole_files import damaged
 
 _OF_STYLE_RUNS = ("styles", "attributes", "style_labels", "detached_clitics")
 
@@ -27,6 +29,7 @@ class RunConfig:
     detached_clitics: bool = False
     phases: Sequence[Mapping[str, Any]] = ()
     vocabularies: Mapping[str, int] = dataclasses.field(default_factory=dict)
+    vocabulary_hashes: Mapping[str, str] = dataclasses.field(default_factory=dict)
     longest_input: int = 0
     longest_output: int = 0
 
@@ -38,10 +41,13 @@ class RunConfig:
     @classmethod
     def read(cls, run: RunFolder) -> Self:
         stored = run.config()
-        kind = settings_class(stored.pop("task"))
         try:
+            require_keys(stored)
+            kind = settings_class(stored.pop("task"))
             return cls(**stored | {"settings": kind.from_json(stored["settings"])})
-        except (TypeError, KeyError) as error:
+        except KeyError as error:
+            raise damaged(run.config_file, f"it lacks {error}") from error
+        except TypeError as error:
             raise InputError(
                 f"{run.config_file} was edited, or a later release wrote it ({error}). "
                 "Restore it, or upgrade tf-debleu."

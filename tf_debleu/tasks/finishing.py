@@ -3,11 +3,13 @@
 from collections.abc import Callable
 
 from tf_debleu import reports
+from tf_debleu.errors import InputError
 from tf_debleu.inference.generator import Generator
 from tf_debleu.inference.loading import load_generator
 from tf_debleu.run_folder import RunFolder, write_json, write_lines
 from tf_debleu.tasks.task import Task
 from tf_debleu.training.checkpoint import Progress
+from tf_debleu.whole_files import updating
 
 
 def finish(
@@ -23,8 +25,7 @@ def finish(
     )
     if not best["score"]:
         notify("Every dev score was 0, so those are the last. BLEU needs four-word matches.")
-    # A run that has scored its test set keeps that score.
-    splits = ["dev", "test"] if settings.score_test or run.export_dir.exists() else ["dev"]
+    splits = ["dev", "test"] if settings.score_test or _has_scored_test(run) else ["dev"]
     scores = {}
     for split in splits:
         untouched = None
@@ -42,8 +43,18 @@ def finish(
         if segments := outcome.segments:
             pooled = {"references": segments.references, "of_rows": segments.of_rows}
             write_json(run.segments_file, pooled)
-        generator.export(run.export_dir, settings.beam_size)
+        # People add to an export: TF Serving's warm-up requests, or a folder for each version.
+        with updating(run.export_dir) as export_dir:
+            generator.export(export_dir, settings.beam_size)
     write_json(run.samples_file, outcome.samples)
     training = {"best": best, "phases": progress.finished}
     write_json(run.results_file, training | scores | {"signatures": task.scorer.signatures})
     reports.write_report(run)
+
+
+def _has_scored_test(run: RunFolder) -> bool:
+    """Such a run keeps that score, whatever a later command says."""
+    try:
+        return "test" in run.results()
+    except InputError:
+        return False

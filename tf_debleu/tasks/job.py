@@ -15,7 +15,7 @@ from tf_debleu.inference.loading import load_generator, make_generator, read_ass
 from tf_debleu.model_files import ModelFiles
 from tf_debleu.models.building import build_model
 from tf_debleu.models.text_model import Assets
-from tf_debleu.run_folder import RunFolder, replacing, write_json, write_lines
+from tf_debleu.run_folder import RunFolder, replacing, vocabulary_hash, write_json, write_lines
 from tf_debleu.settings.phases import Phase
 from tf_debleu.settings.run_config import RunConfig
 from tf_debleu.stored_arrays import read_arrays, restore, write_arrays
@@ -69,6 +69,7 @@ class Job:
                 versions=_versions(),
                 phases=[dataclasses.asdict(phase) for phase in phases],
                 vocabularies={name: len(tokens) for name, tokens in assets.vocabularies.items()},
+                vocabulary_hashes={n: vocabulary_hash(v) for n, v in assets.vocabularies.items()},
                 longest_input=batches(settings.batch_tokens).longest_source,
                 longest_output=task.longest_output(examples),
             )

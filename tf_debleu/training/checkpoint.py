@@ -3,6 +3,7 @@
 import dataclasses
 import json
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from tf_debleu.errors import InputError
 from tf_debleu.run_folder import RunFolder
 from tf_debleu.stored_arrays import Arrays, read_arrays, write_arrays
+from tf_debleu.whole_files import damaged
 
 
 @dataclasses.dataclass
@@ -54,24 +56,34 @@ class Checkpoint:
     def read(cls, run: RunFolder, notify: Callable[[str], None], tidy: bool) -> "Checkpoint | None":
         """The newest checkpoint that is whole, or None if there has been none.
 
-        `tidy` removes a damaged one, which the next save would keep in place of the good one.
+        `tidy` removes a damaged newer one, which the next save would keep in place of the good one.
         """
         paths = [path for path in run.checkpoint_files if path.exists()]
+        errors: dict[Path, InputError] = {}
         for path in paths:
             try:
-                arrays = read_arrays(path)
-            except (InputError, FileNotFoundError):  # The chief may just have removed it.
-                if path == paths[-1]:
-                    raise
-                notify(f"{path} is damaged; going back to the checkpoint before it.")
-                if tidy:
-                    path.unlink()
+                checkpoint = cls._read_file(path)
+            except InputError as error:
+                errors[path] = error
                 continue
-            progress = Progress(**(record := json.loads(arrays["progress"].item())))
-            progress.current = PhaseProgress(**record["current"])
-            last, best, state = (_under(prefix, arrays) for prefix in ("last/", "best/", "state/"))
-            return cls(progress, last, best, [*state.values()])
+            for spoiled in errors:
+                notify(f"{spoiled} is damaged; going back to the checkpoint before it.")
+                if tidy:
+                    spoiled.unlink()
+            return checkpoint
+        if errors:
+            raise errors[paths[0]]
         return None
+
+    @classmethod
+    def _read_file(cls, path: Path) -> "Checkpoint":
+        arrays = read_arrays(path)
+        if "progress" not in arrays:
+            raise damaged(path, "it holds weights alone, and is no checkpoint")
+        progress = Progress(**(record := json.loads(arrays["progress"].item())))
+        progress.current = PhaseProgress(**record["current"])
+        last, best, state = (_under(prefix, arrays) for prefix in ("last/", "best/", "state/"))
+        return cls(progress, last, best, [*state.values()])
 
 
 def _under(prefix: str, arrays: Arrays) -> Arrays:

@@ -1,0 +1,47 @@
+"""The keys that `config.json` has had since each format began.
+
+One that is missing was removed, and its default would quietly make another model. Keys that came
+later are not listed, since a run that lacks one behaved as its default does.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+# By the format that brought them and the task that has them. None is every task.
+_KEYS: dict[tuple[int, str | None], str] = {
+    (1, None): "vocabularies longest_input",
+    (1, "style_transfer"): "styles style_labels",
+    (2, None): "longest_output",
+    (2, "style_transfer"): "attributes",
+}
+_SETTINGS: dict[tuple[int, str | None], str] = {
+    (1, None): """data encoding init_from seed max_steps strategy precision score_test
+        pretrain_epochs pretrain_steps finetune_epochs finetune_steps learning_rate
+        finetune_learning_rate batch_tokens finetune_batch_tokens eval_every patience masks feed
+        temperature dropout vocabulary_size max_length beam_size length_penalty embedding_size
+        encoder_size hidden_size pretrain_eval_every warmup_steps decay_to dev_size
+        order_weights""",
+    (1, "translation"): """preset attention source target model tokens objective label_smoothing
+        ce_share finetune_dropout free_length samples baseline layers anneal_epochs
+        anneal_learning_rate pretrain_patience fewest_steps mrt_sharpness""",
+    (1, "style_transfer"): """preset attention text_column label_column lambda_d lambda_c kl_weight
+        debleu_on word_noise bidirectional latent_size code_size classifier_size filters
+        min_count""",
+    (2, None): """init_weights accumulate jit_compile profile collapse_below free_length top_k
+        feedback_gradient bleu_tokenize""",
+    (2, "translation"): "prefix reward heads",
+    (2, "style_transfer"): """lambda_lm lambda_z lambda_u kl_anneal_steps content_loss
+        language_model rerank rerank_fluency""",
+}
+
+
+def require_keys(config: Mapping[str, Any]) -> None:
+    """Raises a `KeyError` for the first that is missing."""
+    for table, stored in ((_KEYS, config), (_SETTINGS, config["settings"])):
+        for (version, task), names in table.items():
+            if version <= config["format_version"] and task in (None, config["task"]):
+                for name in names.split():
+                    if name not in stored:
+                        raise KeyError(name)
+    if "train" not in config["data_hashes"]:
+        raise KeyError("data_hashes.train")
