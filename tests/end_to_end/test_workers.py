@@ -21,14 +21,16 @@ FLAGS += ["--nofinetune_dropout", "--beam_size=1", "--vocabulary_size=100"]
 
 @contextlib.contextmanager
 def workers(run):
-    with socket.socket() as first, socket.socket() as second:
-        for free in (first, second):
+    with socket.socket() as first, socket.socket() as second, socket.socket() as spare:
+        for free in (first, second, spare):
             free.bind(("127.0.0.1", 0))
-        cluster = {"worker": [f"127.0.0.1:{free.getsockname()[1]}" for free in (first, second)]}
+        addresses = [f"127.0.0.1:{free.getsockname()[1]}" for free in (first, second, spare)]
+    # As schedulers write it: with an empty job, an evaluator, and indices as strings.
+    cluster = {"worker": addresses[:2], "ps": [], "evaluator": addresses[2:]}
     arguments = [*FLAGS, "--strategy=multi_worker", f"--run_dir={run.path}"]
     with contextlib.ExitStack() as stack:
         processes = []
-        for index in range(2):
+        for index in "01":
             config = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
             process = subprocess.Popen(
                 [sys.executable, "-m", "trainers.translation", *arguments],

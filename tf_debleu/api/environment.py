@@ -15,6 +15,9 @@ _IMPORTING = threading.Lock()
 
 def import_tensorflow() -> None:
     """Imports TensorFlow without its start-up log. Setting TF_CPP_MIN_LOG_LEVEL shows that log."""
+    # TensorFlow would take all of every GPU's memory. It reads this when it first uses one, and
+    # unlike `set_memory_growth` it cannot clash with devices that the caller has set up.
+    os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")
     with _IMPORTING:
         if "tensorflow" not in sys.modules:
             _import_quietly()

@@ -61,6 +61,7 @@ class Settings:
         "label_column",
         "score_test",
         "profile",
+        "deterministic",
     )
 
     data: str | None = option(None, "A folder, a table or a data set's name. Left out: a demo.")
@@ -88,6 +89,9 @@ class Settings:
         1, "Run each batch in this many parts, to save memory.", at_least=1, below=1025
     )
     jit_compile: bool = option(False, "Compile the train step with XLA, on one device.")
+    deterministic: bool = option(
+        False, "Use only deterministic ops, so that a run on a GPU can be repeated. It is slower."
+    )
     profile: bool = option(False, "Trace a few steps of each phase for TensorBoard's profiler.")
     score_test: bool = option(
         True, "Score the test set and export. Turn it off while choosing settings on dev."

@@ -1,8 +1,9 @@
-"""A full disk and a lost worker, each as one line."""
+"""A full disk, a lack of memory and a lost worker, each as one line."""
 
 import contextlib
 import errno
 import os
+import re
 import shutil
 from collections.abc import Iterator
 
@@ -15,6 +16,8 @@ _LOST_WORKER = (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.Ca
 # A checkpoint holds the weights, the best ones and Adam's two moments. While one is written there
 # are three, beside the weights from before and after pretraining.
 _COPIES_ON_DISK = 3 * 4 + 2
+# TensorFlow raises the same class of error when it runs out of open files.
+_NO_MEMORY = re.compile(r"OOM|[Oo]ut of memory|[Ff]ailed to allocate")
 
 
 def require_room(run: RunFolder, weight_bytes: int) -> None:
@@ -32,13 +35,27 @@ def explained_failures(run: RunFolder, strategy: str) -> Iterator[None]:
     """Python and TensorFlow each have their own error for a full disk."""
     try:
         yield
-    except (OSError, tf.errors.OpError) as error:
+    except (OSError, MemoryError, tf.errors.OpError) as error:
         if any(
             os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         ):
             raise InputError(
                 f"There is no room left to write in {run.path}. Make some, and repeat the command "
                 "to carry on from the last whole checkpoint."
+            ) from error
+        if isinstance(error, MemoryError) or (
+            isinstance(error, tf.errors.ResourceExhaustedError) and _NO_MEMORY.search(error.message)
+        ):
+            device = "GPU" if re.search(r"device:GPU|GPU_\d", str(error)) else "machine"
+            raise InputError(
+                f"The {device} ran out of memory. Stop other programs that use it and repeat the "
+                "command, or start a new run with a higher --accumulate, which keeps the batch, or "
+                "with a lower --batch_tokens, --finetune_batch_tokens, --max_length or --beam_size."
+            ) from error
+        if isinstance(error, tf.errors.UnimplementedError) and "eterminis" in error.message:
+            raise InputError(
+                "TensorFlow cannot run one of this model's ops deterministically on this device. "
+                "Repeat the command without --deterministic to carry on."
             ) from error
         if strategy == "multi_worker" and isinstance(error, _LOST_WORKER):
             raise InputError(

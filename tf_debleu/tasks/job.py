@@ -22,7 +22,7 @@ from tf_debleu.stored_arrays import read_arrays, restore, write_arrays
 from tf_debleu.tasks.failures import explained_failures, require_room
 from tf_debleu.tasks.finishing import finish
 from tf_debleu.tasks.task import Task
-from tf_debleu.training.distribute import Workers
+from tf_debleu.training.distribute import Workers, deterministic_ops
 from tf_debleu.training.loop import Loop
 
 _XLA_LENGTH_MULTIPLE = 8
@@ -40,7 +40,10 @@ class Job:
 
     def complete(self) -> None:
         self._settings = settings = self.task.config.settings
-        with explained_failures(self.run, settings.strategy):
+        with (
+            explained_failures(self.run, settings.strategy),
+            deterministic_ops(settings.deterministic),
+        ):
             self._complete(Workers(settings.strategy))
 
     def _complete(self, workers: Workers) -> None:
@@ -51,6 +54,7 @@ class Job:
         workers.require_same(
             int(settings.identity(config.data_hashes), 16), "their settings or data"
         )
+        self.notify(workers.describe())
         # Decided once, since the chief is about to write while the others may still be reading.
         resumes = run.has_weights()
         if resumes:

@@ -1,12 +1,16 @@
 """The devices and processes that train a run together."""
 
-from collections.abc import Sequence
+import contextlib
+import os
+import shutil
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.framework import config as op_config
 
 from tf_debleu.errors import InputError
-from tf_debleu.settings.cluster import is_chief
+from tf_debleu.settings.cluster import is_chief, read_place
 
 
 class Workers:
@@ -24,6 +28,23 @@ class Workers:
             autograph=False,
         )
 
+    def describe(self) -> str:
+        """A line that names the devices that train."""
+        gpus, replicas = tf.config.get_visible_devices("GPU"), self.strategy.num_replicas_in_sync
+        used = gpus[: 1 if replicas == 1 else None]
+        line = f"Training on {', '.join(map(_gpu_name, used)) or 'the CPU'}"
+        if not self._alone:
+            place = read_place()
+            line += f", as {place.kind} {place.number}"
+        line += f", with {replicas} replicas in all." if replicas > 1 else "."
+        hidden = os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1")
+        if shutil.which("nvidia-smi") and not hidden and not tf.config.list_physical_devices("GPU"):
+            line += (
+                " This machine has NVIDIA's driver, but TensorFlow finds no GPU. Install "
+                "tf-debleu's gpu extra, or set TF_CPP_MIN_LOG_LEVEL=0 to see why."
+            )
+        return line
+
     def gather(self, values: Sequence[float]) -> np.ndarray:
         """Every replica's `values`, the chief's first. All workers must call it together."""
         row = np.array(values, np.float64)
@@ -37,9 +58,35 @@ class Workers:
             )
 
 
+@contextlib.contextmanager
+def deterministic_ops(wanted: bool) -> Iterator[None]:
+    """The switch is the whole process's, and TensorFlow's public names only turn it on."""
+    if not wanted or op_config.is_op_determinism_enabled():
+        yield
+        return
+    tf.config.experimental.enable_op_determinism()
+    try:
+        yield
+    finally:
+        op_config.disable_op_determinism()
+
+
+class _TrainersOnly(tf.distribute.cluster_resolver.TFConfigClusterResolver):
+    """TensorFlow would choose a leader from a job with no tasks, and wait for it."""
+
+    def cluster_spec(self) -> tf.train.ClusterSpec:
+        return tf.train.ClusterSpec(read_place().trainers)
+
+
+def _gpu_name(gpu: tf.config.PhysicalDevice) -> str:
+    name = gpu.name.removeprefix("/physical_device:")
+    model = tf.config.experimental.get_device_details(gpu).get("device_name")
+    return f"{name} ({model})" if model else name
+
+
 def _strategy(name: str) -> tf.distribute.Strategy:
     if name == "multi_worker":
-        return tf.distribute.MultiWorkerMirroredStrategy()
+        return tf.distribute.MultiWorkerMirroredStrategy(_TrainersOnly())
     gpus = tf.config.list_logical_devices("GPU")
     if name == "mirrored" or (name == "auto" and len(gpus) > 1):
         return tf.distribute.MirroredStrategy(gpus or tf.config.list_logical_devices("CPU"))
