@@ -20,9 +20,10 @@ class Journal(contextlib.AbstractContextManager["Journal"]):
     def __init__(self, run: RunFolder | None, progress: Progress, profile: bool) -> None:
         self._run, self._progress = run, progress
         self._profile, self._profiler = profile, contextlib.ExitStack()
+        self._is_profiling, self._marker = False, contextlib.ExitStack()
         self._window: list[Mapping[str, float]] = []
         if run:
-            run.keep_first_metrics(progress.metric_count)
+            progress.metric_count = run.keep_first_metrics(progress.metric_count)
             self._board = tf.summary.create_file_writer(str(run.tensorboard_dir))
 
     def record(self, phase: str, split: str, values: Mapping[str, float]) -> None:
@@ -35,22 +36,36 @@ class Journal(contextlib.AbstractContextManager["Journal"]):
                 for metric in metrics:
                     tf.summary.scalar(metric.name, metric.value)
 
+    def before_step(self) -> None:
+        """The profiler takes a step's time from the marker that lies around it."""
+        if not (self._profile and self._run and self._progress.current.steps in _PROFILED):
+            self._stop_profiling()
+            return
+        if not self._is_profiling:
+            folder = str(self._run.tensorboard_dir)
+            self._profiler.enter_context(tf.profiler.experimental.Profile(folder))
+            self._is_profiling = True
+        marker = tf.profiler.experimental.Trace("train", step_num=self._progress.step + 1, _r=1)
+        self._marker.enter_context(marker)
+
     def after_step(self, phase: str, logs: Mapping[str, float], *, flush: bool) -> None:
         """Records the means of the last few steps' `logs`, now and then."""
+        self._marker.close()
         steps_done = self._progress.current.steps
         self._window.append(logs)
         if flush or steps_done % _LOG_EVERY == 0:
             means = {name: float(np.mean([row[name] for row in self._window])) for name in logs}
             self.record(phase, "train", means)
             self._window.clear()
-        if self._profile and self._run and steps_done == _PROFILED.start:
-            self._profiler.close()
-            folder = str(self._run.tensorboard_dir)
-            self._profiler.enter_context(tf.profiler.experimental.Profile(folder))
         if steps_done == _PROFILED.stop:
-            self._profiler.close()
+            self._stop_profiling()
+
+    def _stop_profiling(self) -> None:
+        self._marker.close()
+        self._profiler.close()
+        self._is_profiling = False
 
     def __exit__(self, *_: object) -> None:
-        self._profiler.close()
+        self._stop_profiling()
         if self._run:
             self._board.close()

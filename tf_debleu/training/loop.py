@@ -106,7 +106,12 @@ class Loop:
             trainer.fit(
                 self.workers.strategy.distribute_datasets_from_function(batches),
                 steps_per_epoch=phase.steps - current.steps,
-                callbacks=[_AfterStep(functools.partial(self._after_step, phase, trainer))],
+                callbacks=[
+                    _AroundStep(
+                        self._journal.before_step,
+                        functools.partial(self._after_step, phase, trainer),
+                    )
+                ],
                 shuffle=False,
                 verbose=0,
             )
@@ -190,10 +195,15 @@ class Loop:
         state.save()
 
 
-class _AfterStep(keras.callbacks.Callback):
-    def __init__(self, action: Callable[[dict[str, float]], None]) -> None:
+class _AroundStep(keras.callbacks.Callback):
+    def __init__(
+        self, before: Callable[[], None], after: Callable[[dict[str, float]], None]
+    ) -> None:
         super().__init__()
-        self._action = action
+        self._before, self._after = before, after
+
+    def on_train_batch_begin(self, batch: int, logs: Any = None) -> None:
+        self._before()
 
     def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
-        self._action({name: float(value) for name, value in logs.items()})
+        self._after({name: float(value) for name, value in logs.items()})
