@@ -12,7 +12,7 @@ from tf_debleu.registry import settings_class
 from tf_debleu.reports import tables
 from tf_debleu.reports.bootstrap import Pair, paired_bootstrap
 from tf_debleu.reports.comparison_plots import colours, comparison_charts
-from tf_debleu.reports.groups import Group, Run, differing, group_runs
+from tf_debleu.reports.groups import Group, Run, differing, group_runs, original, require_whole
 from tf_debleu.reports.pages import write_page
 from tf_debleu.reports.scores import UNTOUCHED, baselines, own_scores
 from tf_debleu.reports.tables import MISSING, Table, figure, score_title
@@ -26,13 +26,17 @@ def compare(folders: Sequence[RunFolder], page: Path, baseline: RunFolder | None
     """Writes `page` and returns the table as Markdown. `baseline` need not be among `folders`."""
     _check_replaceable(page)
     distinct = {folder.path.resolve(): folder for folder in [*folders, baseline] if folder}
-    runs = {path: Run(f, f.config(), f.results()) for path, f in distinct.items()}
+    given = {path: Run(f, f.config(), f.results()) for path, f in distinct.items()}
+    originals = {path: original(run, list(given.values())) for path, run in given.items()}
+    runs = {path: run for path, run in given.items() if originals[path] is run}
     unscored = [run for run in runs.values() if "test" not in run.results]
     split = "dev" if unscored else "test"
-    _check_comparable(list(runs.values()), split)
+    _check_comparable(list(given.values()), split)
+    for run in given.values():
+        require_whole(run)
 
     groups = group_runs(list(runs.values()))
-    chosen = runs[baseline.path.resolve()] if baseline else _control(list(runs.values()))
+    chosen = originals[baseline.path.resolve()] if baseline else _control(list(runs.values()))
     base = next(group for group in groups if chosen in group.runs)
     main_scores = list(settings_class(chosen.config["task"]).MAIN_SCORES)
     tested = [group for group in groups if group is not base and not unscored]
@@ -42,6 +46,11 @@ def compare(folders: Sequence[RunFolder], page: Path, baseline: RunFolder | None
     notes = [
         f"{split.capitalize()} scores: mean ± standard deviation over seeds. "
         "Seconds are means too, and leave out tracing and evaluation."
+    ]
+    notes += [
+        f"{run.folder.path} repeats {originals[path].folder.path}, so it is counted once."
+        for path, run in given.items()
+        if path not in runs
     ]
     signatures = dict(chosen.results.get("signatures", {}))
     if unscored:
@@ -87,7 +96,7 @@ def _check_comparable(runs: list[Run], split: str) -> None:
         return {
             "tasks": config["task"],
             "languages": f"{settings.get('source')}-{settings.get('target')}",
-            f"{split} sets": f"hash {config['data_hashes'][split]}",
+            f"{split} sets": f"hash {config['data_hashes'].get(split)}",
             "BLEU tokenizers": config["bleu_tokenize"],
         }
 

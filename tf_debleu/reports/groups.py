@@ -10,6 +10,7 @@ from tf_debleu.registry import settings_class
 from tf_debleu.reports.tables import setting_text
 from tf_debleu.run_folder import RunFolder
 from tf_debleu.settings.common import Settings
+from tf_debleu.whole_files import damaged
 
 # Paths say where things lie. What they hold counts through `start` and `training_data`.
 _IGNORED = {"seed", "init_from", *Settings.INCIDENTAL}
@@ -46,10 +47,40 @@ class Run(NamedTuple):
             "training_data": self.config["data_hashes"]["train"][:8],
         }
 
+    def repeats(self, other: "Run") -> bool:
+        """Whether it is a copy of `other`, or the same training done again: no further seed.
+
+        One seed may end otherwise, from other starting weights, and then both runs count.
+        """
+        return self._identity() == other._identity()
+
+    def _identity(self) -> list[Any]:
+        settings = _defaults(self.config["task"]) | self.config["settings"]
+        chosen = {name: v for name, v in settings.items() if name == "seed" or name not in _IGNORED}
+        outcome = [self.results["best"], self.results["dev"]]
+        return [chosen, self.is_fine_tuned, self.config["data_hashes"], outcome]
+
 
 class Group(NamedTuple):
     label: str
     runs: list[Run]
+
+
+def require_whole(run: Run) -> None:
+    """Refuses a run whose files lack something that a comparison reads."""
+    config, folder = run.config, run.folder
+    if not isinstance(config["settings"].get("seed"), int) or "train" not in config["data_hashes"]:
+        raise damaged(folder.config_file, "it lacks the seed, or the training data's hash")
+    for split in run.results.keys() & {"dev", "test"}:
+        for name in settings_class(config["task"]).MAIN_SCORES:
+            if name not in run.results[split]:
+                raise damaged(folder.results_file, f"it lacks the {split} {name}")
+
+
+def original(run: Run, runs: Sequence[Run]) -> Run:
+    """The one of `runs` that stands for `run` and all its copies. One with test scores is best."""
+    copies = [other for other in runs if other is run or other.repeats(run)]
+    return max(copies, key=lambda copy: "test" in copy.results)
 
 
 def group_runs(runs: Sequence[Run]) -> list[Group]:
