@@ -76,6 +76,11 @@ class StoredRun:
         with own_keras_settings():  # Graphs are traced on first use.
             return generator.n_best(lines, *search)
 
+    def sample(self, count: int, search: Search, seed: int) -> list[str]:
+        generator = self.generator
+        with own_keras_settings():
+            return generator.sample(count, (search.label, search.strength), search.beam_size, seed)
+
     def check_scoring(self, min_confidence: float) -> None:
         if getattr(self.config.settings, "preset", None) != "fluent":
             raise InputError(

@@ -3,16 +3,24 @@
 echo "the food was terrible ." | tf-debleu generate --run_dir=RUN --style=positive
 """
 
+import contextlib
+import os
+import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 from absl import flags
 
-from tf_debleu.api.stored_run import MAX_BEAM, StoredRun
+from tf_debleu.api.stored_run import MAX_BEAM, Search, StoredRun
+from tf_debleu.commands.arriving import batches_of_lines
 from tf_debleu.commands.running import Command
-from tf_debleu.corpora import read_lines
 from tf_debleu.errors import InputError
-from tf_debleu.run_folder import write_lines
+from tf_debleu.whole_files import replacing
+
+# What would begin another field, or another row, for the program that reads them.
+_SEPARATOR = re.compile(r"[\t-\r\x1c-\x1e\x85\u2028\u2029]")
 
 
 def define_flags() -> None:
@@ -65,35 +73,64 @@ def main(_: list[str]) -> None:
         run.check_scoring(options.min_confidence or 0.0)
         if options.n_best:
             raise InputError("--scores and --min_confidence are of one output. Leave out --n_best.")
-    # Resolved, so that a link is written through and not replaced.
-    output = Path(options.output).expanduser().resolve() if options.output else None
-    if output and output.exists() and not output.is_file():
-        raise InputError(f"--output={options.output} is not a plain file. Name a new file.")
-    if output and output.exists() and not options.overwrite:
-        raise InputError(f"--output={options.output} exists. Name a new file, or add --overwrite.")
-    source = Path(options.input).expanduser() if options.input else None
-    lines = [] if options.sample else read_lines(source, options.encoding)
+    with _output(options.output, options.overwrite) as output:
+        for rows in _answers(run, search, scored):
+            output.writelines(f"{row}\n".encode() for row in rows)
+            output.flush()
 
-    beam_size, label, strength = search
+
+def _answers(run: StoredRun, search: Search, scored: bool) -> Iterator[list[str]]:
+    """The rows to write, for each batch of lines."""
+    options, first = flags.FLAGS, 1
     if options.sample:
-        written = run.generator.sample(options.sample, (label, strength), beam_size, options.seed)
-    elif scored:
-        written = [
-            "".join(f"{value:.3f}\t" for value in measures if options.scores) + text
-            for text, *measures in run.rewrite(lines, search, options.min_confidence or 0.0)
-        ]
-    elif options.n_best:
-        written = [
-            f"{number}\t{score:.4f}\t{text}"
-            for number, found in enumerate(run.n_best(lines, search), 1)
-            for text, score in found[: options.n_best]
-        ]
-    else:
-        written = [found[0].text for found in run.n_best(lines, search)]
-    if output:
-        write_lines(output, written)
-    else:
-        sys.stdout.buffer.writelines(f"{line}\n".encode() for line in written)
+        yield run.sample(options.sample, search, options.seed)
+        return
+    source = Path(options.input).expanduser() if options.input else None
+    for lines in batches_of_lines(source, options.encoding):
+        if scored:
+            yield [
+                _row(*(f"{value:.3f}" for value in measures), text) if options.scores else text
+                for text, *measures in run.rewrite(lines, search, options.min_confidence or 0.0)
+            ]
+        elif options.n_best:
+            yield [
+                _row(str(number), f"{score:.4f}", text)
+                for number, found in enumerate(run.n_best(lines, search), first)
+                for text, score in found[: options.n_best]
+            ]
+        else:
+            yield [found[0].text for found in run.n_best(lines, search)]
+        first += len(lines)
+
+
+def _row(*fields: str) -> str:
+    return "\t".join(_SEPARATOR.sub(" ", field) for field in fields)
+
+
+@contextlib.contextmanager
+def _output(name: str | None, overwrite: bool) -> Iterator[IO[bytes]]:
+    """Opened before any line is decoded, so that no work is lost to a path that is wrong."""
+    if not name:
+        yield sys.stdout.buffer
+        return
+    # Resolved, so that a link is written through and not replaced.
+    path = Path(os.path.realpath(Path(name).expanduser()))
+    if os.path.lexists(path):
+        if not path.is_file():
+            raise InputError(f"--output={name} is not a plain file. Name a new file.")
+        if not overwrite:
+            raise InputError(f"--output={name} exists. Name a new file, or add --overwrite.")
+        if not os.access(path, os.W_OK):
+            raise InputError(f"--output={name} is read-only. Name another file.")
+    with contextlib.ExitStack() as stack:
+        try:
+            file = stack.enter_context(replacing(path))
+        except OSError as error:
+            raise InputError(
+                f"--output={name} cannot be written ({error.strerror}). Name a file in a folder "
+                "that you may write in."
+            ) from error
+        yield file
 
 
 COMMAND = Command(__doc__, define_flags, main)
