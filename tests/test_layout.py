@@ -44,7 +44,7 @@ def imported_names(source):
             # A command that is run as `python -m trainers.NAME`.
             case ast.Constant(str(text)) if text.startswith("trainers."):
                 if not source.startswith("tf_debleu/"):
-                    yield "trainers"
+                    yield "trainers.generate"
 
 
 def library_of(dotted_name):

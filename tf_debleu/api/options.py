@@ -1,5 +1,6 @@
 """From the options that a user gave to a run's settings."""
 
+import dataclasses
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -8,7 +9,10 @@ from tf_debleu.corpora.files import Notify
 from tf_debleu.model_files import HUB, ModelFiles
 from tf_debleu.registry import TASKS
 from tf_debleu.run_folder import RunFolder
+from tf_debleu.settings.cluster import is_chief
 from tf_debleu.settings.common import Settings
+from tf_debleu.settings.idle import idle
+from tf_debleu.settings.run_config import RunConfig
 
 # Another option's preset turns it on, and a start that lacks it must then be refused.
 _NOT_INHERITED = "language_model"
@@ -30,23 +34,26 @@ def resolve(
     earlier = own if own and own.has_weights() else None
     if values.get("init_from"):
         earlier = earlier or RunFolder(Path(values["init_from"]))
-    stored = earlier.config() if earlier and earlier.config_file.exists() else {}
-    if values.get("init_from") and stored.get("task") == kind.TASK:
+    stored = RunConfig.read(earlier).settings if earlier and earlier.config_file.exists() else None
+    if values.get("init_from") and isinstance(stored, kind):
+        inherited = dataclasses.asdict(stored)
         # Another preset asks for its own sizes, and a start that differs must then be refused.
-        same_preset = values.get("preset") in (None, stored["settings"]["preset"])
+        same_preset = values.get("preset") in (None, inherited["preset"])
         shared = set(kind.ARCHITECTURE) - {_NOT_INHERITED} if same_preset else set()
-        values = {n: value for n, value in stored["settings"].items() if n in shared} | values
+        values = {name: inherited[name] for name in shared} | values
 
     settings = kind.resolve(**values)
+    is_chief(settings.strategy)  # A mistake in TF_CONFIG is refused before the data is read.
     files, name = None, settings.model_name
     if name not in built_in:
-        if earlier and stored and stored["settings"].get("model") == name:
+        if earlier and stored and stored.model_name == name:
             files = ModelFiles.of_run(earlier)
         else:
             files = ModelFiles.find(name if Path(name).is_dir() else model or name)
         settings = kind.resolve(files.architecture, **values)
-    if ignored := [f"--{option}" for option in settings.unused() if option in given]:
-        notify(f"--model={model or name} has no use for {', '.join(ignored)}.")
+    for cause, options in {f"--model={model or name}": settings.unused(), **idle(settings)}.items():
+        if ignored := [f"--{option}" for option in options if option in given]:
+            notify(f"{cause} has no use for {', '.join(ignored)}.")
     return settings, files
 
 

@@ -1,1 +1,0 @@
-"""Commands, each run as `python -m trainers.<name>`."""
