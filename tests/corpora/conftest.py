@@ -11,6 +11,7 @@ def write(tmp_path):
         for name, content in files.items():
             if isinstance(content, list):
                 content = "".join(f"{line}\n" for line in content)
+            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
         return str(tmp_path)
 

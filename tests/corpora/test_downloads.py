@@ -12,16 +12,19 @@ BLOB_ID = "94954abda49de8615a048f8d2e64b5de848e27a1"  # From `git hash-object`.
 
 @pytest.fixture
 def server(monkeypatch, tmp_path):
-    """Serves the catalogue's paths on loopback; `broken` maps a file name to other content."""
+    """Serves the catalogue's paths on loopback; `broken` maps a file name to its next answers."""
     state = types.SimpleNamespace(asked=[], broken={}, cache=tmp_path / "cache")
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             state.asked.append(self.path)
-            self.send_response(200)
+            answer = (state.broken.get(self.path.rpartition("/")[2]) or [CONTENT]).pop(0)
+            if answer is None:  # The connection drops.
+                return
+            self.send_response(503 if answer == b"busy" else 200)
             self.send_header("Content-Length", len(CONTENT))
             self.end_headers()
-            self.wfile.write(state.broken.get(self.path.rpartition("/")[2], CONTENT))
+            self.wfile.write(answer)
 
     for known in (catalogue.LABELLED, catalogue.PARALLEL):
         for name, data_set in known.items():
@@ -30,6 +33,7 @@ def server(monkeypatch, tmp_path):
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as state.http:
         threading.Thread(target=state.http.serve_forever, args=[0.01]).start()
         monkeypatch.setattr(downloads, "_SERVER", f"http://127.0.0.1:{state.http.server_port}")
+        monkeypatch.setattr(downloads._download.retry, "sleep", lambda _: None)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.setenv("TF_DEBLEU_CACHE", str(state.cache))
         yield state
@@ -65,12 +69,17 @@ def test_parallel_data_sets_have_all_their_splits(name, given, languages, server
 
 @pytest.mark.parametrize("content", [CONTENT[:5], CONTENT.upper()])
 def test_a_broken_download_leaves_nothing_and_the_next_carries_on(content, server, refusal):
-    server.broken["sentiment.train.1"] = content
+    server.broken["sentiment.train.1"] = [content] * 4
     assert "wrong checksum" in refusal(load_labelled, "yelp")
     assert [path.name for path in (server.cache / "yelp").iterdir()] == ["sentiment.train.0"]
-    server.broken.clear()
     load_labelled("yelp")
-    assert len(server.asked) == 15
+    assert len(server.asked) == 14 + 4
+
+
+def test_a_download_that_breaks_is_tried_again(server):
+    server.broken["train.de-en.en"] = [CONTENT[:5], None, b"busy"]
+    assert load_parallel("iwslt14", None, None).train.targets == ["hello", "world"]
+    assert len(server.asked) == 6 + 3
 
 
 def test_offline_says_which_files_to_put_where(server, refusal, monkeypatch, tmp_path):

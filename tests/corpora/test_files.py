@@ -148,6 +148,8 @@ def zipped(name):
         (bz2.compress(TEXT.encode())[:20] + bytes(50), None, "damaged"),
         (lzma.compress(TEXT.encode())[:20] + bytes(50), None, "damaged"),
         (zipped("xl/workbook.xml"), None, "a workbook. Save it as CSV"),
+        (b"version https://git-lfs.github.com/spec/v1\n", None, "Git LFS pointer"),
+        (b"PAR1\x15\x04", None, "a Parquet table"),
         (zipped("a.txt"), None, "an archive. Unpack it"),
         (gzip.compress(tarfile.TarInfo("a.txt").tobuf()), None, "an archive. Unpack it"),
         (b"ok\n" + TEXT.encode("cp1252"), "utf-8", "not utf-8, from about line 2"),

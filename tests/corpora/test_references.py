@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tf_debleu.corpora import load_parallel
+from tf_debleu.corpora import load_labelled, load_parallel
 from tf_debleu.corpora.memory import from_memory
 
 POOLS = {"eins": ["one", "a single"], "zwei": ["two"], "drei": ["three", "a trio", "3"]}
@@ -77,3 +77,27 @@ def test_columns_in_memory_are_the_same_data_as_files(write):
 )
 def test_memory_that_is_no_table_is_refused(data, cause, refusal):
     assert cause in refusal(from_memory, data)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "{source}\t{rewrite}\t1",
+        "{n}\t{source}\t{rewrite}",
+        "{source}\tpolite\t{rewrite}",
+        "{rewrite}\tpolite",
+        "{rewrite}\t{source}",
+        "other {source}\t{rewrite}\t",
+    ],
+)
+def test_the_rewrite_is_found_among_a_reference_files_columns(line, write):
+    sources, rewrites = [f"in {n}" for n in range(12)], ["", *(f"out {n}" for n in range(11))]
+    lines = [line.format(source=sources[n], rewrite=rewrites[n], n=n) for n in range(12)]
+    files = {"train": TRAIN["de"], "test": sources, "reference": lines}
+    folder = write({f"{name}.{style}": files[name] for name in files for style in "01"})
+    assert load_labelled(folder).references["0"] == [rewrites]
+
+
+def test_three_texts_on_a_reference_files_line_are_refused(write, refusal):
+    folder = write(TRAIN_FILES | {"test.de": "eins", "reference0.en": "eins\tone\ta single"})
+    assert "reference0.en has 3 columns" in refusal(load_parallel, folder, "de", "en")

@@ -18,6 +18,9 @@ def test_spooled_lines_behave_as_a_list(seed, monkeypatch):
         for line in rng.choices(["", "ä b", "很好", "c\u2028d", "🙂"], k=rng.randrange(20)):
             expected.append(line)
             lines.append(line)
+        more = [str(n) for n in range(rng.randrange(9))]
+        expected += more
+        lines.extend(more)
         flags = bytes(rng.random() < 0.6 for _ in expected)
         expected = list(itertools.compress(expected, flags))
         lines.keep(flags)

@@ -29,6 +29,9 @@ FORMS = {
     "more_columns.csv": table([[1, label, text] for text, label in ROWS], ["", "style", "review"]),
     "any_label_name.csv": table(header=["sentence", "mood"]),
     "joined.csv.gz": gzip.compress((table(ROWS[:5]) + table(ROWS[5:])).encode()),
+    "headerless.txt": list(map("\t".join, ROWS)),
+    "label_first.csv": table([row[::-1] for row in ROWS[1:]], ROWS[0][::-1]),
+    "array.json": json.dumps([{"text": text, "label": label} for text, label in ROWS], indent=1),
     "records.jsonl": ["", *(json.dumps({"Text": text, "label": label}) for text, label in ROWS)],
 }
 
@@ -104,6 +107,10 @@ def test_a_column_per_language(write, refusal):
         # The last row is never reached.
         (["text,label", *(f"a,{n}" for n in range(3000)), "a,b,c"], "more than 256 different"),
         ("text,label,text\na,b,c\n", "two columns named text"),
+        ("text,\nok,a\n", "its header has: text. Column 2 has no name"),
+        ("1,so it is.,a\n2,it is not.,b\n", "1, 2, 3. It has no header"),
+        ('[{"text": "a"},\n{"text"}]', "line 2, is not a valid JSON object"),
+        (json.dumps([{"text": "a" * 100_001, "label": 0}]), "longer than 100,000"),
         ("text,label\nok,a\nwell, no,b\n", "line 3, has 3 cells"),
         ('text,label\nok,a\n"open,b\nmore,a\n', "line 3, has a quote that is not closed"),
         ("text,label,split\nok,a,later\n", "'later' in its split column"),
@@ -112,6 +119,99 @@ def test_a_column_per_language(write, refusal):
         ('{"text": "\\ud83d", "label": 0}\n', "line 1, is not a valid JSON object"),
         ('{"text": "a", "label": [0, 1]}\n', "a list under label"),
     ],
+    ids=lambda value: str(value)[:30],
 )
 def test_bad_tables_are_refused(content, cause, write, refusal):
     assert cause in refusal(load_labelled, write({"table": content}) + "/table")
+
+
+def everything(corpus):
+    """Style -> the sorted sentences of all splits."""
+    return {s: sorted(corpus.train[s] + corpus.dev[s] + corpus.test[s]) for s in corpus.styles}
+
+
+@pytest.mark.parametrize(
+    "quoted",
+    [
+        [('"Stay away', "bad"), ("no more", "bad"), ('a 9"', "good")],
+        [('"Stay away', "bad"), ('a pie of 9"', "good")],
+        [('"Stay away', "bad"), ("never closed", "good")],
+    ],
+)
+def test_stray_quotes_in_tsv_swallow_no_row(quoted, write, capsys):
+    rows = [(f"plain {n}", label) for n, (_, label) in enumerate(ROWS)] + quoted
+    path = write({"t.tsv": ["text\tlabel", *map("\t".join, rows)]}) + "/t.tsv"
+    expected = {style: sorted(t for t, s in rows if s == style) for style in ("bad", "good")}
+    assert everything(load_labelled(path)) == expected
+    assert "line 12, has a quote" in capsys.readouterr().out
+
+
+def test_a_quote_that_may_swallow_csv_rows_is_pointed_out(write, capsys):
+    real = table([*ROWS, ["Well, it\nwas, too", "bad"]])
+    load_labelled(write({"t.csv": real}))
+    assert "opens a quote" not in capsys.readouterr().out
+    load_labelled(write({"t.csv": real + '"Stay away,bad\na pie of 9",good\n'}))
+    assert "line 14, opens a quote" in capsys.readouterr().out
+
+
+def test_inner_fields_of_one_name_are_chosen_by_their_dotted_names(write, refusal):
+    records = [{"post": {"text": t}, "answer": {"text": "ok"}, "a": {"label": s}} for t, s in ROWS]
+    folder = write({"t.jsonl": list(map(json.dumps, records)), "t.csv": table()})
+    assert "post.text and answer.text" in refusal(load_labelled, f"{folder}/t.jsonl")
+    chosen = load_labelled(f"{folder}/t.jsonl", text_column="post.text", label_column="a.label")
+    assert chosen == load_labelled(f"{folder}/t.csv")
+
+
+def test_nan_is_blank_and_other_marks_of_a_missing_value_are_pointed_out(write, capsys):
+    rows = [*ROWS, *[["x", float("nan")], [float("nan"), "bad"]] * 3]
+    folder = write({"t.jsonl": [json.dumps({"text": t, "label": s}) for t, s in rows]})
+    write({"clean.csv": table(), "nan.csv": table([*ROWS, ["x", "nan"], ["NaN", "bad"]])})
+    for name in ("t.jsonl", "nan.csv"):
+        assert load_labelled(f"{folder}/{name}") == load_labelled(f"{folder}/clean.csv")
+    write({"na.csv": table([*ROWS, *([f"s {n}", ("NA", "NULL")[n % 2]] for n in range(8))])})
+    assert "na" in load_labelled(f"{folder}/na.csv").styles
+    assert "cells that read NA, NULL" in capsys.readouterr().out
+
+
+def test_equal_numbers_are_one_style_in_every_split(write):
+    labels = ["2.50", "2.5", "+1", "1.0", "0.70", "2,500"]
+    rows = [[f"s {n}", label] for n, label in enumerate(labels * 3)]
+    test = [["a", "25e-1"], ["b", "1"], ["c", "0.700"]]
+    corpus = load_labelled(write({"train.csv": table(rows), "test.csv": table(test)}))
+    # A spelling with no shorter rival stays, as stored runs have it.
+    assert corpus.test == {"0.70": ["c"], "1": ["b"], "2.5": ["a"]}
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["{en}\t{de}", "{en}\t{de}\tCC-BY 2.0 (France) #{n}", "{n}\t{en}\t1{n}\t{de}", "{en};{de}"],
+)
+@pytest.mark.parametrize("form", ["Go {}.", "word{}", '"Go", said {}'])
+def test_pairs_need_no_header(line, form, write, capsys):
+    en, de = ([form.format(f"{side}{n}") for n in range(9)] for side in "ed")
+    quote = str if "\t" in line else lambda text: table([], [text], lineterminator="")
+    lines = [line.format(en=quote(en[n]), de=quote(de[n]), n=n) for n in range(9)]
+    folder = write({"train.en": en, "train.de": de, "deu.txt": lines})
+    corpus = load_parallel(f"{folder}/deu.txt", None, None)
+    assert corpus.hashes == load_parallel(folder, "en", "de").hashes
+    assert "no header" in capsys.readouterr().out
+    backwards = load_parallel(f"{folder}/deu.txt", corpus.target, corpus.source)
+    assert backwards.hashes == load_parallel(folder, "de", "en").hashes
+
+
+def test_columns_go_by_number_where_there_is_doubt(write, refusal):
+    rows = [f"{n % 2 + 1}\tIt is {n}.\tEs ist {n}.\tC'est {n}." for n in range(9)]
+    path = write({"t.tsv": rows}) + "/t.tsv"
+    for languages in [(None, None), ("en", "de")]:
+        assert "by number. Set --source and --target to two of: 2, 3, 4." in refusal(
+            load_parallel, path, *languages
+        )
+    assert load_parallel(path, "4", "2").test.sources[0].startswith("C'est")
+    assert len(everything(load_labelled(path, text_column="2", label_column="1"))["1"]) == 5
+    write({"t.tsv": table(header=["text", ""]), "clean.csv": table()})
+    assert load_labelled(path, label_column="2") == load_labelled(path[:-5] + "clean.csv")
+
+
+def test_a_long_table_in_windows_1252_is_announced_once(write, capsys):
+    load_labelled(write({"t.csv": table(ROWS * 30).encode("cp1252")}))
+    assert capsys.readouterr().out.count("as cp1252") == 1

@@ -11,7 +11,7 @@ from tf_debleu import registry
 from tf_debleu.api import keywords
 from tf_debleu.api.environment import import_tensorflow, own_keras_settings
 from tf_debleu.corpora.files import Notify
-from tf_debleu.corpora.folders import safe_name
+from tf_debleu.corpora.names import safe_name
 from tf_debleu.corpora.splits import choose_split
 from tf_debleu.errors import InputError
 from tf_debleu.rewrites import Rewrite

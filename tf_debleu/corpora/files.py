@@ -25,7 +25,9 @@ File = Path | zipfile.Path
 MAX_LINE_LENGTH = 100_000
 _BUFFER_BYTES = 1 << 20
 _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip, rb"BZh\d(1AY|\x17)": bz2, b"\xfd7zXZ": lzma}
+PARQUET = rb"PAR1[\x10-\x1f]"
 _NOT_TEXT = {
+    rb"version https://git-lfs": "a Git LFS pointer. Run git lfs pull",
     rb"\xd0\xcf\x11\xe0|PK\x03\x04.*(xl/work|\.spreadsheet)": "a workbook. Save it as CSV",
     rb"PK\x03\x04|7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd|.{257}ustar *\0": "an archive. Unpack it",
 }
@@ -73,7 +75,8 @@ class Reader:
         """Yields lines with their ends as they come, so a pipe need not end first."""
         name, mended, first_mended = str(path or "Standard input"), 0, 0
         with unpacked(path) as file:
-            head = file.peek()
+            if re.match(PARQUET, head := file.peek()):
+                raise InputError(f"{name} is a Parquet table. Give text, one sentence a line.")
             marked = [e for e in _MARKED if head.startswith("\ufeff".encode(e))]
             encoding = self.encoding or (marked[0] if marked else "utf-8")
             # A carriage return ends lines only in a file that has no line feed.
@@ -84,7 +87,7 @@ class Reader:
                 read_line = functools.partial(text.readline, limit + 3)
                 for number, line in enumerate(iter(read_line, ""), 1):
                     if len(line) > limit and len(line.strip("\ufeff\r\n")) > limit:
-                        raise too_long(f"{name}, line {number},")
+                        raise too_long(f"{name}, line {number},", limit)
                     if "\0" in line:
                         raise UnicodeError
                     try:
@@ -139,6 +142,8 @@ def unpacked(path: File | None) -> Iterator[Any]:
                 if re.match(magic, file.peek(), re.DOTALL):
                     raise InputError(f"{name} is {kind} first.")
             yield file
+    except RuntimeError as error:  # How zipfile refuses a password or a rare method.
+        raise InputError(f"Cannot unpack {name}. Unpack it first.") from error
     except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
         if reason := getattr(error, "strerror", None):
             raise InputError(f"Cannot read {name}: {reason}. Check the path.") from error
@@ -152,9 +157,9 @@ class _Borrowed(io.RawIOBase):
         self.readinto, self.readable = stream.readinto1, stream.readable  # type: ignore[method-assign]
 
 
-def too_long(place: str) -> InputError:
+def too_long(place: str, limit: int = MAX_LINE_LENGTH) -> InputError:
     return InputError(
-        f"{place} is longer than {MAX_LINE_LENGTH:,} characters. Put one sentence on each line."
+        f"{place} is longer than {limit:,} characters. Put one sentence on each line."
     )
 
 

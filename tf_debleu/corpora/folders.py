@@ -1,93 +1,214 @@
 """Finds the splits in a folder by their file names."""
 
+import enum
+import itertools
 import re
-import unicodedata
-from collections import defaultdict
-from pathlib import Path
-from urllib.parse import quote
+from collections import Counter
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
-from tf_debleu.corpora.files import clean
-from tf_debleu.corpora.splits import SPLIT_NAMES
+from tf_debleu.corpora.files import File, Reader, unpacked
+from tf_debleu.corpora.names import safe_name
+from tf_debleu.corpora.splits import SPLIT_NAMES, SPLITS
+from tf_debleu.corpora.tables import Tables
 from tf_debleu.errors import InputError
 
-_TABLE_SUFFIXES = {"csv", "tsv", "jsonl", "ndjson"}
-_OTHER_SUFFIXES = {"bak", "bin", "idx", "ipynb", "log", "md", "orig", "py", "sh", "yaml", "zip"}
+_PLAIN_TABLES = {"csv", "tsv", "jsonl", "ndjson"}
+_TABLES = _PLAIN_TABLES | {"json", "parquet", "tmx", "xlsx", "xls", "ods", "txt"}
+_UNREADABLE = {"zip", "tar", "tgz", "7z", "zst", "arrow", "pkl", "npy", "xml", "sgm", "ids"}
+_NOT_DATA = re.compile(
+    r"[.~].*|.*~|__macosx|.*\.(bak|bin|idx|ipynb|log|md|orig|py|sh|yaml|pdf|png|jpg)"
+    r"|(readme|licen[cs]e|_?about|requirements)(\.txt)?|.*(config|infos?|results|state)\.json"
+)
+_SPLIT_WORD = re.compile(rf"(?<![a-z])(?:news)?({'|'.join(SPLIT_NAMES)})(?:ing|set)?(?![a-z])\d*")
 
 
-def safe_name(label: str) -> str:
-    """A style or language as it is spelled from here on: lower case, and fit for a file name."""
-    name = clean(unicodedata.normalize("NFKC", label)).lower().replace(" ", "_")
-    # Escaping keeps labels such as <3 and >3 apart, where one stand-in character would not.
-    return re.sub(r'[\x00-\x1f/\\:*?"<>|]', lambda unsafe: quote(unsafe[0], safe=""), name)
+class _Fit(enum.IntEnum):
+    """How well a name tells its split. The best that there is counts."""
+
+    EXACT = enum.auto()  # train.de
+    LOOSE = enum.auto()  # trainset.csv, src-train.txt
+    PLAIN_TABLE = enum.auto()  # pairs.csv
+    OTHER_TABLE = enum.auto()  # pairs.xlsx, which may be what that was saved from
+    NONE = enum.auto()  # europarl.de
+
+
+class _Entry(NamedTuple):
+    fit: _Fit
+    split: str  # or "reference"
+    name: str  # a style, a language or a table's suffix
+    path: File
 
 
 class Folder:
-    """The files named `[prefix.]<split>.<name>[.txt][.gz]`; a name is a style or a language."""
+    """The files named `[prefix.]<split>.<name>`, or nearly so. Those not used get named."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self._files: dict[tuple[str, str], list[Path]] = defaultdict(list)
-        self._references: dict[str, list[Path]] = defaultdict(list)
-        self._other_tables: list[Path] = []
-        try:
-            files = sorted(path.iterdir())
-        except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
-        for file in files:
-            *parts, name = safe_name(file.name).removesuffix(".gz").removesuffix(".txt").split(".")
-            if file.name[0] == "." or name[-1:] in "~" or name in _OTHER_SUFFIXES or file.is_dir():
-                continue
+    def __init__(self, path: File, reader: Reader) -> None:
+        self.path, self._notify = path, reader.notify
+        self._files = _list(path)
+        stems = {
             # Multi30k gives the year of its usual test set in the name.
-            parts = [part.removesuffix("_2016_flickr") for part in parts]
-            if splits := [SPLIT_NAMES[part] for part in parts if part in SPLIT_NAMES]:
-                self._files[splits[-1], name].append(file)
-            elif parts and re.fullmatch(r"reference\d*", parts[-1]):
-                self._references[name].append(file)
-            elif name in _TABLE_SUFFIXES:
-                self._other_tables.append(file)
+            file: re.sub(
+                r"_2016_flickr(?=\.)|(\.txt)?(\.gz|\.bz2|\.xz)?$",
+                "",
+                safe_name(name.replace("/", ".")),
+            )
+            for file, name in self._files.items()
+            if not file.is_dir()
+        }
+        ending = _shared_ending(stems.values())
+        stems = {file: stem.removesuffix(ending) for file, stem in stems.items()}
+        prefixes = Counter(stem.rpartition(".")[0] for stem in stems.values() if "." in stem)
+        entries = [
+            _parse(file, stem, is_paired=prefixes[stem.rpartition(".")[0]] > 1)
+            for file, stem in stems.items()
+        ]
+        self._entries = [entry for entry in entries if entry and entry.name not in _UNREADABLE]
+        # Beside files with exact names, only their like can be meant.
+        if exact := {e.name for e in self._entries if e.fit == _Fit.EXACT and e.split in SPLITS}:
+            self._entries = [
+                e
+                for e in self._entries
+                if e.fit == _Fit.EXACT or (e.fit == _Fit.LOOSE and e.name in exact)
+            ]
 
     def names(self, split: str | None = None) -> list[str]:
-        """Of one split's files: by default train's or, in a folder that is only to score, any."""
-        if split is None:
-            return self.names("train") or self.names("test") or self.names("dev")
-        return sorted(name for its_split, name in self._files if its_split == split)
+        """Of one split's text files."""
+        return sorted({entry.name for entry in self._best(split) if entry.name not in _TABLES})
 
-    def references(self, name: str) -> list[Path]:
-        return self._references[name]
+    def references(self, name: str) -> list[File]:
+        return [e.path for e in self._entries if (e.split, e.name) == ("reference", name)]
 
     def let_references_stand_in(self) -> None:
         """Where `test.<name>` is missing beside other test files, takes its first reference."""
-        for name, paths in self._references.items():
-            if paths and self.names("test"):
-                self._files.setdefault(("test", name), paths[:1])
+        for entry in self._best("reference"):
+            if (tests := self._best("test")) and not self._best("test", [entry.name]):
+                self._entries.append(entry._replace(split="test", fit=tests[0].fit))
 
-    def tables(self) -> dict[str | None, Path]:
-        """Split -> table, in a folder of files such as `train.csv` and `test.csv`, or of one."""
-        if not self._files and len(self._other_tables) == 1:
-            return {None: self._other_tables[0]}
-        names = self.names()
-        if len(names) != 1 or names[0] not in _TABLE_SUFFIXES:
-            return {}
-        return {split: paths[0] for split, paths in self.splits(names).items()}
+    def tables(self) -> Tables:
+        """Those of a folder with a table, or its shards, for each split; or with one for all."""
+        suffixes = {entry.name for entry in self._best(None)} & _TABLES
+        if not suffixes or len(self.names()) > 1:
+            return []
+        tables: list[tuple[str | None, File]] = []
+        for split in SPLITS:
+            exact = [entry for entry in self._best(split, _TABLES) if entry.fit == _Fit.EXACT]
+            entries = (
+                [e for e in exact if e.name in suffixes] or exact or self._best(split, suffixes)
+            )
+            if len({re.sub(r"-\d+-of-\d+.*", "", str(entry.path)) for entry in entries}) < 2:
+                tables += [(split, entry.path) for entry in entries]
+            elif exact or not tables:
+                raise InputError(
+                    f"{self.path} has several tables for {split}: "
+                    f"{self._listed(entry.path for entry in entries)}. Which is meant? "
+                    "Give it as --data, or move the others out of the folder."
+                )
+        self._report([path for _, path in tables])
+        # A lone table may hold every split, whatever words its name has.
+        if len(tables) == 1 and all(entry.fit != _Fit.EXACT for entry in self._entries):
+            return [(None, tables[0][1])]
+        return tables
 
-    def splits(self, names: list[str]) -> dict[str, list[Path]]:
-        """Split -> the file of each name, for the splits that are there."""
-        return {
-            split: [self._file(split, name) for name in names]
-            for split in ("train", "dev", "test")
-            if any((split, name) in self._files for name in names)
-        }
+    def splits(self, names: list[str], references: Iterable[File] = ()) -> dict[str, list[File]]:
+        """Split -> the file of each name. `references` are used too if there is a test split."""
+        splits = {}
+        for split in SPLITS:
+            found = [self._best(split, [name]) for name in names]
+            is_meant = split == "train" or any(e.fit == _Fit.EXACT for f in found for e in f)
+            if {*map(len, found)} == {1} or (is_meant and any(found)):
+                splits[split] = [self._file(split, name) for name in names]
+        self._report(
+            [*itertools.chain(*splits.values()), *(references if "test" in splits else ())]
+        )
+        return splits
 
-    def _file(self, split: str, name: str) -> Path:
-        files = self._files.get((split, name), [])
-        if not files:
+    def refuse(self, problem: str) -> InputError:
+        found = f" It holds {self._listed(self._files)}." if self._files else ""
+        return InputError(f"{self.path} {problem}{found}")
+
+    def _best(self, split: str | None, names: Collection[str] | None = None) -> list[_Entry]:
+        """With no `split`, train's files or, in a folder that is only to score, any."""
+        if split is None:
+            return self._best("train") or self._best("test") or self._best("dev")
+        entries = [e for e in self._entries if e.split == split and (not names or e.name in names)]
+        if names is None:  # One text file alone, such as test_notes.txt, is no split.
+            fits = Counter([_Fit.EXACT, *(entry.fit for entry in entries)])
+            entries = [entry for entry in entries if entry.name in _TABLES or fits[entry.fit] > 1]
+        best = min((entry.fit for entry in entries), default=None)
+        return [entry for entry in entries if entry.fit == best]
+
+    def _file(self, split: str, name: str) -> File:
+        entries = self._best(split, [name])
+        if not entries:
             raise InputError(
                 f"{self.path} has {split} files for {', '.join(self.names(split))} but no "
                 f"{split}.{name}. Add it, or remove them to have {split} cut from train."
             )
-        if len(files) > 1:
+        if len(entries) > 1:
             raise InputError(
-                f"{files[0]} and {files[1].name} could both be {split}.{name}. "
+                f"{entries[0].path} and {entries[1].path.name} could both be {split}.{name}. "
                 "Move one out of the folder."
             )
-        return files[0]
+        return entries[0].path
+
+    def _report(self, used: list[File]) -> None:
+        guessed = [e for e in self._entries if e.fit != _Fit.EXACT and e.path in used]
+        for split in SPLITS:
+            if len(self._files) > 1 and (paths := [e.path for e in guessed if e.split == split]):
+                self._notify(f"Taking {self._listed(paths)} as {split}.")
+        if unused := [file for file in self._files if file not in used]:
+            self._notify(f"Left out {self._listed(unused)} in {self.path}.")
+
+    def _listed(self, files: Iterable[File]) -> str:
+        names = [self._files[file] for file in files]
+        return ", ".join(names[:20]) + (f" and {len(names) - 20:,} more" if names[20:] else "")
+
+
+def _list(folder: File, depth: int = 2) -> dict[File, str]:
+    """File -> its name. With no data of its own, a folder lends that of its folders."""
+    try:
+        paths = [p for p in folder.iterdir() if not _NOT_DATA.fullmatch(p.name.lower())]
+        paths.sort(key=lambda path: path.name)
+        if not all(path.is_dir() for path in paths):
+            return {p: p.name for p in paths if not p.is_dir() or p.name.lower() in SPLIT_NAMES}
+    except OSError as error:
+        raise InputError(f"Cannot read {folder}: {error.strerror}. Check the path.") from error
+    return {
+        file: f"{inner.name}/{name}"
+        for inner in paths
+        if depth
+        for file, name in _list(inner, depth - 1).items()
+    }
+
+
+def _shared_ending(stems: Collection[str]) -> str:
+    """What follows the style or language in every name, as in train.modern.nltktok."""
+    groups = ([stem for stem in stems if word in stem] for word in ("train", "test", "."))
+    group = next(filter(None, groups), [])
+    ending = ""
+    for part, *others in zip(*(stem.split(".")[:0:-1] for stem in group), strict=False):
+        if set(others) != {part} or part in _TABLES or _SPLIT_WORD.search(part):
+            break
+        ending = f".{part}{ending}"
+    return ending
+
+
+def _parse(file: File, stem: str, is_paired: bool) -> _Entry | None:
+    *parts, name = stem.split(".")
+    if splits := [SPLIT_NAMES[part] for part in parts if part in SPLIT_NAMES]:
+        return _Entry(_Fit.EXACT, splits[-1], name, file)
+    if parts and re.fullmatch(r"reference\d*", parts[-1]):
+        return _Entry(_Fit.EXACT, "reference", name, file)
+    if words := _SPLIT_WORD.findall(stem):
+        name = _SPLIT_WORD.sub("", stem).strip("._-").split(".")[-1]
+        return _Entry(_Fit.LOOSE, SPLIT_NAMES[words[-1]], name or "txt", file)
+    if name in _TABLES:
+        return _Entry(
+            _Fit.PLAIN_TABLE if name in _PLAIN_TABLES else _Fit.OTHER_TABLE, "train", name, file
+        )
+    if is_text := ".txt" in file.name.lower():
+        with unpacked(file) as content:
+            if b"\t" in content.readline(10_000):
+                return _Entry(_Fit.OTHER_TABLE, "train", "txt", file)
+    return _Entry(_Fit.NONE, "train", name, file) if is_text or is_paired else None

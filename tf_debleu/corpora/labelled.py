@@ -1,9 +1,10 @@
 """Sentences labelled with a style, for style transfer."""
 
 import dataclasses
+import itertools
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from tf_debleu.corpora import catalogue, demo_reviews, downloads
 from tf_debleu.corpora.attributes import (
@@ -19,11 +20,16 @@ from tf_debleu.corpora.labelled_files import (
     References,
     check_style_count,
     read_folder,
-    read_references,
     read_tables,
 )
 from tf_debleu.corpora.memory import MemoryData
-from tf_debleu.corpora.splits import SPLITS, choose_held_out, choose_split, content_hash
+from tf_debleu.corpora.splits import (
+    SPLITS,
+    choose_held_out,
+    choose_split,
+    content_hash,
+    report_overlap,
+)
 from tf_debleu.errors import InputError
 
 # Two styles and a few more characters must fit in one file name of 255 bytes.
@@ -81,6 +87,8 @@ def load_labelled(
     else:
         attributes = {"style": _check_styles(splits, name)}
     styles = all_styles(attributes)
+    given = {s: [*itertools.chain(*splits[s].values())] for s in splits if s != "train"}
+    report_overlap(itertools.chain(*splits["train"].values()), given, "sentences", notify)
     _cut_missing_splits(splits, name, notify, spare_rare_styles=several)
     if several:
         _check_combinations(splits, attributes, name)
@@ -125,18 +133,12 @@ def _read(
     data: str | MemoryData | None, reader: Reader, text_column: str | None, label_column: str | None
 ) -> tuple[dict[str, ByStyle], References, list[str]]:
     """Split -> style -> sentences, the test set's rewrites, and a table's label columns."""
-    tables: Mapping[str | None, Any]
     if data is None:
         reader.notify("No --data was given, so this is a demo on generated restaurant reviews.")
         return *demo_reviews.generate(), []
-    if not isinstance(data, str):
-        tables = data
-    elif not (path := downloads.locate(data, catalogue.LABELLED, reader.notify)).is_dir():
-        tables = {None: path}
-    elif not (tables := (folder := Folder(path)).tables()):
-        splits = read_folder(folder, reader)
-        return splits, read_references(folder, splits, reader), []
-    splits, label_columns = read_tables(tables, reader, text_column, label_column)
+    if isinstance(found := downloads.find(data, catalogue.LABELLED, reader), Folder):
+        return *read_folder(found, reader), []
+    splits, label_columns = read_tables(found, reader, text_column, label_column)
     return splits, {}, label_columns
 
 

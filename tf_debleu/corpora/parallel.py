@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 from tf_debleu.corpora import catalogue, demo_translation, downloads
 from tf_debleu.corpora.files import Notify, Reader
-from tf_debleu.corpora.folders import Folder, safe_name
+from tf_debleu.corpora.folders import Folder
 from tf_debleu.corpora.memory import MemoryData
+from tf_debleu.corpora.names import safe_name
 from tf_debleu.corpora.parallel_files import (
     ReadPairs,
     Sides,
@@ -16,7 +17,13 @@ from tf_debleu.corpora.parallel_files import (
     read_tables,
 )
 from tf_debleu.corpora.references import Segments, group_by_source
-from tf_debleu.corpora.splits import SPLITS, choose_held_out, choose_split, content_hash
+from tf_debleu.corpora.splits import (
+    SPLITS,
+    choose_held_out,
+    choose_split,
+    content_hash,
+    report_overlap,
+)
 from tf_debleu.corpora.spool import SpooledLines
 from tf_debleu.corpora.tables import LIST_SEPARATOR
 from tf_debleu.errors import InputError
@@ -64,6 +71,14 @@ def load_parallel(
     _drop_blank_pairs(splits, notify)
     _check_not_empty(splits, name)
     segments = {split: _segments(read, split, notify) for split in splits if split != "train"}
+    given = {
+        split: [
+            (source, listed.split(LIST_SEPARATOR)[0])
+            for source, listed in zip(*splits[split], strict=True)
+        ]
+        for split in segments
+    }
+    report_overlap(zip(*splits["train"], strict=True), given, "pairs", notify)
     segments |= _cut_missing_splits(splits, name, notify)
     hashes = {split: content_hash(splits[split]) for split in SPLITS}
     dev, test = (
@@ -102,15 +117,11 @@ def _read(
             for split, sides in demo_translation.generate().items()
         }
         return ReadPairs(source, target, splits, [])
-    if not isinstance(data, str):
-        return read_tables(data, source, target, reader)
-    if data in catalogue.PARALLEL:
+    if isinstance(data, str) and data in catalogue.PARALLEL:
         source, target = _with_defaults(source, target, "de", "en")
-    if not (path := downloads.locate(data, catalogue.PARALLEL, reader.notify)).is_dir():
-        return read_tables({None: path}, source, target, reader)
-    if tables := (folder := Folder(path)).tables():
-        return read_tables(tables, source, target, reader)
-    return read_folder(folder, source, target, reader)
+    if isinstance(found := downloads.find(data, catalogue.PARALLEL, reader), Folder):
+        return read_folder(found, source, target, reader)
+    return read_tables(found, source, target, reader)
 
 
 def _with_defaults(source: str, target: str, first: str, second: str) -> tuple[str, str]:

@@ -1,18 +1,19 @@
 """Reading sentences and their translations from folders and tables."""
 
-from collections.abc import Mapping
-from pathlib import Path
 from typing import NamedTuple
 
 from tf_debleu.corpora.files import Reader, align, clean
 from tf_debleu.corpora.folders import Folder
 from tf_debleu.corpora.memory import Records
+from tf_debleu.corpora.names import NUMBER
+from tf_debleu.corpora.references import read_references
 from tf_debleu.corpora.spool import SpooledLines
-from tf_debleu.corpora.tables import LIST_SEPARATOR, Table
+from tf_debleu.corpora.tables import LIST_SEPARATOR, Table, Tables
 from tf_debleu.errors import InputError
 
 # Columns whose names say which way to translate.
-_ROLES = (("source", "target"), ("src", "tgt"), ("input", "output"))
+_ROLES = (("source", "target"), ("src", "tgt"), ("input", "output"), ("mr", "ref"))
+_MOST_COLUMNS_TO_GUESS = 5
 
 # A split's sources and targets, while they are read and filtered.
 Sides = list[SpooledLines]
@@ -28,7 +29,12 @@ class ReadPairs(NamedTuple):
 
 
 def choose_languages(
-    source: str, target: str, found: list[str], name: object, *, in_order: bool = False
+    source: str,
+    target: str,
+    found: list[str],
+    name: object,
+    in_order: bool = False,
+    remark: str = "",
 ) -> tuple[str, str]:
     """Fills in what `found` leaves no doubt about. `in_order` takes the first of two as source."""
     if not source and not target:
@@ -47,45 +53,60 @@ def choose_languages(
     else:
         return source, target
     listed = ", ".join(language[:40] for language in found[:30])
-    raise InputError(f"{name} {cause}. Set --source and --target to two of: {listed}.")
+    raise InputError(f"{name} {cause}.{remark} Set --source and --target to two of: {listed}.")
 
 
 def read_folder(folder: Folder, source: str, target: str, reader: Reader) -> ReadPairs:
     folder.let_references_stand_in()
     if len(folder.names()) < 2:
-        raise InputError(
-            f"{folder.path} does not have files in two languages. "
+        raise folder.refuse(
+            "does not have files in two languages. "
             "Name them <split>.<language>, such as train.de and train.en."
         )
     source, target = choose_languages(source, target, folder.names(), folder.path)
     splits, references = {}, []
-    for split, paths in folder.splits([source, target]).items():
-        if split == "test":
-            paths = list(dict.fromkeys([*paths, *folder.references(target)]))
+    for split, paths in folder.splits([source, target], folder.references(target)).items():
         columns = {path: SpooledLines(map(clean, reader.lines(path))) for path in paths}
+        for path in folder.references(target) if split == "test" else ():
+            columns[path] = SpooledLines(read_references(path, columns[paths[0]], reader))
         align(columns)
         sources, targets, *references = columns.values()
         splits[split] = [sources, targets]
-    if "test" not in splits and (unused := folder.references(target)):
-        reader.notify(f"Left out {unused[0].name} and its like: references need test.{source}.")
     return ReadPairs(source, target, splits, references)
 
 
-def read_tables(
-    paths: Mapping[str | None, Path | Records], source: str, target: str, reader: Reader
-) -> ReadPairs:
+def read_tables(tables: Tables, source: str, target: str, reader: Reader) -> ReadPairs:
     splits: dict[str, Sides] = {}
-    for file_split, path in paths.items():
-        table = Table(path, reader, expected={source, target} - {""})
+    has_lists = False
+    for split, path in tables:
+        expected = {source, target} - {""} or {role for pair in _ROLES for role in pair}
+        table = Table(path, reader, expected)
+        named = [table.find(source), table.find(target)]
         columns = [column for column in table.columns if column != "split"]
+        if not table.has_header and len(columns) <= _MOST_COLUMNS_TO_GUESS:
+            columns = [column for column in columns if _holds_sentences(table, column)]
+        columns = list(dict.fromkeys([*columns, *filter(None, named)]))
         source, target = choose_languages(
-            source, target, columns, path, in_order=isinstance(path, Records)
+            named[0] or source,
+            named[1] or target,
+            columns,
+            path,
+            table.source_is_first,
+            table.remark,
         )
-        found = table.read([source, target], file_split, may_list=target)
-        if table.has_lists and "train" in found:
-            found["train"] = _row_for_each_reference(*found["train"])
-        splits |= found
+        if table.source_is_first and not any(named) and not isinstance(path, Records):
+            reader.notify(f"Reading {path} as --source={source} --target={target}.{table.remark}")
+        table.read([source, target], split, splits, may_list=target)
+        has_lists |= table.has_lists
+    if has_lists and "train" in splits:
+        splits["train"] = _row_for_each_reference(*splits["train"])
     return ReadPairs(source, target, splits, [])
+
+
+def _holds_sentences(table: Table, column: str) -> bool:
+    """Tatoeba's pairs come with ids, or with a line of credit."""
+    values = table.first_values(column)
+    return not all(NUMBER.fullmatch(value) or value.startswith("CC-BY") for value in values)
 
 
 def _row_for_each_reference(sources: SpooledLines, targets: SpooledLines) -> Sides:

@@ -1,7 +1,13 @@
-"""Several references for one source."""
+"""Files of references, and several references for one source."""
 
-from collections.abc import Hashable, Iterable, Sequence
+import itertools
+import operator
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from typing import NamedTuple
+
+from tf_debleu.corpora.files import File, Reader, clean
+from tf_debleu.corpora.names import NUMBER, safe_name
+from tf_debleu.errors import InputError
 
 
 class Segments(NamedTuple):
@@ -14,6 +20,33 @@ class Segments(NamedTuple):
     def by_row(self, values: Sequence[str]) -> list[str]:
         """One value for each segment to one for each row."""
         return [values[segment] for segment in self.of_rows]
+
+
+def read_references(
+    path: File, sources: Sequence[str], reader: Reader, styles: Collection[str] = ()
+) -> list[str]:
+    """One for each line. Li et al. (2018) put the source and a tab before it; others add labels."""
+    lines = list(reader.lines(path))
+    if 2 * sum("\t" in line.strip() for line in lines) <= sum(bool(line.strip()) for line in lines):
+        return [clean(line) for line in lines]
+    rows = (map(clean, line.split("\t")) for line in lines)
+    columns = [list(column) for column in itertools.zip_longest(*rows, fillvalue="")]
+
+    def is_text(column: list[str]) -> bool:
+        values = set(filter(None, column))
+        is_label = len(values) <= 2 and sum(map(bool, column)) > 10
+        return not is_label and any(
+            not NUMBER.fullmatch(value) and safe_name(value) not in styles for value in values
+        )
+
+    texts = list(filter(is_text, columns))
+    if len(texts) > 2 or (not texts and len(columns) > 2):
+        raise InputError(
+            f"{path} has {len(columns)} columns between tabs, and no clear reference among them. "
+            "Give each line one reference, alone or after its source and a tab."
+        )
+    # Of two texts, the one less like the source, or else the later.
+    return min(reversed(texts or columns), key=lambda c: sum(map(operator.eq, c, sources)))
 
 
 def group_by_source(sources: Sequence[str], references: Iterable[Sequence[str]]) -> Segments:

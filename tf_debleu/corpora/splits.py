@@ -1,10 +1,11 @@
-"""What both kinds of corpus do with splits: name them, cut missing ones, and hash them."""
+"""What both kinds of corpus do with splits: name them, cut missing ones, compare and hash them."""
 
 import hashlib
 import itertools
 import random
-from collections.abc import Collection, Container, Iterable, Sequence
+from collections.abc import Collection, Container, Hashable, Iterable, Mapping, Sequence
 
+from tf_debleu.corpora.files import Notify
 from tf_debleu.errors import InputError
 
 SPLITS = ("train", "dev", "test")
@@ -41,6 +42,15 @@ def choose_split(found: Collection[str], wanted: str | None, subject: str) -> st
     raise InputError(
         f"{subject} has no {wanted or 'test'} split. Set --split to one of: {', '.join(found)}."
     )
+
+
+def report_overlap(
+    train: Iterable[Hashable], held_out: Mapping[str, Sequence[Hashable]], unit: str, notify: Notify
+) -> None:
+    shared = set().union(*held_out.values()).intersection(train) if held_out else set()
+    for split, rows in held_out.items():
+        if count := sum(row in shared for row in rows):
+            notify(f"{count:,} of {len(rows):,} {split} {unit} are also in train.")
 
 
 def content_hash(columns: Iterable[Sequence[str]]) -> str:

@@ -31,8 +31,14 @@ class SpooledLines(Sequence[str]):
         self._starts = [0]
         self._tail: list[str] = []
         self._last_read: tuple[_Block | None, list[str]] = (None, [])
+        self.extend(lines)
+
+    def extend(self, lines: Iterable[str]) -> None:
+        lines = iter(lines)
         for line in lines:
             self.append(line)
+            # The rest of a block needs no checks.
+            self._tail += itertools.islice(lines, _BLOCK_LINES - len(self._tail) - 1)
 
     def append(self, line: str) -> None:
         self._tail.append(line)

@@ -1,102 +1,125 @@
-"""Named columns out of CSV, TSV and JSON Lines files, and out of rows in memory."""
+"""Named columns out of a table of any format, or out of rows in memory."""
 
-import contextlib
+import collections
 import csv
-import dataclasses
 import itertools
-import json
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
 
-from tf_debleu.corpora.files import Reader, clean
-from tf_debleu.corpora.folders import safe_name
+from tf_debleu.corpora.delimited import Delimited
+from tf_debleu.corpora.files import MAX_LINE_LENGTH, File, Notify, Reader, clean, too_long
 from tf_debleu.corpora.memory import Records
+from tf_debleu.corpora.records import HEAD_ROWS, Row, flatten, reader_of_records, translation_units
 from tf_debleu.corpora.splits import SPLIT_NAMES
 from tf_debleu.corpora.spool import SpooledLines
 from tf_debleu.errors import InputError
 
-_DELIMITERS = "\t,;|"
-_HEAD_LINES = 100
 PREVIEW_ROWS = 2000
 # Between the texts of a list. No cleaned text holds it.
 LIST_SEPARATOR = "\t"
+_MAYBE_MISSING = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "nan", "\\N"}
+
+# Each with the split that its name gives, if any.
+Tables = Sequence[tuple[str | None, File | Records]]
+Columns = dict[str, list[SpooledLines]]
 
 
 class Table:
-    """A table whose header is the row with most of the `expected` column names."""
+    """`columns` has short names, or full ones where those clash. `remark` is for messages."""
 
-    def __init__(self, path: Path | Records, reader: Reader, expected: Collection[str]) -> None:
-        self.path, self.has_lists = path, False
-        # The file is opened several times; a note on its encoding is wanted once.
-        self._reader = dataclasses.replace(reader, notify=lambda _: None)
-        self._is_json = True
+    def __init__(self, path: File | Records, reader: Reader, expected: Collection[str]) -> None:
+        self.path, self._reader, self._delimited = path, reader, None
+        self.has_lists, self.has_header, self.source_is_first = False, True, True
+        self._rows: Callable[[Reader], Iterator[Row]]
+        head_rows: int | None = HEAD_ROWS
         if isinstance(path, Records):
-            self._header = _keys(itertools.islice(self._all_records(), _HEAD_LINES))
+            self._rows = lambda _: map(flatten, path.rows)
+        elif read_records := reader_of_records(path):
+            self._rows = lambda reader: read_records(path, reader)
+            self.source_is_first = read_records is translation_units
+            # A translation memory's languages may begin anywhere.
+            head_rows = None if self.source_is_first else HEAD_ROWS
         else:
-            self._read_head(path, reader, expected)
-        self.columns = [name for name in self._header if name]
+            self._delimited = Delimited(path, reader, expected)
+            self._rows, self.has_header = self._delimited.rows, self._delimited.has_header
+            self.source_is_first = not self.has_header
+        head = itertools.islice(self._rows(reader.quiet()), head_rows)
+        keys = self._delimited.keys if self._delimited else {key: 0 for row in head for key in row}
+        counts = collections.Counter(short for short, _ in keys)
+        self._names = {key: key[0] if key[0] and counts[key[0]] == 1 else key[1] for key in keys}
+        self._keys = {key[1]: key for key in keys} | {n: key for key, n in self._names.items()}
+        self.columns = [name for (short, _), name in self._names.items() if short]
+        self.remark = next(
+            (
+                f" Column {full} has no name, but goes by number."
+                for n, full in keys
+                if full and not n
+            ),
+            "" if self.has_header else " It has no header, so its columns go by number.",
+        )
 
-    def _read_head(self, path: Path, reader: Reader, expected: Collection[str]) -> None:
-        head = list(itertools.islice(reader.lines(path), _HEAD_LINES))
-        first = next((line.strip() for line in head if line.strip()), None)
-        if first is None:
-            raise InputError(f"{path} is empty. Give a table with a header and rows.")
-        self._is_json = first.startswith("{") or ".json" in "".join(path.suffixes).lower()
-        if self._is_json:
-            self._header = _keys(self._records(head))
-        else:
-            self._header_line, self._delimiter, self._header = self._find_header(head, expected)
-
-    def read(
-        self, names: Sequence[str], split: str | None, may_list: str | None = None
-    ) -> dict[str, list[SpooledLines]]:
-        """Split -> the named columns. With no `split`, a column of that name says; else train.
-
-        A cell of the column `may_list` can be a list of texts.
-        """
-        if repeated := [name for name in names if self.columns.count(name) > 1]:
-            raise InputError(f"{self.path} has two columns named {repeated[0]}. Rename one.")
-        if self._is_json:
-            return self._collect(self._all_records(), names, split, may_list)
-        try:
-            return self._collect(self._rows(quoted=True), names, split)
-        except csv.Error as error:
-            if self._delimiter != "\t":
-                raise InputError(
-                    f"{self.path}, {error}, has a quote that is not closed or not doubled. "
-                    'Inside a quoted cell, write " as "".'
-                ) from error
-        # Spreadsheets quote the cells of a TSV file; scripts mostly leave quotes as they are.
-        return self._collect(self._rows(quoted=False), names, split)
+    def find(self, name: str) -> str | None:
+        """The column that a short name, a full one or a number means."""
+        if name in self._keys:
+            return self._names[self._keys[name]]
+        if name and (several := [full for short, full in self._names if short == name]):
+            raise InputError(
+                f"{self.path} has two columns named {name}: {' and '.join(several[:5])}. "
+                "Choose one as it is written here, with --text_column, --label_column, --source "
+                "or --target."
+            )
+        return None
 
     def first_values(self, name: str) -> set[str]:
         """The values of one column near the top, to judge it before a long read."""
-        rows = self._all_records() if self._is_json else self._rows(quoted=True)
-        values = set()
-        with contextlib.suppress(csv.Error):  # `read` deals with quotes.
-            for row in itertools.islice(rows, PREVIEW_ROWS):
-                values.add(self._text(row.get(name), name))
-        return values - {""}
+        (column,) = self._columns([name], "train", self._reader.quiet(), most=PREVIEW_ROWS)["train"]
+        return set(column) - {""}
 
-    def _collect(
+    def read(
+        self, names: Sequence[str], split: str | None, into: Columns, may_list: str | None = None
+    ) -> None:
+        """Adds the named columns to `split`, else to that of a column so named, else to train.
+
+        A cell of the column `may_list` can be a list of texts.
+        """
+        found = self._columns(names, split, self._reader, may_list)
+        point_out_missing(itertools.chain(*found.values()), self.path, self._reader.notify)
+        for its_split, columns in found.items():
+            for earlier, column in zip(into.setdefault(its_split, columns), columns, strict=True):
+                if earlier is not column:
+                    earlier.extend(column)
+
+    def _columns(
         self,
-        rows: Iterator[dict[str, Any]],
         names: Sequence[str],
         split: str | None,
+        reader: Reader,
         may_list: str | None = None,
-    ) -> dict[str, list[SpooledLines]]:
-        splits: dict[str, list[SpooledLines]] = {}
-        for row in rows:
-            its_split = split or self._split_of(row)
-            if its_split not in splits:
-                splits[its_split] = [SpooledLines() for _ in names]
-            for column, name in zip(splits[its_split], names, strict=True):
-                column.append(self._text(row.get(name), name, may_list))
-        return splits or {split or "train": [SpooledLines() for _ in names]}
+        most: int | None = None,
+    ) -> Columns:
+        keys = [self._keys[name] for name in names]
+        split_key = self._keys.get("split", ("split", "split"))
 
-    def _split_of(self, row: dict[str, Any]) -> str:
-        value = self._text(row.get("split", "train"), "split").lower()
+        def collect(rows: Iterator[Row]) -> Columns:
+            splits: Columns = collections.defaultdict(lambda: [SpooledLines() for _ in names])
+            for row in itertools.islice(rows, most):
+                its_split = split or (self._split(row[split_key]) if split_key in row else "train")
+                for column, key, name in zip(splits[its_split], keys, names, strict=True):
+                    column.append(self._text(row.get(key), name, may_list))
+            return splits or {split or "train": splits[""]}
+
+        try:
+            return collect(self._rows(reader))
+        except csv.Error as place:
+            problem = f"{place} has a quote that is not closed or not doubled"
+            if not self._delimited or self._delimited.delimiter != "\t":
+                raise InputError(f'{problem}. Inside a quoted cell, write " as "".') from place
+        # Spreadsheets quote the cells of a TSV file; scripts mostly leave quotes as they are.
+        reader.notify(f"{problem}, so every line is a row and quotes are text.")
+        return collect(self._delimited.rows(reader, quoted=False))
+
+    def _split(self, cell: Any) -> str:
+        value = self._text(cell, "split").lower()
         if value not in SPLIT_NAMES:
             raise InputError(
                 f"{self.path} has {value[:40]!r} in its split column. "
@@ -105,98 +128,23 @@ class Table:
         return SPLIT_NAMES[value]
 
     def _text(self, cell: Any, name: str, may_list: str | None = None) -> str:
-        if isinstance(cell, list):
-            if name == may_list and not any(isinstance(item, list | dict) for item in cell):
+        if not isinstance(cell, str):
+            if isinstance(cell, bytes):
+                raise InputError(f"{self.path} has bytes under {name}. Store them as strings.")
+            if isinstance(cell, list):
+                if name != may_list or any(isinstance(item, list | dict) for item in cell):
+                    raise InputError(
+                        f"{self.path} has a list under {name}. Give one value per line."
+                    )
                 self.has_lists = True
                 return LIST_SEPARATOR.join(filter(None, (self._text(item, name) for item in cell)))
-            raise InputError(f"{self.path} has a list under {name}. Give one value per line.")
-        return "" if cell is None else clean(str(cell).replace("\0", ""))
-
-    def _find_header(
-        self, head: list[str], expected: Collection[str]
-    ) -> tuple[int, str, list[str]]:
-        candidates = []
-        for delimiter in _DELIMITERS:
-            rows = [_cells(line, delimiter) for line in head]
-            for number, row in enumerate(rows):
-                header = [safe_name(cell) for cell in row]
-                if sum(map(bool, header)) > 1:
-                    known = len(set(header) & set(expected))
-                    rows_alike = sum(len(other) == len(row) for other in rows[number:])
-                    candidates.append(((known, rows_alike), (number, delimiter, header)))
-        if not candidates:
-            raise InputError(
-                f"{self.path} is not a table: no line has two columns. "
-                "Give a CSV, TSV or JSON Lines file, or the folder that holds your text files."
-            )
-        return max(candidates, key=lambda candidate: candidate[0])[1]
-
-    def _rows(self, *, quoted: bool) -> Iterator[dict[str, Any]]:
-        lines = itertools.islice(self._lines(), self._header_line + 1, None)
-        rows = csv.reader(
-            (line.rstrip().replace("\r", " ") + "\n" for line in lines),
-            delimiter=self._delimiter,
-            quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-            skipinitialspace=True,
-            strict=True,
-        )
-        width = len(self._header)
-        number = self._header_line + 2
-        try:
-            for row in rows:
-                if "".join(row[width:]).strip():
-                    raise InputError(
-                        f"{self.path}, line {number}, has {len(row)} cells but the header has "
-                        f"{width}. Put quotes around text that holds {self._delimiter!r}."
-                    )
-                cells = [cell.strip().lower() for cell in row]
-                if any(cells) and cells != self._header:
-                    yield dict(zip(self._header, row, strict=False))
-                number = self._header_line + 2 + rows.line_num
-        except csv.Error as error:
-            raise csv.Error(f"line {number}") from error
-
-    def _lines(self) -> Iterator[str]:
-        assert isinstance(self.path, Path)
-        return self._reader.lines(self.path)
-
-    def _all_records(self) -> Iterator[dict[str, Any]]:
-        if isinstance(self.path, Records):
-            return map(_flatten, self.path.rows)
-        return self._records(self._lines())
-
-    def _records(self, lines: Iterable[str]) -> Iterator[dict[str, Any]]:
-        for number, line in enumerate(lines, 1):
-            if not line.strip():
-                continue
-            try:
-                record = _flatten(json.loads(line, strict=False))
-                # JSON can spell half of a surrogate pair, which is not text.
-                "".join(map(str, record.values())).encode()
-            except (ValueError, AttributeError, RecursionError) as error:
-                raise InputError(
-                    f"{self.path}, line {number}, is not a valid JSON object. "
-                    "Write one whole object on each line."
-                ) from error
-            yield record
+            cell = "" if cell is None or cell != cell else str(cell)
+        if len(cell) > MAX_LINE_LENGTH and not isinstance(self.path, Records):
+            raise too_long(f"A cell of {self.path} under {name}")
+        return "" if cell == "NaN" else clean(cell.replace("\0", ""))
 
 
-def _keys(records: Iterable[dict[str, Any]]) -> list[str]:
-    return list(dict.fromkeys(key for record in records for key in record))
-
-
-def _cells(line: str, delimiter: str) -> list[str]:
-    line = line.rstrip("\r\n").replace("\r", " ")
-    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-
-
-def _flatten(record: dict[str, Any]) -> dict[str, Any]:
-    """Lifts inner fields, as in {"translation": {"de": ..., "en": ...}}; outer ones win."""
-    inner: dict[str, Any] = {}
-    outer = {}
-    for key, value in record.items():
-        if isinstance(value, dict):
-            inner |= _flatten(value)
-        else:
-            outer[safe_name(key)] = value
-    return inner | outer
+def point_out_missing(columns: Iterable[Iterable[str]], path: object, notify: Notify) -> None:
+    """NA may be North America, so such cells stay as they are."""
+    if found := sorted(_MAYBE_MISSING.intersection(itertools.chain(*columns))):
+        notify(f"{path} has cells that read {', '.join(found)}. If those are missing, empty them.")

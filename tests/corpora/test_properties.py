@@ -1,0 +1,141 @@
+"""Seeded random corpora, written by libraries and read back, whole and damaged."""
+
+import bz2
+import csv
+import gzip
+import io
+import json
+import lzma
+import random
+import unicodedata
+from xml.etree import ElementTree
+
+import pyarrow
+import pyarrow.parquet
+import pytest
+
+from tf_debleu.corpora import load_parallel, read_lines
+from tf_debleu.errors import InputError
+
+PIECES = [
+    *'""\',;|\\<>&{}[]#  ',
+    "€7",
+    "İyi",
+    "naïve",
+    "e\u0301",
+    "好吃",
+    "อร่อย",
+    "لذيذ",
+    "🙂",
+    "\xa0",
+]
+
+
+def sentence(rng, breaks=""):
+    return f"w{rng.randrange(10**9)}".join(
+        "".join(rng.choices([*PIECES, *breaks], k=rng.randrange(5))) for _ in range(2)
+    )
+
+
+def saved(text, rng):
+    encoded = text.encode(rng.choice(["utf-8", "utf-8-sig", "utf-16", "utf-32"]))
+    return rng.choice([bytes, gzip.compress, bz2.compress, lambda b: lzma.compress(b, preset=0)])(
+        encoded
+    )
+
+
+def as_csv(rows, rng):
+    text = io.StringIO()
+    csv.writer(
+        text,
+        delimiter=rng.choice(",;\t|"),
+        quoting=rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+        lineterminator=rng.choice(["\n", "\r\n"]),
+    ).writerows([("de", "en"), *rows])
+    return saved(text.getvalue(), rng)
+
+
+def records(rows):
+    return [{"translation": {"de": de, "en": en}} for de, en in rows]
+
+
+def as_json(rows, rng):
+    def dump(value):
+        return json.dumps(value, ensure_ascii=rng.random() < 0.5)
+
+    return saved(rng.choice([dump(records(rows)), "\n".join(map(dump, records(rows)))]), rng)
+
+
+def as_parquet(rows, rng):
+    table = pyarrow.Table.from_pylist(records(rows))
+    pyarrow.parquet.write_table(table, file := io.BytesIO(), row_group_size=rng.randrange(1, 9))
+    return file.getvalue()
+
+
+def as_tmx(rows, rng):
+    body = ElementTree.SubElement(root := ElementTree.Element("tmx"), "body")
+    for row in rows:
+        unit = ElementTree.SubElement(body, "tu")
+        for language, text in rng.sample(list(zip(("de", "en"), row, strict=True)), 2):
+            variant = ElementTree.SubElement(unit, "tuv", {"xml:lang": language})
+            ElementTree.SubElement(variant, "seg").text = text
+    return ElementTree.tostring(root, rng.choice(["utf-8", "utf-16", "us-ascii"]))
+
+
+WRITERS = [as_csv, as_json, as_parquet, as_tmx]
+
+
+def random_rows(rng):
+    return [(sentence(rng, "\n"), sentence(rng, "\n")) for _ in range(rng.randrange(3, 12))]
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_every_pair_of_a_table_comes_back_whole(writer, write):
+    for seed in range(60):
+        rng = random.Random(seed)
+        rows = random_rows(rng)
+        corpus = load_parallel(write({"t": writer(rows, rng)}) + "/t", "de", "en")
+        found = [
+            *zip(*corpus.train, strict=True),
+            *zip(*corpus.dev, strict=True),
+            *zip(*corpus.test, strict=True),
+        ]
+        tidy = [
+            tuple(unicodedata.normalize("NFC", " ".join(t.split())) for t in row) for row in rows
+        ]
+        assert sorted(found) == sorted(tidy), seed
+
+
+def test_a_bad_byte_changes_no_other_line(tmp_path):
+    for seed in range(100):
+        rng = random.Random(seed)
+        lines = [unicodedata.normalize("NFC", sentence(rng).strip()) for _ in range(6)]
+        encoded, spoiled = [line.encode() for line in lines], rng.randrange(6)
+        encoded[spoiled] += b" " + rng.choice("éü€“ß").encode("cp1252")
+        (tmp_path / "t").write_bytes(b"\n".join(encoded))
+        found = read_lines(tmp_path / "t")
+        del found[spoiled], lines[spoiled]
+        assert found == lines, seed
+
+
+def damaged(content, rng):
+    content = bytearray(content)
+    for _ in range(rng.randrange(1, 4)):
+        start = rng.randrange(len(content) + 1)
+        piece = rng.choice([rng.randbytes(2), rng.choice(PIECES).encode(), b"\n", b"\t", b""])
+        content[start : start + rng.choice([0, 1, 1, 20])] = piece
+    return bytes(content)
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_a_damaged_table_loads_or_is_refused_in_one_line(writer, write):
+    refusals = []
+    for seed in range(60):
+        rng = random.Random(seed)
+        try:
+            load_parallel(
+                write({"t": damaged(writer(random_rows(rng), rng), rng)}) + "/t", "de", "en"
+            )
+        except InputError as error:
+            refusals.append(str(error))
+    assert refusals and all(len(message.splitlines()) == 1 for message in refusals)
