@@ -217,6 +217,7 @@ py_library(
         ":corpora",
         ":inference",
         ":metrics",
+        ":objectives",
         ":reports",
         ":settings",
         ":tasks",

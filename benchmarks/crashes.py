@@ -25,7 +25,7 @@ SEED = flags.DEFINE_integer("seed", 0, "Seed of the moments.")
 
 _SHORT: Flags = {"pretrain_steps": 120, "finetune_steps": 60, "eval_every": 5, "feed": "gumbel"}
 TRAINERS: dict[str, Flags] = {
-    "trainers.translation": _SHORT | {"patience": 2},
+    "trainers.translation": _SHORT | {"patience": 2, "masks": "2:2,1:0", "control": False},
     "trainers.style_transfer": _SHORT | {"patience": 2, "masks": "2:2,1:0"},
 }
 

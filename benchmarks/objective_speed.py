@@ -27,9 +27,9 @@ _PUBLISHED = {"free_length": False, "finetune_dropout": False, "temperature": 1.
 _PRESET = {"free_length": True, "finetune_dropout": True, "temperature": 0.5, "top_k": 8}
 CONTENDERS: dict[str, tuple[str, dict[str, Any]]] = {
     "Cross-entropy": ("ce", {}),
-    "DEBLEU, the small preset's": ("debleu", _PRESET),
-    "The same, `--nofeedback_gradient`": ("debleu", _PRESET | {"feedback_gradient": False}),
-    "DEBLEU as published": ("debleu", _PUBLISHED),
+    "DEBLEU, the small preset's": ("debleu", _PRESET | {"feedback_gradient": False}),
+    "The same, `--feedback_gradient`": ("debleu", _PRESET | {"feedback_gradient": True}),
+    "DEBLEU as published": ("debleu", _PUBLISHED | {"feedback_gradient": True}),
     "REINFORCE, 4 samples, mean baseline": ("reinforce", {"samples": 4, "baseline": "mean"}),
     "REINFORCE, 1 sample, greedy baseline": ("reinforce", {"samples": 1, "baseline": "greedy"}),
 }

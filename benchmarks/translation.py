@@ -87,7 +87,7 @@ class Experiment(Runs):
     def __init__(self, source: str, target: str, model: str = "lstm") -> None:
         folder = Path(RUNS.value, f"{source}-{target}-{model}")
         shared = {"data": DATA.value, "source": source, "target": target, "model": model}
-        super().__init__("trainers.translation", folder, **shared)
+        super().__init__("trainers.translation", folder, recipe=1, **shared)
         self.pretrained = self.train("pretrained", objective="ce")
         self.shared["init_from"] = self.pretrained.path
 

@@ -67,7 +67,7 @@ class Head(Protocol):
         """Only those logits of `[B, E]` that `ids` `[B, k]` name."""
 
     def shortlist(self, features: tf.Tensor, size: int, listed_ids: tf.Tensor) -> Shortlist:
-        """The logits of the `size` likeliest tokens for `[B, E]`, `listed_ids` `[B]` among them.
+        """The logits for `[B, E]` of `size` tokens: `listed_ids` `[B, N]`, and the best others.
 
         The backward pass touches only those tokens' weights.
         """

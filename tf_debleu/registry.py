@@ -56,8 +56,15 @@ OBJECTIVES = {
     "bag_of_ngrams": Objective("tf_debleu.losses.bag_of_ngrams:bag_of_ngrams", "soft"),
 }
 
-# Each maps ids `[B, T]`, references `[B, R, J]` and their tokenizer to scores `[B]`.
-REWARDS = {"bleu": "tf_debleu.objectives.rewards:sentence_bleu"}
+# Each maps ids `[B, T]`, references `[B, R, J]` and their tokenizer to scores `[B]`. All but
+# BLEU are `TextReward`s, whose mean on dev then chooses the weights.
+REWARDS = {
+    "bleu": "tf_debleu.objectives.rewards:sentence_bleu",
+    "chrf": "tf_debleu.objectives.text_rewards:chrf",
+    "rouge_l": "tf_debleu.objectives.text_rewards:rouge_l",
+}
+# What a run stores in place of a user's own function.
+OWN_REWARD = "function"
 
 
 class TaskEntry(NamedTuple):

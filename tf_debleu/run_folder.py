@@ -84,6 +84,14 @@ class RunFolder:
         return self.path / "report.html"
 
     @property
+    def control_dir(self) -> Path:
+        return self.path / "control"
+
+    @property
+    def comparison_file(self) -> Path:
+        return self.path / "compare.html"
+
+    @property
     def perturbation_file(self) -> Path:
         return self.path / "perturbation.html"
 

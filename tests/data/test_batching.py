@@ -53,3 +53,19 @@ def test_replicas_share_out_each_batch_and_get_their_own_seeds():
     joined = [sorted(a + b) for a, b in zip(labels(parts[::2]), labels(parts[1::2]), strict=True)]
     assert joined == [sorted(rows) for rows in labels(take(batches, 0, 10))]
     assert len({tuple(part.seed.numpy()) for part in parts}) == 20
+
+
+def test_batches_by_source_say_nothing_of_their_targets_lengths():
+    draw = np.random.default_rng(0)
+    sources, targets = (
+        tf.ragged.constant([[10] * n for n in draw.integers(1, 9, 800)], tf.int32) for _ in range(2)
+    )
+    examples = Examples(sources, targets, tf.range(800), LEARNED_IDS)
+
+    def spread_of_mean_lengths(by_source):
+        batches = Batches(examples, 200, 100, 0, by_source=by_source)
+        taken = take(batches, 0, batches.steps_per_epoch)
+        assert sorted(np.concatenate(labels(taken))) == list(range(800))
+        return np.std([np.count_nonzero(b.target_ids) / len(b.labels) for b in taken])
+
+    assert spread_of_mean_lengths(True) < spread_of_mean_lengths(False) / 3

@@ -16,7 +16,7 @@ from tf_debleu.run_folder import RunFolder
 
 FLAGS = ["--pretrain_steps=4", "--finetune_steps=40", "--masks=1:0", "--eval_every=10"]
 FLAGS += ["--batch_tokens=60", "--finetune_batch_tokens=60", "--max_steps=40", "--dropout=0"]
-FLAGS += ["--nofinetune_dropout", "--beam_size=1", "--vocabulary_size=100"]
+FLAGS += ["--nofinetune_dropout", "--beam_size=1", "--vocabulary_size=100", "--nocontrol"]
 
 
 @contextlib.contextmanager

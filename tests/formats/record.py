@@ -25,7 +25,7 @@ from tf_debleu.stored_arrays import read_arrays
 from tf_debleu.tasks import fluent, style_transfer, translation
 from tf_debleu.tasks.job import Job
 
-_TINY = {
+TINY = {
     "embedding_size": 8,
     "encoder_size": 4,
     "hidden_size": 8,
@@ -37,7 +37,7 @@ _TINY = {
     "score_test": False,
 }
 _STYLE = {"latent_size": 2, "code_size": 2, "classifier_size": 2, "filters": 2}
-_TRANSLATION = {"objective": "ce", "layers": 1, "anneal_learning_rate": 1e-30}
+TRANSLATION = {"objective": "ce", "layers": 1, "anneal_learning_rate": 1e-30}
 
 
 def record(task, line, path, **pretrained):
@@ -56,19 +56,19 @@ if __name__ == "__main__":
     folder = Path(__file__).resolve().parent / f"v{FORMAT_VERSION}"
     folder.mkdir(exist_ok=True)
     reviews, pairs = load_labelled(None), load_parallel(None, None, None)
-    settings = StyleSettings.resolve(lambda_c=0, lambda_d=0, **_TINY | _STYLE)
+    settings = StyleSettings.resolve(lambda_c=0, lambda_d=0, **TINY | _STYLE)
     still = dataclasses.replace(style_transfer.JUDGE_UPDATE, learning_rate=0.0)
     with mock.patch.object(style_transfer, "JUDGE_UPDATE", still):
         task = style_transfer.StyleTransfer(settings, reviews)
         record(task, "the food was terrible .", folder / "style")
     for model in ("lstm", "transformer"):
-        settings = TranslationSettings.resolve(model=model, **_TINY | _TRANSLATION)
+        settings = TranslationSettings.resolve(model=model, **TINY | TRANSLATION)
         record(translation.Translation(settings, pairs), pairs.dev.sources[0], folder / model)
     for model in ("t5", "bart"):
         with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
             tiny_pretrained.write_model(model, Path(model), normalization="identity")
             files = ModelFiles.find(model)
-            given = _TINY | _TRANSLATION | {"model": model, "prefix": "Say it:"}
+            given = TINY | TRANSLATION | {"model": model, "prefix": "Say it:"}
             task = translation.Translation(
                 TranslationSettings.resolve(files.architecture, **given), pairs
             )
@@ -76,7 +76,7 @@ if __name__ == "__main__":
             record(task, pairs.dev.sources[0], folder / model, **start)
             if model == "t5":
                 sizes = ("embedding_size", "encoder_size", "hidden_size")
-                given = {name: value for name, value in _TINY.items() if name not in sizes}
+                given = {name: value for name, value in TINY.items() if name not in sizes}
                 settings = StyleSettings.resolve(files.architecture, model=model, **given)
                 with mock.patch.object(fluent, "JUDGE_UPDATE", still):
                     task = fluent.FluentTransfer(settings, reviews)

@@ -56,16 +56,16 @@ def test_top_k_equals_sorting(size, k):
     np.testing.assert_array_equal(values, -np.sort(-rows.numpy())[:, :k])
 
 
-def test_a_shortlist_is_the_likeliest_tokens_and_the_listed_one():
+def test_a_shortlist_is_the_likeliest_tokens_and_the_listed_ones():
     embedding, features = TokenEmbedding(100, 4), normal(2, 4)
     logits = embedding.head.logits(features).numpy()
     ranks = np.argsort(-logits)
 
-    ids, values = embedding.head.shortlist(
-        features, 3, tf.constant([ranks[0, 1], ranks[1, 50]], "int32")
-    )
+    listed = tf.constant([ranks[0, [1, 1]], ranks[1, [50, 2]]], "int32")
 
-    np.testing.assert_array_equal(ids, [ranks[0, :3], ranks[1, [0, 1, 50]]])
+    ids, values = embedding.head.shortlist(features, 4, listed)
+
+    np.testing.assert_array_equal(ids, [ranks[0, [1, 0, 2, 3]], ranks[1, [50, 2, 0, 1]]])
     np.testing.assert_allclose(values, np.take_along_axis(logits, ids.numpy(), 1), atol=1e-5)
 
 

@@ -1,5 +1,7 @@
 """Every term of both tasks, on real models."""
 
+from collections import Counter
+
 import keras
 import numpy as np
 import pytest
@@ -218,3 +220,22 @@ def test_the_kl_term_matches_a_sampled_estimate():
     assert float(StyleTerms(model, settings, NO_NOISE, {}, batch)("kl")) == pytest.approx(
         expected, abs=0.02
     )
+
+
+def test_the_gap_is_soft_bleu_less_that_of_the_best_tokens():
+    model, settings = tiny.translator(order_weights=(1.0,), temperature=0.3)
+    batch = tiny.batch((9, 12, 10))
+    terms = TranslationTerms(model, settings, KNOBS, batch)
+    soft = 100 * np.exp(-terms("debleu"))
+
+    encoded = model.encode(batch.source_ids, training=False)
+    best = soft_decode(
+        model.decoder, encoded, batch.target_ids, KNOBS, settings, batch.seed, training=False
+    ).numpy()
+    rows = [
+        (p.argmax(1)[ids > 0], ids[ids > 0])
+        for p, ids in zip(best, batch.target_ids.numpy(), strict=True)
+    ]
+    matches = sum((Counter(output) & Counter(target)).total() for output, target in rows)
+    true = 100 * matches / np.count_nonzero(batch.target_ids)
+    assert float(terms.measures["bleu_gap"]) == pytest.approx(soft - true, abs=1e-2)

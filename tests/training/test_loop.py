@@ -207,3 +207,29 @@ def test_twenty_steps_equal_twenty_with_interruptions_across_the_switch_to_deble
 
     assert resumed_metrics == metrics
     np.testing.assert_equal(resumed_weights, weights)
+
+
+def test_an_averaged_phase_scores_and_keeps_the_mean_without_disturbing_training(tmp_path):
+    each_step = {"steps": 6, "eval_every": 1, "pretraining": True}
+    raw = train_bowl(tmp_path / "raw", [phase("only", **each_step)], range(6))[2]
+    phases = [phase("only", averaged=True, **each_step)]
+
+    bowl, _, seen, _ = train_bowl(tmp_path / "whole", phases, range(6))
+    with pytest.raises(IndexError):
+        train_bowl(tmp_path / "broken", phases, range(3))
+    resumed = train_bowl(tmp_path / "broken", phases, range(3, 6))[2]
+
+    means = [np.average(raw[:n], weights=range(1, n + 1)) for n in range(1, 7)]
+    np.testing.assert_allclose(seen, means, rtol=1e-5)
+    assert resumed == seen[3:] and bowl.weights[0].numpy() == seen[-1]
+
+
+def test_the_gradients_norm_is_logged_before_it_is_clipped(tmp_path):
+    phases = [phase(f"scale_{x}", 1, knobs={"scale": x}, pretraining=True) for x in (0.0, 100.0)]
+    train_bowl(tmp_path, phases, range(2))
+    loss, norm, clipped = (
+        [m.value for m in RunFolder(tmp_path).metrics() if m.name == f"train/{name}"]
+        for name in ("loss", "gradient_norm", "clipped")
+    )
+    np.testing.assert_allclose(norm, 2 * np.sqrt(loss), rtol=1e-5)
+    assert clipped == [0, 1]

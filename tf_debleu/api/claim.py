@@ -1,9 +1,10 @@
 """Checking that a run may use its folder and its starting point, before anything is written."""
 
 import contextlib
+import dataclasses
 import fcntl
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from tf_debleu.errors import InputError
@@ -25,7 +26,7 @@ def claim_run(
     A worker that is not the chief only reads it.
     """
     chief = is_chief(settings.strategy)
-    run = RunFolder(Path(run_dir).expanduser() if run_dir else _default_path(settings, hashes))
+    run = _folder(run_dir, settings, hashes)
     if run.path.exists() and not run.path.is_dir():
         raise InputError(f"--run_dir={run.path} is a file. Name a new or empty folder.")
     if run.config_file.exists():
@@ -52,6 +53,26 @@ def claim_run(
         except OSError as error:
             notify(f"{run.path} cannot be locked ({error.strerror}). Start no second run in it.")
         yield run
+
+
+def as_begun(
+    readings: Sequence[Settings], newest: Settings, hashes: Mapping[str, str], run_dir: str | None
+) -> Settings:
+    """A command means what it meant when its run began. A new run has the newest recipe.
+
+    `readings` are the command's by each recipe, and `newest` is the last, with the data read.
+    """
+    asked = dataclasses.asdict(readings[-1])
+    decided = {name: x for name, x in dataclasses.asdict(newest).items() if x != asked[name]}
+    for settings in (dataclasses.replace(older, **decided) for older in readings[:-1]):
+        run = _folder(run_dir, settings, hashes)
+        if run.config_file.is_file() and RunConfig.read(run).settings.recipe == settings.recipe:
+            return settings
+    return newest
+
+
+def _folder(run_dir: str | None, settings: Settings, hashes: Mapping[str, str]) -> RunFolder:
+    return RunFolder(Path(run_dir).expanduser() if run_dir else _default_path(settings, hashes))
 
 
 def _default_path(settings: Settings, hashes: Mapping[str, str]) -> Path:

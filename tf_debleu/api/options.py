@@ -20,8 +20,8 @@ _NOT_INHERITED = "language_model"
 
 def resolve(
     kind: type[Settings], given: Mapping[str, Any], run_dir: str | None, notify: Notify
-) -> tuple[Settings, ModelFiles | None]:
-    """The settings, and the files of the pretrained model that they name."""
+) -> tuple[list[Settings], ModelFiles | None]:
+    """The settings by each recipe, oldest first, and the files of the pretrained model."""
     values, built_in = dict(given), TASKS[kind.TASK].models
     if values.get("init_from"):
         values["init_from"] = _absolute(values["init_from"])
@@ -54,7 +54,9 @@ def resolve(
     for cause, options in {f"--model={model or name}": settings.unused(), **idle(settings)}.items():
         if ignored := [f"--{option}" for option in options if option in given]:
             notify(f"{cause} has no use for {', '.join(ignored)}.")
-    return settings, files
+    architecture = files.architecture if files else None
+    older = () if "recipe" in given else range(1, settings.recipe)
+    return [*(kind.resolve(architecture, **values, recipe=n) for n in older), settings], files
 
 
 def _absolute(path: str) -> str:

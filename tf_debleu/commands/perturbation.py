@@ -51,7 +51,7 @@ def _train_autoencoder() -> tuple[RunFolder, list[list[str]]]:
     from tf_debleu.api.training import train_task
 
     given = {"data": options.data, "seed": options.seed, "pretrain_steps": options.max_steps}
-    run, task = train_task(StyleSettings, given | _AUTOENCODER, options.run_dir)
+    run, task, _ = train_task(StyleSettings, given | _AUTOENCODER, options.run_dir)
     return run, list(task.corpus.test.values())
 
 

@@ -46,15 +46,14 @@ def _train(kind: type[Settings], spell: Callable[[str], list[str]], _: list[str]
     from tf_debleu.api.training import train_task  # Here, to keep --help quick.
 
     given = {n: value for n in kind.options() if (value := flags.FLAGS[n].value) is not None}
-    run, task = train_task(kind, given, flags.FLAGS.run_dir)
+    trained = train_task(kind, given, flags.FLAGS.run_dir)
+    run, task = trained.run, trained.task
     if not task.is_chief:
         return
-    from tf_debleu import reports
-
     line, options = task.example()
     generate = [*spell("generate"), f"--run_dir={run.path}"]
     generate += [f"--{name}={value}" for name, value in options.items()]
-    print(f"\n{reports.score_table(run)}\n\nReport: {run.report_file}")
+    print(trained.summary())
     if run.export_dir.exists():
         print(f"SavedModel: {run.export_dir}")
     print(f"Next: echo {shlex.quote(line)} | {shlex.join(generate)}")

@@ -27,6 +27,9 @@ class Batches:
     Examples that are empty or longer than `max_length` on either side are left out.
 
     With a `length_multiple`, both sides are padded to one, so that XLA has few shapes to compile.
+
+    Rows are sorted by their targets first, unless `by_source`. A batch of long targets would always
+    meet the brevity penalty, and one of short targets never.
     """
 
     def __init__(
@@ -36,6 +39,7 @@ class Batches:
         max_length: int,
         seed: int,
         length_multiple: int | None = None,
+        by_source: bool = False,
     ) -> None:
         self._examples, self._seed, self._multiple = examples, seed, length_multiple
         sides = (examples.source_ids, examples.target_ids)
@@ -47,9 +51,16 @@ class Batches:
         source, target = source[usable] + 1, target[usable] + 1
         if length_multiple:
             source = target = -(-np.maximum(source, target) // length_multiple) * length_multiple
-        # Sources run up and down in turn, so that a batch across two target lengths pads little.
-        span = int(source.max(initial=0)) + 1
-        self._keys = (target * span + np.where(target % 2, source, span - source)).astype(np.int32)
+        if by_source:
+            # Any of a source length's targets may fall into a batch, so the cuts go by their mean.
+            source = sides[0].row_lengths().numpy()[usable] + 1
+            keys = source
+            target = np.ceil(np.bincount(source, target)[source] / np.bincount(source)[source])
+        else:
+            # Sources run up and down in turn, so that a batch across two lengths pads little.
+            span = int(source.max(initial=0)) + 1
+            keys = target * span + np.where(target % 2, source, span - source)
+        self._keys = keys.astype(np.int32)
         widths = np.maximum(source, target)[np.argsort(self._keys)]
         others = examples.other_rows
         self._most_others = 0 if others is None else int(others.bounding_shape(1))

@@ -41,7 +41,7 @@ def beam_search(
     encoded: Any,
     max_lengths: tf.Tensor,
     beam_size: int | tf.Tensor,
-    length_penalty: float = 0.0,
+    length_penalty: float | tf.Tensor = 0.0,
     banned_ids: Sequence[int] = (),
     guide: Guide | None = None,
 ) -> Hypotheses:
@@ -118,7 +118,7 @@ def beam_search(
     return Hypotheses(decoder.special.cut_at_end(ids), scores)
 
 
-def length_divisor(lengths: tf.Tensor, length_penalty: float) -> tf.Tensor:
+def length_divisor(lengths: tf.Tensor, length_penalty: float | tf.Tensor) -> tf.Tensor:
     """The lengths count the end token."""
     return ((5 + tf.cast(lengths, tf.float32)) / 6) ** length_penalty
 

@@ -22,9 +22,10 @@ def greedy() -> Feed:
     return lambda t, logits: tf.argmax(logits, axis=-1, output_type=tf.int32)
 
 
-def sample(seed: tf.Tensor) -> Feed:
+def sample(seed: tf.Tensor, temperature: float = 1.0) -> Feed:
     def feed(t: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
         short_seed = tf.cast(derive_seed(seed, t), tf.int32)  # XLA takes no other.
+        logits = logits if temperature == 1 else logits / temperature
         return tf.random.stateless_categorical(logits, 1, short_seed, tf.int32)[:, 0]
 
     return feed

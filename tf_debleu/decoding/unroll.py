@@ -22,11 +22,13 @@ def unroll(
     training: bool = False,
     shortlist: tuple[int, tf.Tensor] | None = None,
     first_ids: tf.Tensor | None = None,
+    feedback_gradient: bool = True,
 ) -> Rollout:
     """Decodes `max_steps` tokens. With a feed of ids it stops once every row has had an EOS.
 
-    `shortlist` is a size, and ids `[B, T]` that are always listed. The feed then gets a `Shortlist`
-    of logits. `first_ids` `[B]` are read in place of the start token.
+    `shortlist` is a size, and ids `[B, T, N]` that are always listed. The feed then gets a
+    `Shortlist` of logits. `first_ids` `[B]` are read in place of the start token. Without
+    `feedback_gradient`, each step reads the last token as a constant.
     """
     memory, state = decoder.start(encoded, max_steps)
     if first_ids is None:
@@ -50,6 +52,8 @@ def unroll(
             ended |= tf.equal(token, decoder.special.end)
         entry = Rollout(token, tf.stop_gradient(tf.cast(attention, tf.float32)))
         past = tf.nest.map_structure(lambda array, value: array.write(t, value), past, entry)
+        if not feedback_gradient:
+            token = tf.nest.map_structure(tf.stop_gradient, token)
         return t + 1, decoder.embed(token), state, ended, past
 
     def unfinished(t: tf.Tensor, inputs: Any, state: Any, ended: tf.Tensor, past: Any) -> tf.Tensor:

@@ -119,7 +119,7 @@ class FluentRewriter(StyleGenerator):
             model.in_style(encoded, labels, request.strengths),
             tf.minimum(lengths + lengths // 4 + _ROOM_TO_GROW, self._most_ids),
             beam_size,
-            self._length_penalty,
+            self.length_penalty,
             self.banned_ids,
             functools.partial(self._guide, model.traits(labels), request.strengths),
         )
@@ -177,7 +177,7 @@ class FluentRewriter(StyleGenerator):
         return {
             "style": tf.gather(verdict.styles(), labels, batch_dims=1),
             "fluency": tf.math.log_sigmoid(verdict.naturalness),
-            "guidance": guidance / length_divisor(special.token_count(ids), self._length_penalty),
+            "guidance": guidance / length_divisor(special.token_count(ids), self.length_penalty),
             "distance": size - kept,
             "content": kept / size,
         }

@@ -39,7 +39,10 @@ class Generator(tf.Module):
     def __init__(self, model: Any, config: RunConfig) -> None:
         super().__init__()
         self.source, self.target = model.source, model.target
-        self._length_penalty = config.settings.length_penalty
+        chosen = config.chosen_length_penalty
+        penalty = config.settings.length_penalty if chosen is None else chosen
+        # A variable, so that trying another needs no new trace.
+        self.length_penalty = tf.Variable(float(penalty), trainable=False)
         self._longest_input = config.longest_input
         # The export needs the variables, and none of the Keras objects around them.
         self._model = lambda: model
@@ -79,7 +82,7 @@ class Generator(tf.Module):
             self.encode(source_ids, request),
             self.max_lengths(self.source.special.token_count(source_ids)),
             beam_size,
-            self._length_penalty,
+            self.length_penalty,
             self.banned_ids,
         )
 

@@ -1,5 +1,6 @@
 """A run's model and generator, from its folder."""
 
+import dataclasses
 from pathlib import Path
 
 from tf_debleu import registry
@@ -26,6 +27,8 @@ def make_generator(model: TextModel, config: RunConfig) -> Generator:
 def load_generator(run: RunFolder, weights: Path | None = None) -> Generator:
     """With the run's best weights, or with those in another of its files."""
     config = RunConfig.read(run)
+    if weights == run.untouched_file:
+        config = dataclasses.replace(config, chosen_length_penalty=None)
     model = build_model(config, read_assets(run))
     restore(model.stored_weights(), read_arrays(weights or run.weights_file))
     return make_generator(model, config)

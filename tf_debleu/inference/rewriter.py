@@ -99,7 +99,7 @@ class TextRewriter(StyleGenerator):
                 self.model.condition(None, z, *request),
                 [*self.banned_ids, self.target.special.unknown],
             )
-            search = (limits, beam_size, self._length_penalty, banned)
+            search = (limits, beam_size, self.length_penalty, banned)
             ids = beam_search(self.model.decoder, encoded, *search).ids[:, 0]
             return tf.strings.strip(self.target.decode(ids))
 

@@ -28,10 +28,13 @@ class TableHead:
         return tf.cast(on_rows(project, features, self.vocabulary_size), tf.float32)
 
     def shortlist(self, features: tf.Tensor, size: int, listed_ids: tf.Tensor) -> Shortlist:
+        size = min(size, self.vocabulary_size)
         ids = top_k(tf.stop_gradient(self.logits(features)), size)[1]
-        is_listed = tf.reduce_any(tf.equal(ids, listed_ids[:, None]), axis=1)
-        ids = tf.concat([ids[:, :-1], tf.where(is_listed, ids[:, -1], listed_ids)[:, None]], axis=1)
-        return self.logits_of(features, ids)
+        ids = tf.concat([listed_ids, ids], axis=1)
+        places = tf.range(size + listed_ids.shape[1])
+        repeated = tf.reduce_any((ids[..., None] == ids[:, None]) & (places < places[:, None]), 2)
+        first = tf.math.top_k(-tf.where(repeated, tf.size(places), places), size).indices
+        return self.logits_of(features, tf.gather(ids, first, batch_dims=1))
 
     def logits_of(self, features: tf.Tensor, ids: tf.Tensor) -> Shortlist:
         rows = tf.gather(tf.cast(self._table, self._dtype), ids)

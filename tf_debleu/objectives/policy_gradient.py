@@ -29,13 +29,15 @@ def reinforce(
     samples: int,
     baseline: str,
     gold_prefix: tf.Tensor | None = None,
+    temperature: float = 1.0,
     training: bool = False,
 ) -> tf.Tensor:
     """A loss whose gradient estimates that of minus the expected reward, without bias.
 
         L = -mean_k (R(y_k) - b_k) log p(y_k)
 
-    `b_k` is the greedy decode's reward, or the mean reward of the other samples.
+    `b_k` is the greedy decode's reward, or the mean reward of the other samples. `p` is the model
+    at `temperature`.
 
     With a `gold_prefix` it is MIXER (Ranzato et al. 2016): that share of each reference is fed and
     trained with cross-entropy, and the rest is sampled. The two parts are averaged.
@@ -43,7 +45,8 @@ def reinforce(
     lengths = tf.cast(decoder.special.token_count(target_ids), tf.float32)
     prefix_lengths = tf.cast(lengths * (0.0 if gold_prefix is None else gold_prefix), tf.int32)
     repeated, references, prefixes = repeat_rows((encoded, target_ids, prefix_lengths), samples)
-    sampled_ids = _decode(decoder, repeated, feeds.sample(seed), references, prefixes)  # [B K, T]
+    feed = feeds.sample(seed, temperature)
+    sampled_ids = _decode(decoder, repeated, feed, references, prefixes)  # [B K, T]
     rewards = reward(sampled_ids, samples)
     if baseline == "greedy":
         greedy_ids = _decode(decoder, encoded, feeds.greedy(), target_ids, prefix_lengths)
@@ -58,6 +61,8 @@ def reinforce(
     if gold_prefix is not None:
         weights = (weights + mean_weights(in_prefix)) / 2
     features = forced_features(decoder, repeated, sampled_ids, training=training)
+    if temperature != 1:  # A head is linear.
+        features /= tf.cast(tf.where(in_prefix, 1.0, temperature), features.dtype)[..., None]
     return decoder.head.cross_entropy(features, sampled_ids, weights)
 
 

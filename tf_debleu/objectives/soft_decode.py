@@ -13,6 +13,7 @@ from tf_debleu.losses.log_domain import safe_log
 from tf_debleu.losses.ngrams import compare_with
 from tf_debleu.losses.pooling import replica_share
 from tf_debleu.losses.targets import read_targets
+from tf_debleu.models.recurrent import RecurrentDecoder
 from tf_debleu.settings.common import Settings
 from tf_debleu.special_ids import SpecialIds
 
@@ -49,11 +50,30 @@ def soft_decode(
         gold = gold_ids, use_gold & tf.not_equal(gold_ids, special.pad)
         feed = feeds.with_gold(soften, *gold)
         all_at_once = feeds.with_gold(soften, *(tf.reshape(x, [-1, 1]) for x in gold))
-    steps, shortlist = tf.shape(gold_ids)[1], (settings.top_k, gold_ids) if settings.top_k else None
-    tokens = unroll(decoder, encoded, feed, steps, training=training, shortlist=shortlist).tokens
-    if settings.feedback_gradient:
+    steps, shortlist = tf.shape(gold_ids)[1], _shortlist(gold_ids, settings, special)
+    tokens = unroll(
+        decoder,
+        encoded,
+        feed,
+        steps,
+        training=training,
+        shortlist=shortlist,
+        feedback_gradient=settings.feedback_gradient,
+    ).tokens
+    # A recurrent decoder would gain no speed from a second pass, and meet other dropout in it.
+    if settings.feedback_gradient or isinstance(decoder, RecurrentDecoder):
         return tokens
     return _forced_on(decoder, encoded, tokens, all_at_once, training)
+
+
+def _shortlist(
+    gold_ids: tf.Tensor, settings: Settings, special: SpecialIds
+) -> tuple[int, tf.Tensor] | None:
+    """A decode of free length also lists the end token, or it could not learn to end sooner."""
+    if not settings.top_k:
+        return None
+    listed = [gold_ids, *[tf.fill(tf.shape(gold_ids), special.end)] * settings.free_length]
+    return settings.top_k + settings.free_length, tf.stack(listed, axis=2)
 
 
 def _forced_on(
@@ -101,3 +121,22 @@ def sequence_loss(
     objective = registry.look_up(registry.OBJECTIVES, name, "objective")
     options = {keyword: getattr(settings, field) for keyword, field in objective.options.items()}
     return replica_share(registry.imported(objective.function)(comparison, **options))
+
+
+def bleu_gap(
+    share: tf.Tensor, settings: Settings, special: SpecialIds, reference_ids: tf.Tensor, tokens: Any
+) -> tf.Tensor:
+    """A share of soft BLEU less the true BLEU of each step's best token, from DEBLEU's `share`.
+
+    On one-hot tokens DEBLEU is exact, so both have the same orders, weights and length.
+    """
+    tokens = tf.nest.map_structure(tf.stop_gradient, tokens)
+    if isinstance(tokens, Shortlist):
+        ids = tf.gather(tokens.ids, tf.argmax(tokens.values, 2), batch_dims=2)
+    else:
+        ids = tf.argmax(tokens, 2, tf.int32)
+    likeliest = Shortlist(ids[..., None], tf.ones_like(ids, tf.float32)[..., None])
+    shares = tf.stack([share, sequence_loss("debleu", settings, special, reference_ids, likeliest)])
+    replicas = tf.distribute.get_strategy().num_replicas_in_sync
+    soft, true = tf.unstack(100 * tf.exp(-replicas * tf.stop_gradient(shares)))
+    return (soft - true) / replicas

@@ -1,6 +1,7 @@
 """The terms that a translation phase can name: the objectives in `registry.OBJECTIVES`."""
 
 import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import tensorflow as tf
@@ -9,7 +10,7 @@ from tf_debleu import registry
 from tf_debleu.contracts import Batch, Encoded, Knobs, TextModel
 from tf_debleu.objectives import policy_gradient
 from tf_debleu.objectives.shares import cross_entropy
-from tf_debleu.objectives.soft_decode import sequence_loss, soft_decode
+from tf_debleu.objectives.soft_decode import bleu_gap, sequence_loss, soft_decode
 from tf_debleu.settings.translation import TranslationSettings
 from tf_debleu.tensors import repeat_rows
 
@@ -23,6 +24,7 @@ class TermInputs(NamedTuple):
     knobs: Knobs
     settings: TranslationSettings
     training: bool  # whether dropout is on
+    score: Callable[..., tf.Tensor]  # as in `registry.REWARDS`
 
     def reference_ids(self) -> tf.Tensor:
         """`[B, R, J]`: each row's own target, then the other references of its source."""
@@ -34,8 +36,7 @@ class TermInputs(NamedTuple):
 
     def reward(self, ids: tf.Tensor, each: int) -> tf.Tensor:
         """A `policy_gradient.Reward`."""
-        score = registry.imported(registry.REWARDS[self.settings.reward])
-        scores = score(ids, repeat_rows(self.reference_ids(), each), self.model.target)
+        scores = self.score(ids, repeat_rows(self.reference_ids(), each), self.model.target)
         return tf.reshape(scores, [-1, each])
 
 
@@ -43,8 +44,16 @@ class TranslationTerms:
     """The terms of one batch, which share its encoding. Call it with a term's name."""
 
     def __init__(
-        self, model: TextModel, settings: TranslationSettings, knobs: Knobs, batch: Batch
+        self,
+        model: TextModel,
+        settings: TranslationSettings,
+        knobs: Knobs,
+        batch: Batch,
+        *,
+        reward: Callable[..., tf.Tensor] | None = None,
     ) -> None:
+        self._reward = reward or registry.imported(registry.REWARDS[settings.reward])
+        self.measures: dict[str, tf.Tensor] = {}
         self._model, self._settings, self._knobs, self._batch = model, settings, knobs, batch
         self._encode = functools.cache(functools.partial(model.encode, batch.source_ids))
 
@@ -53,11 +62,22 @@ class TranslationTerms:
         training = objective.decode == "forced" or self._settings.finetune_dropout
         encoded = self._encode(training=training)
         inputs = TermInputs(
-            self._model, encoded, self._batch, self._knobs, self._settings, training
+            self._model, encoded, self._batch, self._knobs, self._settings, training, self._reward
         )
         if objective.decode == "soft":
-            return _soft_term(name, inputs)
+            return self._soft_term(name, inputs)
         return registry.imported(objective.function)(inputs)
+
+    def _soft_term(self, name: str, inputs: TermInputs) -> tf.Tensor:
+        model, encoded, batch, knobs, settings, training, _ = inputs
+        tokens = soft_decode(
+            model.decoder, encoded, batch.target_ids, knobs, settings, batch.seed, training=training
+        )
+        scoring = settings, model.target.special, inputs.reference_ids(), tokens
+        share = sequence_loss(name, *scoring)
+        if name == "debleu":
+            self.measures["bleu_gap"] = bleu_gap(share, *scoring)
+        return share
 
 
 def cross_entropy_term(inputs: TermInputs) -> tf.Tensor:
@@ -72,6 +92,7 @@ def reinforce_term(inputs: TermInputs) -> tf.Tensor:
         samples=inputs.settings.samples,
         baseline=inputs.settings.baseline,
         gold_prefix=inputs.knobs.get("gold_prefix"),
+        temperature=inputs.settings.sample_temperature,
         training=inputs.training,
     )
 
@@ -88,11 +109,3 @@ def minimum_risk_term(inputs: TermInputs) -> tf.Tensor:
 def _sampling(inputs: TermInputs) -> tuple[Any, Encoded, tf.Tensor, tf.Tensor, Any]:
     batch = inputs.batch
     return inputs.model.decoder, inputs.encoded, batch.target_ids, batch.seed, inputs.reward
-
-
-def _soft_term(name: str, inputs: TermInputs) -> tf.Tensor:
-    model, encoded, batch, knobs, settings, training = inputs
-    tokens = soft_decode(
-        model.decoder, encoded, batch.target_ids, knobs, settings, batch.seed, training=training
-    )
-    return sequence_loss(name, settings, model.target.special, inputs.reference_ids(), tokens)

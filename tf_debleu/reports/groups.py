@@ -13,7 +13,7 @@ from tf_debleu.settings.common import Settings
 from tf_debleu.whole_files import damaged
 
 # Paths say where things lie. What they hold counts through `start` and `training_data`.
-_IGNORED = {"seed", "init_from", *Settings.INCIDENTAL}
+_IGNORED = {"seed", "init_from", "control", *Settings.INCIDENTAL}
 # Named in every label if they differ at all. Other settings are named only to break a tie.
 _HEADLINE = ("model", "objective", "content_loss", "lambda_d", "lambda_c", "start")
 _NAMED_BY_VALUE = {"model", "objective", "start"}

@@ -4,6 +4,7 @@ import itertools
 from typing import Any
 
 from tf_debleu.reports import plots, scores
+from tf_debleu.reports.diagnosis import diagnoses
 from tf_debleu.reports.pages import write_page
 from tf_debleu.reports.tables import Table, figure, score_names, score_text, score_title
 from tf_debleu.run_folder import Metric, RunFolder, read_json
@@ -17,6 +18,7 @@ def score_table(run: RunFolder) -> str:
     results = run.results()
     notes = [] if "test" in results else [_DEV_ONLY]
     notes += scores.copying_warnings(results.get("test") or results["dev"])
+    notes += _diagnoses(run)
     return scores.with_notes(_scores(results), notes, results.get("signatures", {}))
 
 
@@ -34,13 +36,17 @@ def write_report(run: RunFolder) -> None:
         split=split,
         score_names=score_names([scores.own_scores(results[split])]),
         scores=_scores(results),
-        warnings=scores.copying_warnings(results[split]),
+        warnings=scores.copying_warnings(results[split]) + _diagnoses(run),
         note="" if split == "test" else _DEV_ONLY,
         phases=_phases(results["phases"]),
         charts=_curves(run.metrics(), results),
         samples={title: samples[key] for key, title in _SAMPLES.items() if samples.get(key)},
         attention=samples.get("attention"),
     )
+
+
+def _diagnoses(run: RunFolder) -> list[str]:
+    return diagnoses(run.metrics()) if run.config()["task"] == "translation" else []
 
 
 def _scores(results: dict[str, Any]) -> Table:

@@ -74,6 +74,12 @@ class Settings:
         "Which of --init_from's weights: those before its fine-tuning, or its best.",
         choices=("pretrained", "best"),
     )
+    recipe: int = option(
+        1,
+        "The edition of the presets. Left out: the newest, or that of the run being resumed.",
+        at_least=1,
+        below=3,
+    )
     seed: int = option(0, "Seed of every random choice.", at_least=0, below=2**31)
     max_steps: int | None = option(None, "A cap on the steps of each phase.", at_least=1)
     strategy: str = option(
@@ -130,8 +136,8 @@ class Settings:
     )
     feedback_gradient: bool = option(
         True,
-        "Differentiate through the soft tokens that a decoder reads, as the paper does. Turning it "
-        "off makes a Transformer's step quicker.",
+        "Differentiate through the soft tokens that a decoder reads, as the paper does. With no "
+        "teacher mask that gradient is mostly noise.",
     )
     dropout: float = option(0.2, "Dropout rate.", at_least=0, below=1)
     vocabulary_size: int = option(4000, "Tokens to learn for each vocabulary.", at_least=10)

@@ -33,7 +33,8 @@ class Phase:
     phase starts from the weights that `hands_on` names: the last, or the run's best so far. A
     dev score under `collapse_below` times the best sends training back to the best weights.
 
-    Each batch is run in `parts`, whose gradients are added up.
+    Each batch is run in `parts`, whose gradients are added up. Its rows have targets of similar
+    length or, if `by_source`, sources. An `averaged` phase evaluates a running mean of the weights.
 
     `knobs` are numbers that objectives read: a teacher mask's `unmasked` and `masked`, and MIXER's
     `gold_prefix`. They live in variables, so phases that differ only in them share one trace.
@@ -50,6 +51,8 @@ class Phase:
     knobs: Mapping[str, float] = dataclasses.field(default_factory=dict)
     collapse_below: float = 0.0
     parts: int = 1
+    by_source: bool = False
+    averaged: bool = False
 
     def has_stalled(self, scores: Sequence[float]) -> bool:
         """Whether the phase's dev `scores` so far have stopped improving."""

@@ -32,6 +32,7 @@ class RunConfig:
     vocabulary_hashes: Mapping[str, str] = dataclasses.field(default_factory=dict)
     longest_input: int = 0
     longest_output: int = 0
+    chosen_length_penalty: float | None = None
 
     @property
     def pools_references(self) -> bool:

@@ -9,7 +9,7 @@ from tf_debleu.corpora.files import Reader
 from tf_debleu.corpora.parallel import load_segments
 from tf_debleu.corpora.references import Segments
 from tf_debleu.errors import InputError
-from tf_debleu.registry import MODELS, OBJECTIVES, REWARDS, Architecture
+from tf_debleu.registry import MODELS, OBJECTIVES, OWN_REWARD, REWARDS, Architecture
 from tf_debleu.settings.common import Settings, option
 
 _SMALL: dict[str, Any] = {
@@ -19,7 +19,6 @@ _SMALL: dict[str, Any] = {
     "finetune_steps": 120,
     "eval_every": 20,
 }
-# The best of the dev trials in benchmarks/translation.py.
 _SMALL_SOFT_DECODE = {"free_length": True, "finetune_dropout": True, "temperature": 0.5}
 _SMALL_TRANSFORMER = {
     "hidden_size": 512,
@@ -97,6 +96,24 @@ _PRETRAINED: dict[str, Any] = {
     "eval_every": 30,
     "masks": "1:0",
 }
+
+# Recipe 2 lies over those values, which stay as they are for the runs that began with them.
+_STEADY_TUNING = {
+    "recipe": 2,
+    "masks": "1:0",
+    "finetune_warmup_steps": 20,
+    "finetune_dropout": True,
+    "batch_by_source": True,
+    "average_weights": True,
+    "sample_temperature": 0.7,
+}
+_SMALL_TUNING = {
+    "finetune_steps": None,
+    "finetune_epochs": 1,
+    "finetune_learning_rate": 3e-4,
+    "eval_every": 150,
+}
+_DEMO_TUNING = {"finetune_steps": 200, "finetune_learning_rate": 1e-3, "eval_every": 100}
 _SIZES = ("embedding_size", "encoder_size", "hidden_size", "layers", "heads")
 
 
@@ -111,6 +128,7 @@ class TranslationSettings(Settings):
 
     TASK = "translation"
     MAIN_SCORES = ("bleu",)
+    INCIDENTAL = (*Settings.INCIDENTAL, "control")
     ARCHITECTURE = (
         "source",
         "target",
@@ -143,7 +161,23 @@ class TranslationSettings(Settings):
         "--init_from it is the control.",
         choices=OBJECTIVES,
     )
-    reward: str = option("bleu", "What reinforce, mixer and mrt maximise.", choices=REWARDS)
+    reward: str = option(
+        "bleu",
+        "What reinforce, mixer and mrt maximise, and what chooses the weights on dev. "
+        f"{OWN_REWARD} stands for one given from Python.",
+        choices=(*REWARDS, OWN_REWARD),
+    )
+    control: bool = option(
+        False,
+        "Also fine-tune the same start with cross-entropy, in the run's control/, and compare.",
+    )
+    target_noise: float = option(
+        0.0,
+        "For experiments: shuffle the words of each training target, drop this share of them, and "
+        "insert as many.",
+        at_least=0,
+        below=1,
+    )
     label_smoothing: float = option(0.1, "Cross-entropy's label smoothing.", at_least=0, below=1)
     ce_share: float = option(
         0.0, "The share of cross-entropy in the fine-tuning loss.", at_least=0, below=1
@@ -165,6 +199,11 @@ class TranslationSettings(Settings):
     # The preset's epochs of a tiny corpus would teach nothing.
     fewest_steps: int = 500
     mrt_sharpness: float = 0.005
+    finetune_warmup_steps: int = 0
+    batch_by_source: bool = False
+    average_weights: bool = False
+    sample_temperature: float = 1.0
+    choose_length_penalty: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -178,12 +217,35 @@ class TranslationSettings(Settings):
                 f"--model={self.model} cannot be used with --preset=paper, which trains from "
                 f"scratch. Give one of {', '.join(MODELS)}, or leave out --preset."
             )
+        if self.reward != "bleu" and OBJECTIVES[self.objective].decode == "soft":
+            raise InputError(
+                f"--objective={self.objective} takes no reward. Give --objective=reinforce or mrt."
+            )
+        if self.reward != "bleu" and self.jit_compile:
+            raise InputError("That reward reads text, which XLA cannot. Drop --jit_compile.")
+        if self.control and self.strategy == "multi_worker":
+            raise InputError(
+                "--control trains on one machine. Give --nocontrol, and then train --objective=ce "
+                "with this run as --init_from."
+            )
+        if self.control and self.objective == "ce":
+            raise InputError("--objective=ce is the control itself. Give another, or --nocontrol.")
         baseline_needs_others = self.objective in ("reinforce", "mixer") and self.baseline == "mean"
         if baseline_needs_others and self.samples < 2:
             raise InputError(
                 "--baseline=mean needs a second sample to compare with. "
                 "Give --samples=2 or more, or --baseline=greedy."
             )
+
+    def as_control(self, run_dir: str) -> Self:
+        """More cross-entropy from the weights that the run in `run_dir` began to fine-tune."""
+        start = {"init_from": run_dir, "init_weights": "pretrained"}
+        return dataclasses.replace(self, objective="ce", ce_share=0.0, control=False, **start)
+
+    def terms(self) -> dict[str, float]:
+        """The weighted terms of fine-tuning."""
+        share = 0.0 if self.objective == "ce" else self.ce_share
+        return {self.objective: 1 - share} | ({"ce": share} if share else {})
 
     @property
     def model_name(self) -> str:
@@ -210,7 +272,9 @@ class TranslationSettings(Settings):
     def preset_values(
         cls, given: Mapping[str, Any], architecture: Architecture | None
     ) -> dict[str, Any]:
-        transformer, name = given.get("model") == "transformer", given.get("objective", "debleu")
+        # DEBLEU is BLEU, so another reward needs a sampled objective.
+        usual = "debleu" if given.get("reward", "bleu") == "bleu" else "reinforce"
+        transformer, name = given.get("model") == "transformer", given.get("objective", usual)
         soft = name in OBJECTIVES and OBJECTIVES[name].decode == "soft"
         decoding = (_SMALL_SOFT_DECODE if soft else {}) | ({"top_k": 8} if name == "debleu" else {})
         if architecture:
@@ -225,5 +289,26 @@ class TranslationSettings(Settings):
         else:
             values = _SMALL | (_SMALL_TRANSFORMER if transformer else {}) | decoding
             values |= _DEMO if given.get("data") is None else {}
+        if given.get("recipe") != 1 and given.get("preset") != "paper":
+            values = values | _second_recipe(given, name, from_scratch=not architecture)
         own_length = given.keys() & {"pretrain_epochs", "pretrain_steps"}
-        return values | ({"fewest_steps": 0} if own_length else {})
+        return values | {"objective": name} | ({"fewest_steps": 0} if own_length else {})
+
+
+def _second_recipe(
+    given: Mapping[str, Any], objective: str, *, from_scratch: bool
+) -> dict[str, Any]:
+    values = dict[str, Any](_STEADY_TUNING)
+    # With no mask, the gradient through the fed-back tokens explodes. Gumbel noise needs it.
+    values["feedback_gradient"] = given.get("feed") == "gumbel"
+    values["choose_length_penalty"] = "length_penalty" not in given
+    if objective == "mixer":  # Its gold prefix shrinks from phase to phase.
+        del values["masks"]
+    if from_scratch and given.get("data") is not None:
+        values |= _SMALL_TUNING
+    elif from_scratch:
+        values |= _DEMO_TUNING
+        # On the demo's clean sentences, cross-entropy leaves nothing to gain.
+        if objective != "ce" and not given.get("init_from"):
+            values |= {"target_noise": 0.1, "control": given.get("strategy") != "multi_worker"}
+    return values

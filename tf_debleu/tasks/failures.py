@@ -16,13 +16,15 @@ _LOST_WORKER = (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.Ca
 # A checkpoint holds the weights, the best ones and Adam's two moments. While one is written there
 # are three, beside the weights from before and after pretraining.
 _COPIES_ON_DISK = 3 * 4 + 2
+_COPIES_OF_A_MEAN = 3
 # TensorFlow raises the same class of error when it runs out of open files.
 _NO_MEMORY = re.compile(r"OOM|[Oo]ut of memory|[Ff]ailed to allocate")
 
 
-def require_room(run: RunFolder, weight_bytes: int) -> None:
+def require_room(run: RunFolder, weight_bytes: int, *, averaged: bool = False) -> None:
     used = sum(path.stat().st_size for path in run.weights_file.parent.glob("*.npz"))
-    needed, free = _COPIES_ON_DISK * weight_bytes - used, shutil.disk_usage(run.path).free
+    copies = _COPIES_ON_DISK + averaged * _COPIES_OF_A_MEAN
+    needed, free = copies * weight_bytes - used, shutil.disk_usage(run.path).free
     if needed > free:
         raise InputError(
             f"The disk of {run.path} has {free / 1e6:,.0f} MB free, and this model's checkpoints "

@@ -11,6 +11,7 @@ from typing import Any
 
 from tf_debleu.data.batching import Batches, Examples
 from tf_debleu.errors import InputError
+from tf_debleu.inference.generator import Generator
 from tf_debleu.inference.loading import load_generator, make_generator, read_assets
 from tf_debleu.model_files import ModelFiles
 from tf_debleu.models.building import build_model
@@ -79,7 +80,8 @@ class Job:
             )
         if workers.is_chief and not run.results_file.exists():
             run.path.mkdir(parents=True, exist_ok=True)
-            require_room(run, 4 * sum(math.prod(w.shape) for w in model.stored_weights().values()))
+            size = 4 * sum(math.prod(w.shape) for w in model.stored_weights().values())
+            require_room(run, size, averaged=any(phase.averaged for phase in phases))
         if workers.is_chief and not resumes:
             self._begin(config, assets, model)
 
@@ -92,7 +94,7 @@ class Job:
                 phase_batches.clear()
                 own = task.examples_of(phase, generator, run, self.notify)
                 make = batches if own is None else self._batches(own, model.max_positions)
-                phase_batches[phase.name] = make(phase.batch_tokens)
+                phase_batches[phase.name] = make(phase.batch_tokens, phase.by_source)
             return phase_batches[phase.name]
 
         progress = Loop(
@@ -115,7 +117,16 @@ class Job:
             return
         if replicas > 1 or settings.precision != "float32":
             generator = load_generator(run)  # Scores and the export are for any one device.
+        self._choose_length_penalty(generator, config)
         finish(task, run, generator, progress, self.notify)
+
+    def _choose_length_penalty(self, generator: Generator, config: RunConfig) -> None:
+        if config.chosen_length_penalty is not None:
+            return
+        if (penalty := self.task.length_penalty(generator, config)) is not None:
+            self.notify(f"Beam search did best on dev with a length penalty of {penalty:g}.")
+            generator.length_penalty.assign(penalty)
+            write_json(self.run.config_file, self.run.config() | {"chosen_length_penalty": penalty})
 
     def _assets(self, resumes: bool) -> Assets:
         if resumes:
@@ -139,8 +150,8 @@ class Job:
         elif self.files:
             model.load_safetensors(self.weight_files)
 
-    def _batches(self, examples: Examples, max_positions: int | None) -> Callable[[int], Batches]:
-        """By the tokens in a batch."""
+    def _batches(self, examples: Examples, max_positions: int | None) -> Callable[..., Batches]:
+        """By the tokens in a batch, and whether it is sorted by source."""
         settings = self._settings
         multiple = _XLA_LENGTH_MULTIPLE if settings.jit_compile else None
         longest, limit = settings.max_length, f"--max_length={settings.max_length} tokens"
@@ -150,8 +161,8 @@ class Job:
             limit = f"the {longest} tokens that this model has room for"
 
         @functools.cache
-        def batches(batch_tokens: int) -> Batches:
-            return Batches(examples, batch_tokens, longest, settings.seed, multiple)
+        def batches(batch_tokens: int, by_source: bool = False) -> Batches:
+            return Batches(examples, batch_tokens, longest, settings.seed, multiple, by_source)
 
         if not batches(settings.batch_tokens).steps_per_epoch:
             raise InputError(f"Every training example is longer than {limit}. {fix}")
@@ -159,10 +170,10 @@ class Job:
             self.notify(f"Left out {dropped} training examples longer than {limit}.")
         return batches
 
-    def _phases(self, batches: Callable[[int], Batches]) -> list[Phase]:
+    def _phases(self, batches: Callable[..., Batches]) -> list[Phase]:
         return [
             dataclasses.replace(phase, parts=self._settings.accumulate)
-            for phase in self.task.phases(lambda tokens: batches(tokens).steps_per_epoch)
+            for phase in self.task.phases(lambda *how: batches(*how).steps_per_epoch)
             if not (phase.pretraining and self._settings.init_from)
         ]
 

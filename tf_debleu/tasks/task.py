@@ -32,7 +32,7 @@ class Outcome(NamedTuple):
 class Task(abc.ABC):
     """A subclass is made from its settings and from the corpus that they load."""
 
-    CHOSEN_BY: ClassVar[str]  # the dev score that makes weights the best
+    CHOSEN_BY: str  # the dev score that makes weights the best
     KEEPS_LAST: ClassVar = False  # whether the last weights count as the best, whatever that says
     AFTER_DEMO: ClassVar[str]
     SCORES_UNTOUCHED: ClassVar = False  # whether a pretrained model can do the task as it comes
@@ -65,8 +65,8 @@ class Task(abc.ABC):
         return 0
 
     @abc.abstractmethod
-    def phases(self, steps_per_epoch: Callable[[int], int]) -> list[Phase]:
-        """`steps_per_epoch` takes the tokens in a batch."""
+    def phases(self, steps_per_epoch: Callable[..., int]) -> list[Phase]:
+        """`steps_per_epoch` takes the tokens in a batch, and may take a phase's `by_source`."""
 
     @abc.abstractmethod
     def objective(self, model: Any, examples: Examples) -> Objective: ...
@@ -74,6 +74,10 @@ class Task(abc.ABC):
     @abc.abstractmethod
     def evaluate(self, generator: Any, config: RunConfig) -> Evaluation:
         """Quick dev scores, decoded greedily."""
+
+    def length_penalty(self, generator: Any, config: RunConfig) -> float | None:
+        """The best on dev for the kept weights, or None for that of the settings."""
+        return None
 
     @abc.abstractmethod
     def outcome(self, generator: Any, split: str, untouched: Any = None) -> Outcome:

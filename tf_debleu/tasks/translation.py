@@ -1,6 +1,7 @@
 """Translation: cross-entropy to convergence, then fine-tuning with the chosen objective."""
 
 import functools
+import statistics
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,15 +12,18 @@ from tf_debleu.corpora import ParallelCorpus
 from tf_debleu.corpora.references import Segments
 from tf_debleu.data.batching import Examples
 from tf_debleu.data.encoding import encode_lines
+from tf_debleu.data.noisy_targets import with_noise
 from tf_debleu.data.references import other_rows
 from tf_debleu.inference.translator import TextTranslator, usual_limit
-from tf_debleu.metrics.scores import Scorer, one_each, prefixed
+from tf_debleu.metrics.scores import References, Scorer, one_each, prefixed
 from tf_debleu.models.text_model import Vocabularies
+from tf_debleu.objectives.text_rewards import OwnReward
 from tf_debleu.objectives.translation import TranslationTerms
-from tf_debleu.registry import OBJECTIVES, is_pretrained
+from tf_debleu.registry import OBJECTIVES, REWARDS, imported, is_pretrained
 from tf_debleu.settings.phases import Phase, Update, capped_steps, length, mask_stages
 from tf_debleu.settings.run_config import RunConfig
 from tf_debleu.settings.translation import TranslationSettings
+from tf_debleu.tasks.length_penalty import best_length_penalty
 from tf_debleu.tasks.task import REPORT_SAMPLES, Outcome, Task, spread
 from tf_debleu.text.vocabulary import learn_pieces
 from tf_debleu.training.loop import Evaluation
@@ -29,13 +33,19 @@ _VOCABULARY_LINES = 500_000
 
 
 class Translation(Task):
-    CHOSEN_BY = "bleu"
     AFTER_DEMO = "That was a demo on generated sentences. For real ones, add --data=multi30k"
     SCORES_UNTOUCHED = True
 
-    def __init__(self, settings: TranslationSettings, corpus: ParallelCorpus) -> None:
+    def __init__(
+        self, settings: TranslationSettings, corpus: ParallelCorpus, own: OwnReward | None = None
+    ) -> None:
         super().__init__(settings, corpus.hashes, corpus.train.targets)
         self.settings, self.corpus = settings, corpus
+        self._reward = own.reward if own else imported(REWARDS[settings.reward])
+        if own:  # A function that cannot be used should say so before pretraining, not after.
+            targets = spread(corpus.dev.targets, 2)
+            own.checked(targets, [[target] for target in targets])
+        self.CHOSEN_BY = "bleu" if settings.reward == "bleu" else "reward"
 
     def learn_vocabularies(self) -> Vocabularies:
         if is_pretrained(self.settings):
@@ -49,6 +59,8 @@ class Translation(Task):
 
     def examples(self, model: TextModel, config: RunConfig) -> Examples:
         sources, targets = self.corpus.train
+        if self.settings.target_noise:
+            targets = with_noise(targets, self.settings.target_noise)
         source_ids, target_ids = (
             encode_lines(model.source, sources),
             encode_lines(model.target, targets),
@@ -67,24 +79,50 @@ class Translation(Task):
         cut_short = (target >= usual_limit(source + 1)) & (target <= self.settings.max_length)
         return int(target[cut_short].max(initial=0))
 
-    def phases(self, steps_per_epoch: Callable[[int], int]) -> list[Phase]:
+    def phases(self, steps_per_epoch: Callable[..., int]) -> list[Phase]:
         s = self.settings
         phases = _pretraining(s, steps_per_epoch(s.batch_tokens))
         if s.objective != "ce" or s.init_from:
-            phases += _finetuning(s, steps_per_epoch(s.finetune_batch_tokens))
+            phases += _finetuning(s, steps_per_epoch(s.finetune_batch_tokens, s.batch_by_source))
         return phases
 
     def objective(self, model: Any, examples: Examples) -> Objective:
-        return functools.partial(TranslationTerms, model, self.settings)
+        return functools.partial(TranslationTerms, model, self.settings, reward=self._reward)
 
     def evaluate(self, generator: TextTranslator, config: RunConfig) -> Evaluation:
-        dev = self.corpus.dev
+        sources, references = self._dev_sample(config)
+        outputs = generator.generate(sources, beam_size=1)
+        expected = sum(statistics.fmean(len(x.split()) for x in texts) for texts in references)
+        scores = self._dev_scores(outputs, references)
+        scores["word_ratio"] = sum(len(x.split()) for x in outputs) / max(expected, 1)
+        return Evaluation(scores, [(sources[0], outputs[0])])
+
+    def length_penalty(self, generator: TextTranslator, config: RunConfig) -> float | None:
+        if not self.settings.choose_length_penalty or self.settings.beam_size == 1:
+            return None
+        sources, references = self._dev_sample(config)
+
+        def score(penalty: float) -> float:
+            generator.length_penalty.assign(penalty)
+            outputs = generator.generate(sources, self.settings.beam_size)
+            return self._dev_scores(outputs, references)[self.CHOSEN_BY]
+
+        return best_length_penalty(score)
+
+    def _dev_sample(self, config: RunConfig) -> list[list[Any]]:
+        """Sources, and their references."""
         rows: Sequence[Sequence[Any]] = self.corpus.segments["dev"][:2]
         if not config.pools_references:
-            rows = dev.sources, one_each(dev.targets)
-        sources, references = (spread(side, self.settings.dev_size) for side in rows)
-        outputs = generator.generate(sources, beam_size=1)
-        return Evaluation(self.scorer.bleu("bleu", outputs, references), [(sources[0], outputs[0])])
+            rows = self.corpus.dev.sources, one_each(self.corpus.dev.targets)
+        return [spread(side, self.settings.dev_size) for side in rows]
+
+    def _dev_scores(self, outputs: Sequence[str], references: References) -> dict[str, float]:
+        return self.scorer.bleu("bleu", outputs, references) | self._rewarded(outputs, references)
+
+    def _rewarded(self, outputs: Sequence[str], references: References) -> dict[str, float]:
+        if self.CHOSEN_BY != "reward":
+            return {}
+        return {"reward": self._reward.mean(outputs, references)}
 
     def outcome(self, generator: TextTranslator, split: str, untouched: Any = None) -> Outcome:
         segments, targets = self.corpus.segments[split], getattr(self.corpus, split).targets
@@ -96,7 +134,7 @@ class Translation(Task):
         ]
         attention = generator.attention(next(filter(None, sources), ""))
         return Outcome(
-            scores,
+            scores | self._rewarded(outputs, references),
             {self.corpus.target: (segments.by_row(outputs), targets)},
             {"samples": samples, "attention": attention},
             None if references == one_each(targets) else segments,
@@ -160,10 +198,7 @@ def _pretraining(s: TranslationSettings, steps_per_epoch: int) -> list[Phase]:
 
 def _finetuning(s: TranslationSettings, steps_per_epoch: int) -> list[Phase]:
     """Every objective gets the mask schedule's phases, so all have the same steps and restarts."""
-    terms = {s.objective: 1.0}
-    if s.ce_share and s.objective != "ce":
-        terms = {s.objective: 1 - s.ce_share, "ce": s.ce_share}
-    update = Update("generator", terms, s.finetune_learning_rate)
+    update = Update("generator", s.terms(), s.finetune_learning_rate, s.finetune_warmup_steps)
     stages, phases = mask_stages(s, steps_per_epoch), []
     for number, (mask_name, mask, steps) in enumerate(stages, start=1):
         name, knobs = f"{s.objective}_{number}", {}
@@ -182,6 +217,8 @@ def _finetuning(s: TranslationSettings, steps_per_epoch: int) -> list[Phase]:
                 hands_on="best",
                 knobs=knobs,
                 collapse_below=s.collapse_below,
+                by_source=s.batch_by_source,
+                averaged=s.average_weights,
             )
         )
     return phases

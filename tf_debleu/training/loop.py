@@ -130,7 +130,8 @@ class Loop:
         due = current.steps % phase.eval_every == 0 or current.steps == phase.steps
         self._journal.after_step(phase.name, logs, flush=due)
         if due:
-            current.evaluations.append(self._evaluate(phase.name))
+            with trainer.averaged():
+                current.evaluations.append(self._evaluate(phase.name))
             self._recover_from_collapse(phase, trainer)
             trainer.stop_training = self._is_over(phase)
         interrupted = self.workers.gather([self._interrupt.is_set()]).any()
@@ -144,7 +145,7 @@ class Loop:
     def _recover_from_collapse(self, phase: Phase, trainer: Trainer) -> None:
         """The optimizer restarts too: its momentum points at the collapse."""
         best, score = self._progress.best, self._progress.current.evaluations[-1][self.chosen_by]
-        if best and score < phase.collapse_below * best["score"]:
+        if best and phase.collapse_below and score < phase.collapse_below * best["score"]:
             self.notify(
                 f"The dev score collapsed. Going back to the weights of step {best['step']}."
             )

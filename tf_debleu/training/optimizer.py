@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from tf_debleu.settings.phases import Update
 
-_CLIP_NORM = 5.0
+CLIP_NORM = 5.0
 
 
 class FusedAdam(keras.optimizers.Adam):
@@ -47,7 +47,7 @@ def learning_rates(update: Update, steps: int) -> keras.optimizers.schedules.Lea
 
 
 def make_optimizer(update: Update, steps: int) -> keras.Optimizer:
-    adam = FusedAdam(learning_rates(update, steps), beta_2=0.98, global_clipnorm=_CLIP_NORM)
+    adam = FusedAdam(learning_rates(update, steps), beta_2=0.98, global_clipnorm=CLIP_NORM)
     if keras.config.dtype_policy().compute_dtype == "float16":
         return keras.optimizers.LossScaleOptimizer(adam, initial_scale=2.0**10)
     return adam

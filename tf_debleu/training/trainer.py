@@ -1,5 +1,6 @@
 """The one train step, for every model and objective."""
 
+import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -10,9 +11,11 @@ import tensorflow as tf
 from tf_debleu.contracts import Batch, Knobs, TextModel
 from tf_debleu.objectives.shares import sum_over_replicas
 from tf_debleu.settings.phases import Phase, Update
-from tf_debleu.training.optimizer import make_optimizer
+from tf_debleu.training.averaging import WeightAverage
+from tf_debleu.training.optimizer import CLIP_NORM, make_optimizer
 
 # Given a batch, returns the function from a term's name to this replica's share of that term.
+# That function may have `measures`: shares of other figures to log, which its calls fill in.
 Objective = Callable[[Knobs, Batch], Callable[[str], tf.Tensor]]
 Logs = dict[str, tf.Tensor]
 
@@ -34,10 +37,16 @@ class _OptimizerStep:
             scaled_loss = self.optimizer.scale_loss(loss)
         gradients = tape.gradient(scaled_loss, values, unconnected_gradients="zero")
         logs = {f"{name}_loss": value for name, value in terms.items()} | {"loss": loss}
+        logs |= getattr(term, "measures", {})
         return [tf.convert_to_tensor(gradient) for gradient in gradients], logs
 
-    def apply(self, gradients: list[tf.Tensor]) -> None:
-        self.optimizer.apply(sum_over_replicas(gradients), self.variables)
+    def apply(self, gradients: list[tf.Tensor]) -> Logs:
+        gradients = sum_over_replicas(gradients)
+        norm = tf.linalg.global_norm(gradients) / self.optimizer.scale_loss(1.0)
+        self.optimizer.apply(gradients, self.variables)
+        # A float16 step that overflows is skipped, and is no divergence.
+        norm = tf.where(tf.math.is_finite(norm), norm, 0.0)
+        return {"gradient_norm": norm, "clipped": tf.cast(norm > CLIP_NORM, tf.float32)}
 
     def _weight(self, term: str) -> float | tf.Tensor:
         weight = self._update.terms[term]
@@ -57,6 +66,9 @@ class _Plan:
         ]
         self.knobs = {name: tf.Variable(0.0, trainable=False) for name in phase.knobs}
         self.state = [v for step in self.optimizer_steps for v in step.optimizer.variables]
+        trained = [v for step in self.optimizer_steps for v in step.variables]
+        self.average = WeightAverage(trained) if phase.averaged else None
+        self.state += self.average.variables if self.average else []
         # Only scalars, such as the loss scale, start above zero. A copy of the rest would be large.
         self.fresh_state = [None if len(v.shape) else v.numpy() for v in self.state]
         self.special = model.target.special
@@ -88,6 +100,10 @@ class Trainer(keras.Model):
     def optimizer_variables(self) -> list[keras.Variable]:
         return self._plan.state
 
+    def averaged(self) -> contextlib.AbstractContextManager[None]:
+        """Gives the model the weights to evaluate."""
+        return self._plan.average.in_place() if self._plan.average else contextlib.nullcontext()
+
     def suits(self, phase: Phase) -> bool:
         return _traced(phase) == self._plan.traced
 
@@ -113,7 +129,7 @@ class Trainer(keras.Model):
             plan.optimizer_steps, plan.totals, results, strict=True
         ):
             if not totals:
-                step.apply(gradients)
+                logs = step.apply(gradients) | logs
             for total, gradient in zip(totals, gradients, strict=False):
                 total.assign_add(logs["tokens"] * gradient)
         return logs
@@ -139,18 +155,25 @@ class Trainer(keras.Model):
         def take_parts(iterator: Any) -> Logs:
             each = [take_part(iterator) for _ in range(parts)]
             tokens = tf.add_n([logs["tokens"] for logs in each])
-            finish(tokens)
             means = {n: sum(logs[n] * logs["tokens"] for logs in each) / tokens for n in each[0]}
-            return means | {"tokens": tokens}
+            return means | finish(tokens) | {"tokens": tokens}
 
-        self.train_function = take_part if parts == 1 else take_parts
+        def take_step(iterator: Any) -> Logs:
+            logs = take_part(iterator) if parts == 1 else take_parts(iterator)
+            if self._plan.average:
+                self._plan.average.update()
+            return logs
 
-    def _apply_totals(self, tokens: tf.Tensor) -> None:
+        self.train_function = take_step
+
+    def _apply_totals(self, tokens: tf.Tensor) -> Logs:
         """Each part counts by its tokens, so cross-entropy's update is that of the whole batch."""
+        logs: Logs = {}
         for step, totals in zip(self._plan.optimizer_steps, self._plan.totals, strict=True):
-            step.apply([total / tokens for total in totals])
+            logs = step.apply([total / tokens for total in totals]) | logs
             for total in totals:
                 total.assign(tf.zeros_like(total))
+        return logs
 
     def _maybe_symbolic_build(self, *args: Any, **kwargs: Any) -> None:
         """Nothing to build. Under a strategy, Keras would average the replicas' ids to do so."""
@@ -158,7 +181,7 @@ class Trainer(keras.Model):
 
 def _traced(phase: Phase) -> tuple[Any, ...]:
     """What a traced step holds of its phase. Tracing takes seconds, so it is kept if it can be."""
-    return list(phase.updates), phase.steps, phase.parts, list(phase.knobs)
+    return list(phase.updates), phase.steps, phase.parts, phase.averaged, list(phase.knobs)
 
 
 def _replica_total(shape: Sequence[int]) -> tf.Variable:

@@ -1,0 +1,74 @@
+"""A user's own reward, beside its control, with the length penalty chosen on dev."""
+
+import pytest
+
+import tf_debleu
+from tests.end_to_end.serving import serve
+from tf_debleu.run_folder import RunFolder, read_lines
+from tf_debleu.tasks.length_penalty import best_length_penalty
+
+# Cross-entropy prefers "plain", which two rows in three have.
+ROWS = [
+    {"source": f"item {n}", "target": f"it is quite {'fancy' if n % 3 == 0 else 'plain'} ."}
+    for n in range(300)
+]
+DATA = {"train": ROWS, "dev": [ROWS[1] | {"source": "item"}, ROWS[2]], "test": ROWS[1:3]}
+OPTIONS = {"embedding_size": 16, "encoder_size": 8, "hidden_size": 16, "batch_tokens": 100}
+OPTIONS |= {"pretrain_steps": 120, "learning_rate": 0.01, "finetune_learning_rate": 0.01}
+OPTIONS |= {"finetune_steps": 40, "finetune_batch_tokens": 100, "beam_size": 2, "verbose": False}
+
+
+def fanciness(outputs, references):
+    assert all(isinstance(text, str) for texts in references for text in texts)
+    return [output == "it is quite fancy ." for output in outputs]
+
+
+def train(folder, reward, **changes):
+    return tf_debleu.train("translation", DATA, run_dir=folder, reward=reward, **OPTIONS | changes)
+
+
+@pytest.fixture(scope="module")
+def run(tmp_path_factory):
+    return train(tmp_path_factory.mktemp("run"), fanciness, control=True)
+
+
+def test_the_reward_is_learned_and_the_control_has_the_same_start_and_steps(run):
+    own, control = RunFolder(run.path), RunFolder(run.path / "control")
+    assert (own.results()["test"]["reward"], control.results()["test"]["reward"]) == (1, 0)
+    assert own.pretrained_file.read_bytes() == control.pretrained_file.read_bytes()
+    last = [folder.results()["phases"][-1] for folder in (own, control)]
+    assert [(phase["name"], phase["steps"]) for phase in last] == [
+        ("reinforce_1", 40),
+        ("ce_1", 40),
+    ]
+    assert "reinforce" in own.comparison_file.read_text()
+
+
+def test_the_run_serves_without_the_function_and_by_its_chosen_penalty(run):
+    folder, sources = RunFolder(run.path), ["item 1", "item 2"]
+    (served,) = serve(folder.export_dir, ("serving_default", {"text": sources}))
+    loaded = tf_debleu.load(run.path)
+    assert served == loaded.generate(sources) == read_lines(folder.output_file("test.target"))
+    assert folder.config()["chosen_length_penalty"] == 1
+    with pytest.raises(tf_debleu.InputError, match="the function itself"):
+        train(run.path, "function")
+
+
+@pytest.mark.parametrize("answer", [0.5, [1.0], ["a", "b"], [float("nan"), 1]])
+def test_a_reward_that_gives_no_number_for_each_output_is_refused_before_training(answer, tmp_path):
+    with pytest.raises(tf_debleu.InputError, match="one finite number for each"):
+        train(tmp_path, lambda outputs, references: answer)
+    assert not RunFolder(tmp_path).config_file.exists()
+
+
+def test_an_error_inside_a_step_is_the_users_own(run, tmp_path):
+    def fragile(outputs, references):
+        return [1 / (len(outputs) <= 2)] * len(outputs)
+
+    with pytest.raises(ZeroDivisionError):
+        train(tmp_path, fragile, init_from=run.path)
+
+
+@pytest.mark.parametrize(("peak", "expected"), [(-3, 0), (1.2, 1), (2.8, 3), (9, 4)])
+def test_the_length_penalty_climbs_to_the_best_within_its_bounds(peak, expected):
+    assert best_length_penalty(lambda penalty: -abs(penalty - peak)) == expected
