@@ -21,6 +21,7 @@ from tf_debleu.reports.tables import Table
 from tf_debleu.run_folder import write_lines
 
 _PARADETOX_TEST, _PARADETOX_DEV = 1000, 500
+_PAIRED_DEV = 500
 # In log-odds. The one that scores best on the dev rows is used.
 _TOXIC_ABOVE = (0.5, 1.0, 1.5, 2.0, 3.0, 4.0)
 
@@ -96,6 +97,8 @@ def outputs_of(trainer: str, folder: Path, splits: Splits) -> list[str]:
     if not (path := folder.with_suffix(".txt")).exists():
         fluent, rows = trainer == "style_transfer", splits["test"]
         data = {name: (unpaired if fluent else paired)(part) for name, part in splits.items()}
+        if not fluent:  # It would decode all of dev three times.
+            data["dev"] = paired(splits["dev"][:: -(-len(splits["dev"]) // _PAIRED_DEV)])
         given = {name: flags.FLAGS[name].value for name in ("model", "max_steps", "precision")}
         given |= {} if fluent else {"objective": "ce"}
         run = tf_debleu.train(trainer, data, run_dir=folder, score_test=False, **given)

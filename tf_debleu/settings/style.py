@@ -172,6 +172,9 @@ class StyleSettings(Settings):
         1, "How often --preset=fluent trains on its own best rewrites.", at_least=0, below=101
     )
     round_size: int = option(2000, "Sentences that it rewrites for each round.", at_least=1)
+    twins: bool = option(
+        False, "Let --preset=fluent learn from sentences that say the same thing in two styles."
+    )
     lambda_d: float = option(0.1, "Weight of DEBLEU, which keeps the content.", at_least=0)
     lambda_c: float = option(1.5, "Weight of the classifier, which sets the style.", at_least=0)
     lambda_lm: float = option(0.0, "Weight of the language model as a discriminator.", at_least=0)
@@ -265,7 +268,7 @@ class StyleSettings(Settings):
         return self.model or "style_vae"
 
     def unused(self) -> tuple[str, ...]:
-        return _OF_THE_VAE if self.model else ("rounds", "round_size")
+        return _OF_THE_VAE if self.model else ("rounds", "round_size", "twins")
 
     def load_corpus(self, data: Any, notify: Callable[[str], None]) -> tuple[Self, LabelledCorpus]:
         return self, load_labelled(
@@ -290,6 +293,7 @@ class StyleSettings(Settings):
         if given.get("preset", "fluent" if given.get("model") else None) == "fluent":
             rate = 2 * architecture.learning_rate if architecture else 1.0
             rates = {"preset": "fluent", "learning_rate": rate, "finetune_learning_rate": rate / 3}
+            rates |= {"recipe": 2, "twins": True} if given.get("recipe", 2) > 1 else {}
             return _FLUENT | rates | (_FLUENT_DEMO if given.get("data") is None else {})
         values: dict[str, Any] = {"language_model": True} if given.get("lambda_lm") else {}
         if given.get("preset") == "paper":

@@ -62,10 +62,12 @@ class FluentTransfer(StyleTransfer):
         maker = PairMaker(lines, self.settings, generator, run, notify)
         count = round(phase.steps * phase.batch_tokens / self._mean_length)
         own = [] if phase.pretraining else maker.rewritten(phase.name, self.settings.round_size)
-        # Edited pairs stay among the model's own, since the critic learns from them.
-        return maker.as_examples(
-            own + maker.edited(phase.name, max(count - len(own), count // 4, 1))
-        )
+        twins = maker.twins() if self.settings.twins else []
+        # Edited pairs stay among the others, since the critic learns from them. A twin is worth
+        # reading twice.
+        edited = max(count - len(own) - 2 * len(twins), count // 4, 1)
+        twins = spread(twins * 2, max(count - len(own) - edited, 0))
+        return maker.as_examples(own + twins + maker.edited(phase.name, edited))
 
     def objective(self, model: Any, examples: Examples) -> Objective:
         longest = min(self.settings.max_length, (model.max_positions or 10**6) - 1)

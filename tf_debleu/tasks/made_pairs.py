@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from tf_debleu.data.batching import Examples
 from tf_debleu.data.encoding import encode_lines
+from tf_debleu.data.twins import find_twins
 from tf_debleu.data.word_edits import WordEditor
 from tf_debleu.objectives.fluent import Writer
 from tf_debleu.run_folder import RunFolder, read_json, write_json
@@ -26,6 +27,7 @@ _KEPT_REWRITES = 0.5
 _OWN_BEAM = 4
 _REWRITES_IN_A_FILE = 500
 _CHUNK_LINES = 20_000
+_MOST_TWINS = 30_000
 
 
 class Pair(NamedTuple):
@@ -49,6 +51,21 @@ class PairMaker:
     ) -> None:
         self._lines, self._settings, self._generator = lines, settings, generator
         self._run, self._notify = run, notify
+
+    def twins(self) -> list[Pair]:
+        """The corpus's own sentences that say the same in two styles, in both directions."""
+        if not (path := self._run.pairs_file("twins")).exists():
+            pairs, random = [], self._random("twins")
+            couples = sorted({tuple(sorted(styles)) for styles in self._directions})
+            for old, new in couples:
+                lines, most = map(self._usable, (old, new)), _MOST_TWINS // len(couples)
+                for ours, theirs in find_twins(*lines, most=most, random=random):
+                    pairs.append(Pair(ours, theirs, new, Writer.PERSON, Writer.PERSON))
+                    pairs.append(Pair(theirs, ours, old, Writer.PERSON, Writer.PERSON))
+            if pairs:
+                self._notify(f"Found {len(pairs) // 2:,} sentences with a twin in another style.")
+            write_json(path, pairs)
+        return [Pair(*row) for row in read_json(path)]
 
     def edited(self, name: str, count: int) -> list[Pair]:
         """About `count` pairs of an edited sentence and the real one."""
