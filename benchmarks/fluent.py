@@ -22,14 +22,15 @@ from absl import app, flags
 import tf_debleu
 from tf_debleu.corpora import load_labelled
 from tf_debleu.inference import fluent
+from tf_debleu.metrics.scores import Scorer
 from tf_debleu.models.ngram_counts import Misfit
-from tf_debleu.run_folder import RunFolder, write_lines
+from tf_debleu.run_folder import RunFolder, read_lines, write_lines
 
 _PARTS = ("decoding", "rounds", "test")
 _DEV_LINES, _TEST_LINES = 100, 200
 # Changes to the constants of the search.
 _DECODINGS: dict[str, dict[str, Any]] = {
-    "no_round": {"_GUIDE": fluent._GUIDE},
+    "no_round": {},
     "no_guide": {"_GUIDE": Misfit(0.0, 0.0)},
     "no_ranking": {"_WEIGHTS": dict.fromkeys(fluent._WEIGHTS, 0.0) | {"search": 1.0}},
 }
@@ -47,13 +48,24 @@ def rewrite(path: Path, lines: Sequence[Sequence[str]], prefix: Path) -> None:
         return
     run, styles = tf_debleu.load(path), RunFolder(path).config()["styles"]
     run.rewrite(lines[0][:1], style=styles[1])  # Tracing is not timed.
-    start = time.perf_counter()
+    start, outputs = time.perf_counter(), []
     for old, part in enumerate(lines):
         rewrites = run.rewrite(part, style=styles[1 - old])
         write_lines(Path(f"{prefix}.confidence.{old}"), [str(r.confidence) for r in rewrites])
         write_lines(Path(f"{prefix}.{old}"), [r.text for r in rewrites])
+        outputs += [r.text for r in rewrites]
     rate = sum(map(len, lines)) / (time.perf_counter() - start)
-    print(f"{prefix}: {rate:.1f} sentences a second", flush=True)
+    kept = Scorer("none").bleu("bleu", outputs, [[line] for part in lines for line in part])["bleu"]
+    print(f"{prefix}: self-BLEU {kept:.1f}, {rate:.1f} sentences a second", flush=True)
+
+
+def print_examples(run: RunFolder) -> None:
+    """The README's: three test sentences of each style, drawn at random."""
+    draw = random.Random(0)
+    for style in run.config()["styles"]:
+        files = run.reference_file(f"test.{style}"), run.output_file(f"test.{style}")
+        for source, output in draw.sample([*zip(*map(read_lines, files), strict=True)], 3):
+            print(f"| {source} | {output} |")
 
 
 def after_round(name: str, start: Path, score_test: bool = False) -> Path:
@@ -81,13 +93,14 @@ def main(_: list[str]) -> None:
     for style, lines in enumerate(dev):
         write_lines(folder / f"dev/sources.{style}", lines)
     for name, changes in _DECODINGS.items() if "decoding" in parts else ():
-        with mock.patch.multiple(fluent, **changes):
+        with mock.patch.dict(vars(fluent), changes):
             rewrite(start, dev, folder / "dev" / name)
     for name in _ROUNDS if "rounds" in parts else ():
         rewrite(after_round(name, start), dev, folder / "dev" / name)
     if "test" in parts:
         test = [corpus.test[style][:_TEST_LINES] for style in corpus.styles]
-        rewrite(after_round("round", start, score_test=True), test, folder / "test/ours")
+        rewrite(path := after_round("round", start, score_test=True), test, folder / "test/ours")
+        print_examples(RunFolder(path))
 
 
 if __name__ == "__main__":
