@@ -46,6 +46,14 @@ def test_rows_that_share_a_source_are_its_references(evaluate):
     assert found["bleu"] == sacrebleu.corpus_bleu(OUTPUTS, [FIRST, SECOND], tokenize="char").score
 
 
+def test_a_reference_may_stand_between_its_source_and_a_label(evaluate):
+    lines = [f"{source}\t{reference}\t1" for source, reference in zip(SOURCES, FIRST, strict=True)]
+    found = json.loads(
+        evaluate("--outputs=out", "--references=ref", "--json", out=OUTPUTS, ref=lines).stdout
+    )
+    assert found["bleu"] == sacrebleu.corpus_bleu(OUTPUTS, [FIRST]).score
+
+
 def test_repeated_flags_and_tokenised_references_give_sacrebleus_default_figure(evaluate):
     tokenised = [line.replace(".", " .") for line in FIRST]
     flags = ("--outputs=out", "--references=a", "--references=b", "--json")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tf_debleu.api.stored_run import Scored
 from tf_debleu.corpora.files import Notify, Reader, align
-from tf_debleu.corpora.references import group_by_source
+from tf_debleu.corpora.references import group_by_source, read_references
 from tf_debleu.errors import InputError
 from tf_debleu.metrics.scores import Scorer, bleu_tokenizer
 
@@ -21,8 +21,10 @@ def score_files(
 ) -> Scored:
     """With `sources`, lines that share one pool their references, and equal outputs count once."""
     reader = Reader(encoding, notify)
-    paths = [outputs, *references, *filter(None, [sources])]
-    columns = {path: reader.sentences(path) for path in dict.fromkeys(paths)}
+    columns = {path: reader.sentences(path) for path in filter(None, [outputs, sources])}
+    for path in dict.fromkeys(references):
+        if path not in columns:  # A pipe can be read only once.
+            columns[path] = read_references(path, columns[sources] if sources else [], reader)
     align({**columns})
     lines = columns[outputs]
     rows = zip(*(columns[path] for path in references), strict=True)

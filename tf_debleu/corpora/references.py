@@ -39,14 +39,18 @@ def read_references(
             not NUMBER.fullmatch(value) and safe_name(value) not in styles for value in values
         )
 
-    texts = list(filter(is_text, columns))
+    texts = [place for place, column in enumerate(columns) if is_text(column)]
     if len(texts) > 2 or (not texts and len(columns) > 2):
         raise InputError(
             f"{path} has {len(columns)} columns between tabs, and no clear reference among them. "
             "Give each line one reference, alone or after its source and a tab."
         )
     # Of two texts, the one less like the source, or else the later.
-    return min(reversed(texts or columns), key=lambda c: sum(map(operator.eq, c, sources)))
+    likeness = [sum(map(operator.eq, column, sources)) for column in columns]
+    chosen = min(reversed(texts or range(len(columns))), key=likeness.__getitem__)
+    if not any(likeness):
+        reader.notify(f"{path} has tabs. Its column {chosen + 1} is read as the reference.")
+    return columns[chosen]
 
 
 def group_by_source(sources: Sequence[str], references: Iterable[Sequence[str]]) -> Segments:
