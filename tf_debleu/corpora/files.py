@@ -91,7 +91,8 @@ class Reader:
                     if "\0" in line:
                         raise UnicodeError
                     try:
-                        line.encode()
+                        if not line.isascii():
+                            line.encode()  # Fails on the escape of a bad byte.
                     except UnicodeError:
                         if self.encoding or marked:
                             raise

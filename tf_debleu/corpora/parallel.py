@@ -71,14 +71,7 @@ def load_parallel(
     _drop_blank_pairs(splits, notify)
     _check_not_empty(splits, name)
     segments = {split: _segments(read, split, notify) for split in splits if split != "train"}
-    given = {
-        split: [
-            (source, listed.split(LIST_SEPARATOR)[0])
-            for source, listed in zip(*splits[split], strict=True)
-        ]
-        for split in segments
-    }
-    report_overlap(zip(*splits["train"], strict=True), given, "pairs", notify)
+    _report_overlap(splits, notify)
     segments |= _cut_missing_splits(splits, name, notify)
     hashes = {split: content_hash(splits[split]) for split in SPLITS}
     dev, test = (
@@ -152,6 +145,21 @@ def _check_not_empty(splits: dict[str, Sides], name: str) -> None:
     for split in ("train", *splits):
         if split not in splits or not all(map(any, splits[split])):
             raise InputError(f"{name} has no {split} pair with text on both sides. Add some.")
+
+
+def _report_overlap(splits: dict[str, Sides], notify: Notify) -> None:
+    given = {
+        split: [
+            (source, listed.split(LIST_SEPARATOR)[0]) for source, listed in zip(*sides, strict=True)
+        ]
+        for split, sides in splits.items()
+        if split != "train"
+    }
+    held_out = {source for pairs in given.values() for source, _ in pairs}
+    # Few sources are held out, so few targets need to be read.
+    sources, targets = splits["train"]
+    train = ((source, targets[row]) for row, source in enumerate(sources) if source in held_out)
+    report_overlap(train, given, "pairs", notify)
 
 
 def _cut_missing_splits(splits: dict[str, Sides], name: str, notify: Notify) -> dict[str, Segments]:
