@@ -486,6 +486,7 @@ py_library(
     deps = [
         ":base",
         ":data",
+        ":layers",
         ":objectives",
         ":settings",
         ":tests/commands",

@@ -8,6 +8,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tf_debleu.layers.dropout import Dropout
 from tf_debleu.layers.embedding import TokenEmbedding
 
 _BIGRAM_BUCKETS = 262_139  # a prime
@@ -25,7 +26,7 @@ class ConvolutionalClassifier(keras.layers.Layer):
             keras.layers.Conv1D(filters, size, padding="same", activation="relu", name=f"by_{size}")
             for size in (3, 4, 5)
         ]
-        self.dropout = keras.layers.Dropout(0.5)
+        self.dropout = Dropout(0.5)
         self.decision = keras.layers.Dense(values, dtype="float32", name="decision")
         self.built = True
 
