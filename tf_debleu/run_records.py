@@ -16,6 +16,7 @@ class Config(TypedDict):
     data_hashes: dict[str, str]
     bleu_tokenize: str
     phases: list[dict[str, Any]]
+    keys: NotRequired[str]
     styles: NotRequired[list[str]]
     attributes: NotRequired[dict[str, list[str]]]
     style_labels: NotRequired[dict[str, _Count]]

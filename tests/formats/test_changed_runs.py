@@ -91,8 +91,11 @@ def test_its_hash_shows_any_other_edit(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["v1/style", "v1/lstm", "v2/style", "v2/t5"])
-def test_every_key_of_the_config_is_missed_and_checked(name, tmp_path):
+@pytest.mark.parametrize("as_written_today", [False, True])
+def test_every_key_of_the_config_is_missed_and_checked(name, as_written_today, tmp_path):
     run = copy_of(name, tmp_path)
+    if as_written_today:
+        write_json(run.config_file, RunConfig.read(run).to_json())
     whole = run.config_file.read_bytes()
 
     def edited(part, key, *value):
@@ -105,7 +108,7 @@ def test_every_key_of_the_config_is_missed_and_checked(name, tmp_path):
 
     for part in (None, "settings", "vocabularies"):
         for key in json.loads(whole)[part] if part else json.loads(whole):
-            assert key in edited(part, key)
+            assert key == "keys" or key in edited(part, key)
             edited(part, key, [["x"]])
     assert all("colour" in edited(part, "colour", 1) for part in (None, "settings"))
     assert "dropout" in edited("settings", "dropout", 7)

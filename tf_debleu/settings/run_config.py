@@ -4,11 +4,13 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
+import msgspec
+
 from tf_debleu.errors import InputError
 from tf_debleu.registry import settings_class
 from tf_debleu.run_folder import FORMAT_VERSION, RunFolder
 from tf_debleu.settings.common import Settings
-from tf_debleu.settings.stored_keys import require_keys
+from tf_debleu.settings.stored_keys import require_keys, with_key_list
 from tf_debleu.whole_files import damaged
 
 _OF_STYLE_RUNS = ("styles", "attributes", "style_labels", "detached_clitics")
@@ -44,11 +46,13 @@ class RunConfig:
         stored = run.config()
         try:
             require_keys(stored)
+            stored.pop("keys", None)
             kind = settings_class(stored.pop("task"))
+            msgspec.convert(stored | {"settings": {}}, cls)
             return cls(**stored | {"settings": kind.from_json(stored["settings"])})
         except KeyError as error:
             raise damaged(run.config_file, f"it lacks {error}") from error
-        except TypeError as error:
+        except (TypeError, msgspec.ValidationError) as error:
             raise InputError(
                 f"{run.config_file} was edited, or a later release wrote it ({error}). "
                 "Restore it, or upgrade tf-debleu."
@@ -57,4 +61,5 @@ class RunConfig:
     def to_json(self) -> dict[str, Any]:
         values = {"format_version": self.format_version, "task": self.settings.TASK}
         values |= dataclasses.asdict(self)
-        return {k: v for k, v in values.items() if self.styles or k not in _OF_STYLE_RUNS}
+        own = {k: v for k, v in values.items() if self.styles or k not in _OF_STYLE_RUNS}
+        return with_key_list(own)

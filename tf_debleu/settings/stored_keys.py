@@ -1,7 +1,7 @@
-"""The keys that `config.json` has had since each format began.
+"""Telling a key that was removed from `config.json` from one that came after the run.
 
-One that is missing was removed, and its default would quietly make another model. Keys that came
-later are not listed, since a run that lacks one behaved as its default does.
+The default of the first would quietly make another model. A config lists its own keys; for those
+that were stored without the list, the tables have the keys that each format began with.
 """
 
 from collections.abc import Mapping
@@ -35,8 +35,18 @@ _SETTINGS: dict[tuple[int, str | None], str] = {
 }
 
 
+def with_key_list(config: dict[str, Any]) -> dict[str, Any]:
+    return config | {"keys": " ".join(_names(config))}
+
+
+def _names(config: Mapping[str, Any]) -> list[str]:
+    return [*config, *(f"settings.{name}" for name in config["settings"])]
+
+
 def require_keys(config: Mapping[str, Any]) -> None:
-    """Raises a `KeyError` for the first that is missing."""
+    """Raises a `KeyError` for one that is missing."""
+    if missing := set(config.get("keys", "").split()).difference(_names(config)):
+        raise KeyError(min(missing))
     for table, stored in ((_KEYS, config), (_SETTINGS, config["settings"])):
         for (version, task), names in table.items():
             if version <= config["format_version"] and task in (None, config["task"]):
