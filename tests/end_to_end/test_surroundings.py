@@ -1,6 +1,7 @@
 """The trainers among a user's own code, flags that do nothing, and a machine's limits."""
 
 import os
+import types
 
 import pytest
 import tensorflow as tf
@@ -10,6 +11,7 @@ from tests.commands import python
 from tests.formats.copies import copy_of
 from tf_debleu.api import options
 from tf_debleu.api.environment import import_tensorflow
+from tf_debleu.api.stored_run import Search, StoredRun
 from tf_debleu.errors import InputError
 from tf_debleu.run_folder import RunFolder
 from tf_debleu.settings.style import StyleSettings
@@ -51,6 +53,13 @@ def test_running_out_of_memory_gets_advice(tmp_path):
         advice = pytest.raises(InputError, match=r"ran out of memory.*--accumulate")
         with advice, explained_failures(RunFolder(tmp_path), "auto"):
             allocate()
+
+
+def test_so_does_running_out_of_it_while_decoding(tmp_path):
+    run = StoredRun(copy_of("v2/lstm", tmp_path).path)
+    run.generator = types.SimpleNamespace(n_best=lambda *_: bytearray(2**60))
+    with pytest.raises(InputError, match=r"ran out of memory.*lower --beam_size"):
+        run.n_best(["a line"], Search(5, 0, 1.0))
 
 
 def test_a_lack_of_something_else_is_not_called_one_of_memory(tmp_path):

@@ -1,9 +1,10 @@
 """What the commands and `runs.Run` ask of a finished run."""
 
+import contextlib
 import dataclasses
 import functools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -68,17 +69,17 @@ class StoredRun:
         import_tensorflow()
         from tf_debleu.inference.loading import load_generator
 
-        with own_keras_settings():
+        with _decoding():
             return load_generator(self.folder, weights)
 
     def n_best(self, lines: Sequence[str], search: Search) -> list[Any]:
         generator = self.generator
-        with own_keras_settings():  # Graphs are traced on first use.
+        with _decoding():
             return generator.n_best(lines, *search)
 
     def sample(self, count: int, search: Search, seed: int) -> list[str]:
         generator = self.generator
-        with own_keras_settings():
+        with _decoding():
             return generator.sample(count, (search.label, search.strength), search.beam_size, seed)
 
     def check_scoring(self, min_confidence: float) -> None:
@@ -93,7 +94,7 @@ class StoredRun:
     def rewrite(self, lines: Sequence[str], search: Search, min_confidence: float) -> list[Rewrite]:
         self.check_scoring(min_confidence)
         generator = self.generator
-        with own_keras_settings():
+        with _decoding():
             rewrites = generator.rewrite(lines, *search)
         return [r.or_source(line, min_confidence) for r, line in zip(rewrites, lines, strict=True)]
 
@@ -121,7 +122,7 @@ class StoredRun:
         task = registry.part_of(settings, "task")
         config = dataclasses.replace(self.config, settings=settings)
         before = self._load(untouched) if task.SCORES_UNTOUCHED and untouched.exists() else None
-        with own_keras_settings():
+        with _decoding():
             scores = task.score(rows, config, scorer, generator, before)
         return Scored(chosen, scores, scorer.signatures)
 
@@ -175,3 +176,12 @@ class StoredRun:
             )
         if search.label >= len(styles):
             raise InputError(f"--sample needs a whole style. Give one of: {', '.join(styles)}.")
+
+
+@contextlib.contextmanager
+def _decoding() -> Iterator[None]:
+    """Around every use of a generator, since its graphs are traced on first use."""
+    from tf_debleu.tasks.failures import explained_lack_of_memory
+
+    with own_keras_settings(), explained_lack_of_memory("give a lower --beam_size"):
+        yield

@@ -19,6 +19,10 @@ _COPIES_ON_DISK = 3 * 4 + 2
 _COPIES_OF_A_MEAN = 3
 # TensorFlow raises the same class of error when it runs out of open files.
 _NO_MEMORY = re.compile(r"OOM|[Oo]ut of memory|[Ff]ailed to allocate")
+_TRAINING_IN_LESS = (
+    "start a new run with a higher --accumulate, which keeps the batch, or with a lower "
+    "--batch_tokens, --finetune_batch_tokens, --max_length or --beam_size"
+)
 
 
 def require_room(run: RunFolder, weight_bytes: int, *, averaged: bool = False) -> None:
@@ -33,26 +37,32 @@ def require_room(run: RunFolder, weight_bytes: int, *, averaged: bool = False) -
 
 
 @contextlib.contextmanager
+def explained_lack_of_memory(advice: str) -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, tf.errors.ResourceExhaustedError) as error:
+        if not isinstance(error, MemoryError) and not _NO_MEMORY.search(error.message):
+            raise
+        device = "GPU" if re.search(r"device:GPU|GPU_\d", str(error)) else "machine"
+        raise InputError(
+            f"The {device} ran out of memory. Stop other programs that use it and try again, or "
+            f"{advice}."
+        ) from error
+
+
+@contextlib.contextmanager
 def explained_failures(run: RunFolder, strategy: str) -> Iterator[None]:
     """Python and TensorFlow each have their own error for a full disk."""
     try:
-        yield
-    except (OSError, MemoryError, tf.errors.OpError) as error:
+        with explained_lack_of_memory(_TRAINING_IN_LESS):
+            yield
+    except (OSError, tf.errors.OpError) as error:
         if any(
             os.strerror(code) in str(error) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         ):
             raise InputError(
                 f"There is no room left to write in {run.path}. Make some, and repeat the command "
                 "to carry on from the last whole checkpoint."
-            ) from error
-        if isinstance(error, MemoryError) or (
-            isinstance(error, tf.errors.ResourceExhaustedError) and _NO_MEMORY.search(error.message)
-        ):
-            device = "GPU" if re.search(r"device:GPU|GPU_\d", str(error)) else "machine"
-            raise InputError(
-                f"The {device} ran out of memory. Stop other programs that use it and repeat the "
-                "command, or start a new run with a higher --accumulate, which keeps the batch, or "
-                "with a lower --batch_tokens, --finetune_batch_tokens, --max_length or --beam_size."
             ) from error
         if isinstance(error, tf.errors.UnimplementedError) and "eterminis" in error.message:
             raise InputError(
