@@ -12,6 +12,7 @@ from tests.commands import ROOT, refusal
 from tests.formats.copies import copy_of
 from tf_debleu.commands.arriving import batches_of_lines
 from tf_debleu.corpora.files import MAX_LINE_LENGTH, read_lines
+from tf_debleu.errors import InputError
 
 PATIENCE = 300
 
@@ -67,6 +68,16 @@ def test_a_pipe_gives_the_lines_that_a_file_does(encoding, tmp_path):
     batches = [*batches_of_lines(tmp_path / "pipe", None)]
     assert len(batches) > 1
     assert [line for batch in batches for line in batch] == read_lines(tmp_path / "file")
+
+
+def test_the_lines_of_a_pipe_before_a_bad_one_are_still_given(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    threading.Thread(target=pipe.write_bytes, args=(b"one\ntwo\na\0b\n",), daemon=True).start()
+    lines = []
+    with pytest.raises(InputError, match="line 3"):
+        for batch in batches_of_lines(pipe, None):
+            lines += batch
+    assert lines == ["one", "two"]
 
 
 @pytest.mark.parametrize("output", ["run/config.json/out.txt", "x" * 300, "loop"])

@@ -38,11 +38,11 @@ def batches_of_lines(path: Path | None, encoding: str | None) -> Iterator[list[s
         found = _gather(arrivals, _AFTER_BLANK if blanks else None)
         batch: list[str] = []
         for arrival in found:
-            if isinstance(arrival, Exception):
-                raise arrival
-            if arrival is None:
+            if not isinstance(arrival, str):
                 yield from filter(None, [batch])
-                return
+                if arrival is None:
+                    return
+                raise arrival
             if arrival:
                 batch += [*[""] * blanks, arrival]
             blanks = 0 if arrival else blanks + 1
