@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import shutil
+import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
@@ -61,6 +62,17 @@ def updating(folder: Path) -> Iterator[Path]:
                 shutil.copyfileobj(source, file)
     finally:
         shutil.rmtree(new, ignore_errors=True)
+
+
+def require_writable(path: Path) -> None:
+    """For before long work, whose result is to be written at `path`."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise InputError(
+            f"{path} cannot be written ({error.strerror}). Use a folder that you may write in."
+        ) from error
 
 
 def _inherit_access(old: Path, new: Path) -> None:

@@ -40,9 +40,14 @@ def test_a_users_own_trainers_folder_imports_and_our_commands_still_run(is_packa
         (TranslationSettings, None, {"objective": "ce", "finetune_steps": 5}, "--finetune_steps"),
         (StyleSettings, None, {"lambda_c": 0, "lambda_d": 0, "masks": "1:0"}, "--masks"),
         (StyleSettings, None, {"pretrain_steps": 5, "finetune_steps": 5}, None),
+        (StyleSettings, None, {"lambda_d": 0, "debleu_on": "transfer"}, "--debleu_on"),
+        (StyleSettings, None, {"text_column": "review"}, "--text_column"),
+        (TranslationSettings, None, {"objective": "ce", "samples": 3}, "--samples"),
+        (TranslationSettings, None, {"objective": "lcs", "samples": 3, "top_k": 4}, "--samples"),
+        (TranslationSettings, None, {"objective": "mrt", "samples": 3, "top_k": 4}, "--top_k"),
     ],
 )
-def test_a_flag_of_a_stage_that_is_skipped_gets_a_notice(kind, start, given, named, tmp_path):
+def test_a_flag_that_can_do_nothing_gets_one_notice(kind, start, given, named, tmp_path):
     notices, begin = [], {"init_from": str(copy_of(start, tmp_path).path)} if start else {}
     options.resolve(kind, given | begin, None, notices.append)
     assert [notice.split("no use for ")[1] for notice in notices] == [f"{named}."] * bool(named)

@@ -37,3 +37,10 @@ def test_results_without_their_main_score_are_named(tmp_path):
     write_json(run.results_file, run.results() | {"test": {"chrf": 1.0}})
     with pytest.raises(InputError, match=r"results\.json .*test bleu"):
         compare([run], tmp_path / "page.html")
+
+
+def test_a_page_that_cannot_be_written_is_refused_before_anything_is_drawn(tmp_path, monkeypatch):
+    run = make_run(tmp_path / "run")
+    monkeypatch.delattr(plots, "chart")
+    with pytest.raises(InputError, match=r"page\.html cannot be written"):
+        compare([run], run.config_file / "page.html")

@@ -51,9 +51,11 @@ def resolve(
         else:
             files = ModelFiles.find(name if Path(name).is_dir() else model or name)
         settings = kind.resolve(files.architecture, **values)
-    for cause, options in {f"--model={model or name}": settings.unused(), **idle(settings)}.items():
-        if ignored := [f"--{option}" for option in options if option in given]:
+    unnoticed = {option for option, value in given.items() if value is not None}
+    for cause, options in [(f"--model={model or name}", settings.unused()), *idle(settings)]:
+        if ignored := [f"--{option}" for option in options if option in unnoticed]:
             notify(f"{cause} has no use for {', '.join(ignored)}.")
+        unnoticed -= set(options)
     architecture = files.architecture if files else None
     older = () if "recipe" in given else range(1, settings.recipe)
     return [*(kind.resolve(architecture, **values, recipe=n) for n in older), settings], files

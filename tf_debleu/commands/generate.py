@@ -15,7 +15,7 @@ from absl import flags
 
 from tf_debleu.api.stored_run import MAX_BEAM, Search, StoredRun
 from tf_debleu.commands.arriving import batches_of_lines
-from tf_debleu.commands.running import Command
+from tf_debleu.commands.running import Command, point_out_idle
 from tf_debleu.errors import InputError
 from tf_debleu.whole_files import replacing
 
@@ -68,6 +68,11 @@ def main(_: list[str]) -> None:
         run.check_sampling(search)
         if options.input or options.n_best:
             raise InputError("--sample reads no lines. Leave out --input and --n_best.")
+        point_out_idle("With --sample", "encoding")
+    else:
+        point_out_idle("Without --sample", "seed")
+    if not options.output:
+        point_out_idle("Without --output", "overwrite")
     scored = options.scores or options.min_confidence is not None
     if scored:
         run.check_scoring(options.min_confidence or 0.0)

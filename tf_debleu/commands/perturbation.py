@@ -11,12 +11,13 @@ from pathlib import Path
 from absl import flags
 
 from tf_debleu.api.environment import import_tensorflow
-from tf_debleu.commands.running import Command
+from tf_debleu.commands.running import Command, point_out_idle
 from tf_debleu.errors import InputError
 from tf_debleu.registry import is_pretrained
 from tf_debleu.run_folder import RunFolder, read_lines, write_json
 from tf_debleu.settings.run_config import RunConfig
 from tf_debleu.settings.style import StyleSettings
+from tf_debleu.whole_files import require_writable
 
 # With no noise and nothing to fine-tune, the style model is a plain autoencoder.
 _AUTOENCODER = {"lambda_c": 0.0, "lambda_d": 0.0, "word_noise": 0.0, "score_test": False}
@@ -35,7 +36,9 @@ def main(_: list[str]) -> None:
     if run is None or options.data or not run.results_file.exists():
         run, lines = _train_autoencoder()
     else:
+        point_out_idle("With a finished run", "max_steps")
         lines = _test_lines(run)
+        require_writable(run.perturbation_file)
     import_tensorflow()
     from tf_debleu.reports.perturbation import write_perturbation_page
     from tf_debleu.tasks.perturbation import study

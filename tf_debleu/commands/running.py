@@ -44,6 +44,12 @@ def run(command: Command, arguments: list[str]) -> None:
         stop(130, "Interrupted.")
 
 
+def point_out_idle(cause: str, *names: str) -> None:
+    """Says which of these flags were given, since they will do nothing."""
+    if given := [f"--{name}" for name in names if flags.FLAGS[name].present]:
+        print(f"{cause}, there is no use for {', '.join(given)}.", file=sys.stderr)
+
+
 def stop(status: int, message: str) -> NoReturn:
     print(" ".join(message.splitlines()), file=sys.stderr)
     sys.exit(status)

@@ -17,6 +17,7 @@ from tf_debleu.reports.pages import write_page
 from tf_debleu.reports.scores import UNTOUCHED, baselines, own_scores
 from tf_debleu.reports.tables import MISSING, Table, figure, score_title
 from tf_debleu.run_folder import RunFolder
+from tf_debleu.whole_files import require_writable
 
 # Stands at the top of compare.html, and tells our pages from files that must not be replaced.
 _PAGE_MARK = b'<meta name="generator" content="tf-debleu compare">'
@@ -34,6 +35,7 @@ def compare(folders: Sequence[RunFolder], page: Path, baseline: RunFolder | None
     _check_comparable(list(given.values()), split)
     for run in given.values():
         require_whole(run)
+    require_writable(page)
 
     groups = group_runs(list(runs.values()))
     chosen = originals[baseline.path.resolve()] if baseline else _control(list(runs.values()))

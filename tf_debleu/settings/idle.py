@@ -1,9 +1,15 @@
-"""Options of a stage that a run skips, which would otherwise be ignored in silence."""
+"""Options that other choices leave nothing to do, and that would be ignored in silence."""
 
+from collections.abc import Iterator
+
+from tf_debleu.registry import OBJECTIVES
 from tf_debleu.settings.common import Settings
 from tf_debleu.settings.style import StyleSettings
 from tf_debleu.settings.translation import TranslationSettings
 
+_OF_FILES = ("encoding", "text_column", "label_column")
+_OF_SOFT_DECODES = ("feed", "temperature", "top_k", "free_length", "feedback_gradient")
+_OF_SAMPLING = ("samples", "baseline")
 _OF_PRETRAINING = (
     "pretrain_epochs",
     "pretrain_steps",
@@ -21,29 +27,43 @@ _OF_FINE_TUNING = (
     "patience",
     "collapse_below",
     "masks",
-    "feed",
-    "temperature",
-    "top_k",
-    "free_length",
-    "feedback_gradient",
     "ce_share",
-    "samples",
-    "baseline",
     "round_size",
+    "debleu_on",
+    *_OF_SOFT_DECODES,
+    *_OF_SAMPLING,
 )
 
 
-def idle(settings: Settings) -> dict[str, tuple[str, ...]]:
-    """The options' names, by the choice that leaves them nothing to do."""
+def idle(settings: Settings) -> Iterator[tuple[str, tuple[str, ...]]]:
+    """Each such choice, as the subject of a sentence, with the names of those options."""
+    if settings.data is None:
+        yield "Without --data this is a demo, which", _OF_FILES
+    if settings.init_from:
+        yield "--init_from skips pretraining, and so", _OF_PRETRAINING
+    elif choice := _against_fine_tuning(settings):
+        yield f"{choice} stops after pretraining, and so", _OF_FINE_TUNING
+    if isinstance(settings, TranslationSettings):
+        yield f"--objective={settings.objective}", _of_other_objectives(settings.objective)
+    if isinstance(settings, StyleSettings) and not settings.lambda_d:
+        yield "--lambda_d=0", ("debleu_on",)
+
+
+def _against_fine_tuning(settings: Settings) -> str | None:
     match settings:
-        case Settings(init_from=str(start)) if start:
-            return {"--init_from skips pretraining, and so": _OF_PRETRAINING}
         case TranslationSettings(objective="ce"):
-            choice = "--objective=ce"
-        case StyleSettings(preset="fluent", rounds=0):
-            choice = "--rounds=0"
-        case StyleSettings() if settings.preset != "fluent" and not settings.added_terms:
-            choice = "--lambda_c=0 with --lambda_d=0"
-        case _:
-            return {}
-    return {f"{choice} stops after pretraining, and so": _OF_FINE_TUNING}
+            return "--objective=ce"
+        case StyleSettings(preset="fluent"):
+            return None if settings.rounds else "--rounds=0"
+        case StyleSettings() if not settings.added_terms:
+            return "--lambda_c=0 with --lambda_d=0"
+    return None
+
+
+def _of_other_objectives(name: str) -> tuple[str, ...]:
+    match OBJECTIVES[name].decode:
+        case "soft":
+            return _OF_SAMPLING
+        case "sampled":
+            return (*_OF_SOFT_DECODES, *(["baseline"] if name == "mrt" else []))
+    return (*_OF_SOFT_DECODES, *_OF_SAMPLING, "ce_share", "finetune_dropout")
