@@ -54,7 +54,7 @@ class Settings:
     # The scores whose gains a comparison shows. Its bootstrap tests the last.
     MAIN_SCORES: ClassVar[tuple[str, ...]]
     # Settings that may change when a run resumes. The data is compared by its content.
-    INCIDENTAL: ClassVar = (
+    INCIDENTAL: ClassVar[tuple[str, ...]] = (
         "data",
         "encoding",
         "text_column",
