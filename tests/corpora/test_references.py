@@ -101,3 +101,9 @@ def test_the_rewrite_is_found_among_a_reference_files_columns(line, write):
 def test_three_texts_on_a_reference_files_line_are_refused(write, refusal):
     folder = write(TRAIN_FILES | {"test.de": "eins", "reference0.en": "eins\tone\ta single"})
     assert "reference0.en has 3 columns" in refusal(load_parallel, folder, "de", "en")
+
+
+def test_a_rewrite_that_never_varies_is_no_label(write):
+    lines = [f"{source}\tthe same" for source in TRAIN["de"]]
+    folder = write(TRAIN_FILES | {"test.de": TRAIN["de"], "reference0.en": lines})
+    assert load_parallel(folder, "de", "en").segments["test"].references == [["the same"]] * 20

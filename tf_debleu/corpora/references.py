@@ -34,7 +34,7 @@ def read_references(
 
     def is_text(column: list[str]) -> bool:
         values = set(filter(None, column))
-        is_label = len(values) <= 2 and sum(map(bool, column)) > 10
+        is_label = len(values) <= 2 and sum(map(bool, column)) > 10 and " " not in "".join(values)
         return not is_label and any(
             not NUMBER.fullmatch(value) and safe_name(value) not in styles for value in values
         )
