@@ -70,7 +70,7 @@ py_library(
 
 py_library(
     name = "losses",
-    srcs = glob(["tf_debleu/losses/*.py"]),
+    srcs = glob(["tf_debleu/losses/**/*.py"]),
     deps = [
         ":base",
         ":tensors",
@@ -398,9 +398,11 @@ py_library(
     name = "tests/losses",
     testonly = True,
     srcs = glob(["tests/losses/*.py"]),
+    data = ["examples/transformers_t5.py"],
     deps = [
         ":base",
         ":losses",
+        ":tests/commands",
         ":tf_debleu",
     ],
 )
@@ -508,7 +510,10 @@ py_library(
         ],
     ),
     # The examples are run as scripts, and the layout test reads every source.
-    data = ["BUILD"] + glob([
+    data = [
+        "BUILD",
+        "requirements.txt",
+    ] + glob([
         "benchmarks/*.py",
         "examples/*",
         "tests/**/*.py",

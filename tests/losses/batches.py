@@ -2,7 +2,6 @@
 
 import numpy as np
 import sacrebleu
-import tensorflow as tf
 
 EOS, VOCABULARY = 1, 5
 
@@ -24,22 +23,8 @@ def random_batch(seed, references=1, eos_id=None):
     return padded(sentences, 8, eos_id).reshape(3, references, 8), logits
 
 
-def value_and_gradient(loss, ids, predictions, sample_weight=None):
-    predictions = tf.convert_to_tensor(predictions)
-    with tf.GradientTape() as tape:
-        tape.watch(predictions)
-        value = loss(ids, predictions, sample_weight)
-    return value, tape.gradient(value, predictions)
-
-
-def traced(loss, *, xla=False):
-    """`value_and_gradient` as one graph, which knows neither batch size nor length."""
-    return tf.function(
-        lambda ids, predictions: value_and_gradient(loss, ids, predictions),
-        [tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None, None, VOCABULARY])],
-        autograph=False,
-        jit_compile=xla,
-    )
+def one_hot(ids, words=VOCABULARY):
+    return np.eye(words, dtype=np.float32)[ids]
 
 
 def assert_same(actual, expected, atol=2e-5):

@@ -11,7 +11,5 @@ def word_model(words, loss, *, activation=None, **options):
             keras.layers.Dense(words, activation=activation),
         ]
     )
-    model.compile(
-        **{"optimizer": keras.optimizers.SGD(1.0), "jit_compile": False} | options, loss=loss
-    )
+    model.compile(**{"optimizer": keras.optimizers.SGD(1.0)} | options, loss=loss)
     return model

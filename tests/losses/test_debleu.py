@@ -1,28 +1,27 @@
-import functools
 import itertools
 import math
 
 import keras
 import numpy as np
 import pytest
-import tensorflow as tf
 
 from tests.losses import oracles
+from tests.losses.autodiff import value_and_gradient, value_of
 from tests.losses.batches import (
     EOS,
     VOCABULARY,
     assert_same,
+    one_hot,
     padded,
     random_batch,
     random_sentences,
     sacrebleu_score,
-    value_and_gradient,
 )
 from tf_debleu import DEBLEULoss, SoftBLEULoss
 
 
 def bleu_of(loss, ids, hypothesis_ids):
-    return 100 * math.exp(-loss(ids, tf.one_hot(hypothesis_ids, VOCABULARY)))
+    return 100 * math.exp(-value_of(loss, ids, one_hot(hypothesis_ids)))
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -110,10 +109,10 @@ def test_with_repeats_the_soft_count_is_no_lower_bound():
 def test_an_untrained_model_of_32000_words_gets_a_gradient_from_every_order(order):
     ids = np.arange(31_000, 31_012)[None]
     loss = DEBLEULoss(order, np.eye(order)[-1], from_logits=True)
-    value, gradient = value_and_gradient(loss, ids, tf.zeros((1, 12, 32_000)))
-    assert value.numpy() == pytest.approx(order * math.log(32_000) - math.log(13 - order), abs=1e-3)
+    value, gradient = value_and_gradient(loss, ids, np.zeros((1, 12, 32_000), "float32"))
+    assert value == pytest.approx(order * math.log(32_000) - math.log(13 - order), abs=1e-3)
     # The loss is a log of products of `order` probabilities, so their gradients sum to that.
-    assert gradient.numpy()[..., ids[0]].sum() == pytest.approx(-order, rel=0.01)
+    assert gradient[..., ids[0]].sum() == pytest.approx(-order, rel=0.01)
 
 
 def test_a_model_sure_to_end_is_pushed_to_go_on():
@@ -134,11 +133,12 @@ def test_the_ways_to_mark_padding_agree():
     ids, mask = ids[:, 0], ids[:, 0] != 0
     expected = value_and_gradient(DEBLEULoss(from_logits=True), ids, logits)
     unpadded = DEBLEULoss(from_logits=True, pad_id=None)
-    masked = tf.constant(logits)
-    masked._keras_mask = tf.constant(mask)
+
+    def masked(ids, logits, _):
+        return unpadded(ids, keras.layers.Masking()(keras.ops.where(mask[..., None], logits, 0.0)))
 
     assert_same(value_and_gradient(unpadded, ids, logits, mask), expected)
-    assert_same(value_and_gradient(unpadded, ids, masked), expected)
+    assert_same(value_and_gradient(masked, ids, logits), expected)
     negative = DEBLEULoss(from_logits=True, pad_id=-100)
     assert_same(value_and_gradient(negative, np.where(mask, ids, -100), logits), expected)
     for other_ids in (ids.astype("float32"), ids[..., None], np.stack([0 * ids, ids, ids], 1)):
@@ -155,15 +155,3 @@ def test_the_mix_adds_keras_cross_entropy_with_the_end_token():
         value_and_gradient(mixed, ids, logits),
         value_and_gradient(lambda y, x, _: alone(y, x) + 0.3 * cross_entropy(y, x), ids, logits),
     )
-
-
-@pytest.mark.parametrize("from_logits", [True, False])
-@pytest.mark.parametrize(("steps", "words"), [(6, 50), (20, 4)])
-def test_no_tensor_outgrows_the_predictions_or_the_table_of_steps(from_logits, steps, words):
-    loss = DEBLEULoss(from_logits=from_logits)
-    step = tf.function(functools.partial(value_and_gradient, loss), autograph=False)
-    graph = step.get_concrete_function(
-        tf.TensorSpec([3, steps], tf.int32), tf.TensorSpec([3, steps, words])
-    ).graph
-    sizes = [out.shape.num_elements() or 0 for op in graph.get_operations() for out in op.outputs]
-    assert max(sizes) == 3 * steps * max(steps, words)

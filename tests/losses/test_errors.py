@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
-import tensorflow as tf
 
+from tests.losses.autodiff import BACKEND
 from tf_debleu import DEBLEULoss
 from tf_debleu.errors import InputError
 
@@ -24,6 +24,8 @@ BAD_VALUES = [
         *BAD_VALUES,
         (PROBS, IDS, "swapped"),
         (np.eye(5)[IDS], PROBS, "not one-hot"),
+        (np.eye(5, dtype=int)[IDS], PROBS, "not one-hot"),
+        ([[1, 2, 3, 4], [2, 1]], PROBS, "y_true is ragged.*Pad its rows"),
         (IDS / 3, PROBS, "fractions"),
         (IDS.astype("float16"), PROBS, "rounds large ids"),
     ],
@@ -33,31 +35,42 @@ def test_bad_tensors(y_true, y_pred, message):
         DEBLEULoss()(y_true, y_pred)
 
 
-@pytest.fixture(scope="module")
-def graph():
-    specs = [tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None, None, 5])]
-    return tf.function(lambda y_true, y_pred: DEBLEULoss(1)(y_true, y_pred), input_signature=specs)
-
-
-@pytest.mark.parametrize(("y_true", "y_pred", "message"), BAD_VALUES)
-def test_a_graph_gives_the_same_message(graph, y_true, y_pred, message):
-    with pytest.raises(tf.errors.InvalidArgumentError, match=message):
-        graph(y_true, y_pred)
-
-
-def test_xla_cannot_raise_so_it_returns_nan():
-    compiled = tf.function(lambda y_true, y_pred: DEBLEULoss(1)(y_true, y_pred), jit_compile=True)
-    assert np.isfinite(compiled(IDS, PROBS))
-    assert np.isnan(compiled(IDS + 1, PROBS))
-    assert np.isnan(compiled(IDS, LOGITS))
+def test_a_tensor_of_another_framework_is_refused_with_the_setting_to_change():
+    other = "jax" if BACKEND == "torch" else "torch"
+    foreign = type("Tensor", (), {"__module__": other})()
+    with pytest.raises(InputError, match=f"KERAS_BACKEND={other}"):
+        DEBLEULoss()(IDS, foreign)
 
 
 @pytest.mark.parametrize("from_logits", [True, False])
 def test_a_diverged_model_shows_as_nan(from_logits):
-    assert np.isnan(DEBLEULoss(from_logits=from_logits)(IDS, np.nan * PROBS))
+    assert np.isnan(float(DEBLEULoss(from_logits=from_logits)(IDS, np.nan * PROBS)))
 
 
-@pytest.mark.parametrize(("weight", "message"), [([1, -1], "negative"), ([1, 1, 1], "has shape")])
+@pytest.mark.parametrize("steps", [3, 4, 6])
+def test_whole_number_one_hot_vectors_are_not_taken_for_references(steps):
+    one_hot = np.eye(5, dtype=int)[np.resize(IDS, (2, steps))]
+    one_hot[1, -1] = 0
+    with pytest.raises(InputError, match="not one-hot"):
+        DEBLEULoss(eos_id=4)(one_hot, PROBS)
+
+
+def test_references_as_many_as_the_steps_and_as_long_as_the_vocabulary_are_references():
+    references = np.tile([[[1, 1, 2, 4, 0]]], (2, 4, 1))
+    loss = DEBLEULoss(2, eos_id=4)
+    assert float(loss(references, PROBS)) == pytest.approx(float(loss(references[:, 0], PROBS)))
+
+
+@pytest.mark.parametrize(
+    ("weight", "message"),
+    [
+        ([1, -1], "negative"),
+        ([1, 1, 1], "has shape"),
+        ([1, np.nan], "NaN"),
+        ([np.inf, 1], "infinity"),
+        (np.where(IDS, 1, np.nan), "NaN"),
+    ],
+)
 def test_bad_sample_weight(weight, message):
     with pytest.raises(InputError, match=message):
         DEBLEULoss()(IDS, PROBS, weight)

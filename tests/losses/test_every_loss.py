@@ -5,26 +5,25 @@ import functools
 import keras
 import numpy as np
 import pytest
-import tensorflow as tf
 
 from tests.losses import oracles
-from tests.losses.batches import (
-    EOS,
-    VOCABULARY,
-    assert_same,
-    random_batch,
-    traced,
-    value_and_gradient,
-)
+from tests.losses.autodiff import BACKEND, differentiated, value_and_gradient, value_of
+from tests.losses.batches import EOS, assert_same, one_hot, random_batch
 from tf_debleu.losses import SEQUENCE_LOSSES
 
-pytestmark = pytest.mark.parametrize("name", SEQUENCE_LOSSES)
+# JAX takes seconds to compile each case. There every loss meets its oracle in two of them, and
+# DEBLEU stands for all in what they share.
+ON_JAX = BACKEND == "jax"
+CASES = [("sentence", 2, None), ("corpus", 3, EOS), ("corpus", 1, None), ("sentence", 1, EOS)]
 
 
-@pytest.mark.parametrize(
-    ("pooling", "references", "eos_id"),
-    [("corpus", 1, None), ("sentence", 2, None), ("sentence", 1, EOS), ("corpus", 3, EOS)],
-)
+@pytest.fixture(params=["debleu"] if ON_JAX else SEQUENCE_LOSSES)
+def name(request):
+    return request.param
+
+
+@pytest.mark.parametrize("name", SEQUENCE_LOSSES)
+@pytest.mark.parametrize(("pooling", "references", "eos_id"), CASES[:2] if ON_JAX else CASES)
 def test_value_and_gradient_match_the_loops(name, pooling, references, eos_id):
     ids, logits = random_batch(references, references, eos_id)
     oracle = functools.partial(oracles.loss, name, ids, pooling=pooling, eos_id=eos_id)
@@ -32,17 +31,17 @@ def test_value_and_gradient_match_the_loops(name, pooling, references, eos_id):
 
     value, gradient = value_and_gradient(loss, ids, logits)
 
-    assert value.numpy() == pytest.approx(oracle(logits), abs=2e-5)
+    assert value == pytest.approx(oracle(logits), abs=2e-5)
     for step in 1e-6 * np.random.default_rng(0).standard_normal((4, *logits.shape)):
         slope = (oracle(logits + step) - oracle(logits - step)) / 2e-6
-        assert np.sum(gradient.numpy() * step) / 1e-6 == pytest.approx(slope, abs=5e-5)
+        assert np.sum(gradient * step) / 1e-6 == pytest.approx(slope, abs=5e-5)
 
 
 def test_probabilities_give_what_their_logits_give(name):
     ids, logits = random_batch(0, 2, EOS)
     on_probs = SEQUENCE_LOSSES[name](eos_id=EOS)
     assert_same(
-        value_and_gradient(lambda y, x, _: on_probs(y, tf.nn.softmax(x)), ids, logits),
+        value_and_gradient(lambda y, x, _: on_probs(y, keras.ops.softmax(x)), ids, logits),
         value_and_gradient(SEQUENCE_LOSSES[name](from_logits=True, eos_id=EOS), ids, logits),
     )
 
@@ -57,7 +56,35 @@ def test_more_padding_changes_nothing(name):
     wider_logits = np.pad(logits, more, mode="wrap")
 
     assert_same(value_and_gradient(loss, wider_ids, wider_logits), (value, np.pad(gradient, more)))
-    assert not gradient.numpy()[ids[:, 0] == 0].any()
+    assert not gradient[ids[:, 0] == 0].any()
+
+
+def test_scaling_every_weight_changes_nothing(name):
+    ids, logits = random_batch(2)
+    weights = np.array([3, 0.5, 1], "float32")
+    loss = SEQUENCE_LOSSES[name](from_logits=True, pooling="corpus", cross_entropy_weight=0.5)
+    step = differentiated(loss)
+    for scale in (1e-11, 1e-33, 1e37):
+        assert_same(step(ids, logits, scale * weights), step(ids, logits, weights))
+
+
+def test_a_prompt_or_left_padding_changes_nothing(name):
+    ids, logits = random_batch(3, 2, EOS)
+    loss = SEQUENCE_LOSSES[name](from_logits=True, eos_id=EOS, cross_entropy_weight=0.5)
+    value, gradient = value_and_gradient(loss, ids, logits)
+
+    def moved(rows, axis, filling):
+        """Row b starts b steps later. The steps added after its end are hidden below."""
+        widths = [[(b, 2 - b) if a == axis else (0, 0) for a in (0, 1)] for b in range(3)]
+        return np.stack(
+            [np.pad(*pair, constant_values=filling) for pair in zip(rows, widths, strict=True)]
+        )
+
+    before_end = np.arange(11) < 9 + np.arange(3)[:, None]
+    assert_same(
+        value_and_gradient(loss, moved(ids, 1, -100), moved(logits, 0, 1.0), before_end),
+        (value, moved(gradient, 0, 0.0)),
+    )
 
 
 def test_a_sentence_weight_counts_as_copies(name):
@@ -65,21 +92,25 @@ def test_a_sentence_weight_counts_as_copies(name):
     for pooling in ("corpus", "sentence"):
         loss = SEQUENCE_LOSSES[name](from_logits=True, pooling=pooling, cross_entropy_weight=0.5)
         copies = [0, 0, 0, 2]
-        assert_same([loss(ids, logits, [3, 0, 1])], [loss(ids[copies], logits[copies])])
+        weighted = value_of(loss, ids, logits, [3, 0, 1])
+        assert_same([weighted], [value_of(loss, ids[copies], logits[copies])])
 
 
 @pytest.mark.parametrize("eos_id", [None, EOS])
 def test_exact_zeros_and_short_or_empty_batches_stay_finite(name, eos_id):
     loss = SEQUENCE_LOSSES[name](eos_id=eos_id)
-    # Tracing is slow, so one setting runs as a graph and the other eagerly.
-    step = traced(loss) if eos_id is None else functools.partial(value_and_gradient, loss)
+    step = differentiated(loss)
+    # Tracing is slow, so in TensorFlow one setting runs as a graph and the other eagerly.
+    if BACKEND == "tensorflow" and eos_id is None:
+        from tests.losses.graphs import traced
+
+        step = traced(loss)
     ids, logits = random_batch(3, eos_id=eos_id)
     ids, probs = ids[:, 0], oracles.softmax(logits[:, :8]).astype(np.float32)
-    one_hot = np.eye(VOCABULARY, dtype=np.float32)
-    probs[:, ::2] = one_hot[ids[:, ::2]]  # A teacher mask.
+    probs[:, ::2] = one_hot(ids[:, ::2])  # A teacher mask.
 
     too_short = (ids[:, :1], probs[:, 1:2])
-    no_match, ends_at_once = (ids, one_hot[0 * ids]), (ids, one_hot[0 * ids + EOS])
+    no_match, ends_at_once = (ids, one_hot(0 * ids)), (ids, one_hot(0 * ids + EOS))
     for batch in [(ids, probs), too_short, no_match, ends_at_once]:
         assert all(np.isfinite(result).all() for result in step(*batch))
     for batch in [(0 * ids, probs), (ids[:0], probs[:0]), (ids[:0, :0], probs[:0, :0])]:
@@ -94,7 +125,7 @@ def test_extreme_logits_stay_finite(name):
     assert all(np.isfinite(result).all() for result in value_and_gradient(loss, ids, logits))
 
 
-@pytest.mark.parametrize("dtype", [tf.float16, tf.bfloat16])
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
 def test_half_precision_is_close_at_probabilities_near_a_thousandth(name, dtype):
     rng = np.random.default_rng(6)
     ids = rng.integers(2049, 3000, (2, 6))
@@ -103,13 +134,13 @@ def test_half_precision_is_close_at_probabilities_near_a_thousandth(name, dtype)
 
     def scaled(dtype):
         def on_logits(ids, logits, _):  # Scaled, as Keras's optimizers do under float16.
-            return 1024 * loss(ids, keras.activations.softmax(tf.cast(logits, dtype)))
+            return 1024 * loss(ids, keras.activations.softmax(keras.ops.cast(logits, dtype)))
 
         return value_and_gradient(on_logits, ids, logits)
 
-    (value, gradient), (half_value, half_gradient) = scaled(tf.float32), scaled(dtype)
-    assert half_value.dtype == tf.float32
-    assert half_value.numpy() == pytest.approx(value.numpy(), rel=0.02)
+    (value, gradient), (half_value, half_gradient) = scaled("float32"), scaled(dtype)
+    assert half_value.dtype == "float32"
+    assert half_value == pytest.approx(value, rel=0.02)
     assert np.linalg.norm(half_gradient - gradient) < 0.05 * np.linalg.norm(gradient)
 
 

@@ -1,58 +1,26 @@
 """The losses inside someone else's `compile`, `fit` and `.keras` file."""
 
-import subprocess
-import sys
-from pathlib import Path
-
 import keras
 import numpy as np
 import pytest
-import tensorflow as tf
 
-from tests.losses.batches import (
-    EOS,
-    VOCABULARY,
-    assert_same,
-    padded,
-    random_batch,
-    random_sentences,
-    traced,
-    value_and_gradient,
-)
+from tests.commands import python
+from tests.losses.batches import VOCABULARY, padded, random_sentences
 from tests.losses.models import word_model
-from tf_debleu import CorpusBLEU, DEBLEULoss, LCSLoss
-
-
-def run_python(*arguments):
-    command = [sys.executable, *map(str, arguments)]
-    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr[-3000:]
+from tf_debleu import CorpusBLEU, DEBLEULoss
 
 
 def test_a_masked_model_gives_the_direct_loss_when_batch_size_equals_length():
     ids = padded(random_sentences(np.random.default_rng(0), 7), 7)
     # With no pad_id, only the model's mask marks the padding.
     model = word_model(VOCABULARY, DEBLEULoss(2, pad_id=None), activation="softmax")
-    probs = model(ids).numpy()
+    probs = keras.ops.convert_to_numpy(model(ids))
     assert model.evaluate(ids, ids, verbose=0) == pytest.approx(float(DEBLEULoss(2)(ids, probs)))
 
     weights = np.arange(7.0)
     assert model.evaluate(ids, ids, sample_weight=weights, verbose=0) == pytest.approx(
         float(DEBLEULoss(2)(ids, probs, weights))
     )
-
-
-def test_xla_agrees_with_eager():
-    ids, logits = random_batch(5)
-    loss = LCSLoss(from_logits=True, eos_id=EOS, cross_entropy_weight=0.5)  # The one with a loop.
-    assert_same(traced(loss, xla=True)(ids[:, 0], logits), value_and_gradient(loss, ids, logits))
-
-
-def test_a_tape_outside_xla_gets_the_gradient():
-    ids, logits = random_batch(5)
-    loss = DEBLEULoss(2, from_logits=True)
-    compiled = tf.function(lambda ids, logits, _: loss(ids, logits), jit_compile=True)
-    assert_same(value_and_gradient(compiled, ids, logits), value_and_gradient(loss, ids, logits))
 
 
 def test_fit_learns_large_ids_under_mixed_precision():
@@ -70,7 +38,7 @@ def test_fit_learns_large_ids_under_mixed_precision():
         keras.mixed_precision.set_global_policy("float32")
     history = model.fit(ids.repeat(40, 0), ids.repeat(40, 0), batch_size=1, verbose=0).history
     assert np.isfinite(history["loss"]).all()
-    assert model(ids).numpy().argmax(-1)[0, :5].tolist() == ids[0, :5].tolist()
+    assert keras.ops.convert_to_numpy(model(ids)).argmax(-1)[0, :5].tolist() == ids[0, :5].tolist()
     assert history["bleu"][0] > 30
 
 
@@ -86,7 +54,7 @@ def saved(tmp_path_factory):
 @pytest.mark.parametrize(
     "imports",
     [
-        "import tf_debleu; assert 'tensorflow' not in sys.modules; import keras",
+        "import tf_debleu; assert not {'keras', 'tensorflow'} & set(sys.modules); import keras",
         "import keras, tf_debleu",
     ],
 )
@@ -97,13 +65,9 @@ import sys
 {imports}
 model = keras.models.load_model(sys.argv[1])
 assert type(model.loss) is tf_debleu.DEBLEULoss and model.loss.get_config() == {config!r}
-model.run_eagerly = True  # Spares the time to trace.
+model.run_eagerly = keras.config.backend() != "jax"  # Whichever is quicker for two steps.
 ids = keras.ops.array([[2, 3, 4, 1]])
 first, second = (model.train_on_batch(ids, ids, return_dict=True) for _ in range(2))
 assert second["loss"] < first["loss"] and "bleu" in second
 """
-    run_python("-c", script, path)
-
-
-def test_two_replicas_make_the_update_of_one():
-    run_python("-m", "tests.losses.two_replicas")
+    python("-c", script, path)

@@ -1,25 +1,27 @@
-"""Run by `test_in_keras.py`: logical devices can be made only in a new process."""
+"""Run by `test_on_tensorflow.py`: logical devices can be made only in a new process."""
 
 import numpy as np
 import tensorflow as tf
 
-from tests.losses.batches import EOS, VOCABULARY, assert_same, random_batch, value_and_gradient
+from tests.losses.batches import EOS, VOCABULARY, assert_same, random_batch
+from tests.losses.graphs import taped
 from tests.losses.models import word_model
 from tf_debleu import CorpusBLEU, DEBLEULoss, EISLLoss
 
 
 def check_shares(strategy, loss):
     ids, logits = random_batch(0, 2, EOS)
-    expected = value_and_gradient(loss, ids, logits)
+    weights = np.array([1e-12, 4e-12, 2e-12], np.float32)
+    expected = taped(loss, ids, tf.constant(logits), weights)
     for split in (1, 3):  # The second leaves a replica empty.
         parts = [slice(0, split), slice(split, None)]
         batch = strategy.experimental_distribute_values_from_function(
             lambda context, parts=parts: tuple(
                 tf.constant(whole[parts[context.replica_id_in_sync_group]])
-                for whole in (ids, logits)
+                for whole in (ids, logits, weights)
             )
         )
-        shares, gradients = strategy.run(lambda *batch: value_and_gradient(loss, *batch), batch)
+        shares, gradients = strategy.run(lambda *batch: taped(loss, *batch), batch)
         assert_same((sum(shares.values), tf.concat(gradients.values, 0)), expected)
 
 

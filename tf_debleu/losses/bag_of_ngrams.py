@@ -1,13 +1,14 @@
 """The bag-of-n-grams loss of Shao et al."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import keras
-import tensorflow as tf
+from keras import ops
 
 from tf_debleu.losses import ngrams
-from tf_debleu.losses.base import SequenceLoss
+from tf_debleu.losses.backends import Tensor
+from tf_debleu.losses.base import BigramLoss
+from tf_debleu.losses.log_domain import as_float
 from tf_debleu.losses.pooling import Pooling
 from tf_debleu.losses.targets import lengths
 
@@ -17,21 +18,21 @@ _SMALLEST_SIZE = 1e-9
 
 def bag_of_ngrams(
     comparison: ngrams.Comparison, weights: Sequence[float] = (0.0, 1.0), pooling: str = "sentence"
-) -> tf.Tensor:
+) -> Tensor:
     """`BagOfNgramsLoss`, as a function of the log-probabilities of the references' words."""
     pool = Pooling.of(comparison.targets, pooling)
     closest = ngrams.closest_reference(comparison)
     matches, sizes = [], []
     for order in ngrams.ngrams(comparison, len(weights)):
-        matches.append(tf.exp(ngrams.log_clipped_counts(order)))
-        sizes.append(tf.exp(order.log_total) + ngrams.of_reference(lengths(order.mask), closest))
-    overlaps = 2 * pool.sum(tf.stack(matches, 1))  # [G, N]
-    overlaps /= tf.maximum(pool.sum(tf.stack(sizes, 1)), _SMALLEST_SIZE)
-    return pool.mean(-tf.reduce_sum(overlaps * weights, 1))
+        matches.append(ops.exp(ngrams.log_clipped_counts(order)))
+        sizes.append(ops.exp(order.log_total) + ngrams.of_reference(lengths(order.mask), closest))
+    overlaps = 2 * pool.sum(ops.stack(matches, 1))  # [G, N]
+    overlaps = overlaps / ops.maximum(pool.sum(ops.stack(sizes, 1)), _SMALLEST_SIZE)
+    return pool.mean(-ops.sum(overlaps * as_float(weights), 1))
 
 
 @keras.saving.register_keras_serializable("tf_debleu")
-class BagOfNgramsLoss(SequenceLoss):
+class BagOfNgramsLoss(BigramLoss):
     """The overlap of the expected bag of n-grams with the reference's, from -1 to 0.
 
         M_n  = sum_g min(sum_t q_t(g), C(g))
@@ -44,17 +45,9 @@ class BagOfNgramsLoss(SequenceLoss):
     Reference: Shao et al., as released in ictnlp/BoN-NAT.
     """
 
-    def __init__(
-        self,
-        max_order: int = 2,
-        weights: Sequence[float] | None = None,
-        *,
-        pooling: str = "sentence",
-        **options: Any,
-    ) -> None:
-        super().__init__(max_order, weights, pooling=pooling, **options)
-        if weights is None:
-            self.weights = (0.0,) * (max_order - 1) + (1.0,)
+    @staticmethod
+    def default_weights(max_order: int) -> list[float]:
+        return [0.0] * (max_order - 1) + [1.0]
 
-    def score(self, comparison: ngrams.Comparison) -> tf.Tensor:
+    def score(self, comparison: ngrams.Comparison) -> Tensor:
         return bag_of_ngrams(comparison, self.weights, self.pooling)

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Callable, Sequence
 
-import tensorflow as tf
+from keras import ops
 
 from tf_debleu.losses import ngrams
-from tf_debleu.losses.log_domain import LOG_ZERO, log_add
+from tf_debleu.losses.backends import Tensor
+from tf_debleu.losses.log_domain import LOG_ZERO, as_float, log_add
 from tf_debleu.losses.pooling import Pooling
 from tf_debleu.losses.targets import lengths
 
@@ -18,10 +19,10 @@ FOUR_ORDERS = (0.25, 0.25, 0.25, 0.25)
 def log_bleu(
     comparison: ngrams.Comparison,
     pooling: Pooling,
-    count_matches: Callable[[ngrams.Ngrams], tf.Tensor],
+    count_matches: Callable[[ngrams.Ngrams], Tensor],
     order_weights: Sequence[float],
     epsilon: float,
-) -> tf.Tensor:
+) -> Tensor:
     """Returns `log BP + sum_n w_n log(matches_n / total_n + epsilon^n)` for each group, `[G]`.
 
     The floor shrinks with the order as chance matches do. A fixed 1e-9 would drown an untrained
@@ -29,8 +30,8 @@ def log_bleu(
     An order that no reference is long enough to hold is left out.
     """
     orders = list(ngrams.ngrams(comparison, len(order_weights)))
-    log_matches = pooling.log_sum(tf.stack([count_matches(order) for order in orders], 1))
-    log_totals = pooling.log_sum(tf.stack([order.log_total for order in orders], 1))  # [G, N]
+    log_matches = pooling.log_sum(ops.stack([count_matches(order) for order in orders], 1))
+    log_totals = pooling.log_sum(ops.stack([order.log_total for order in orders], 1))  # [G, N]
     if pooling.by_sentence:
         # Add-one smoothing above unigrams (Lin and Och, 2004), which is sacrebleu's "add-k".
         log_ones = [LOG_ZERO] + [0.0] * (len(orders) - 1)
@@ -38,13 +39,13 @@ def log_bleu(
 
     log_epsilon = log_of_epsilon(epsilon)
     log_precisions = log_add(
-        log_matches - tf.maximum(log_totals, log_epsilon),
+        log_matches - ops.maximum(log_totals, log_epsilon),
         [n * log_epsilon for n in range(1, len(orders) + 1)],
     )
     if not pooling.by_sentence:
-        held = pooling.sum(tf.stack([tf.reduce_sum(lengths(o.mask), 1) for o in orders], 1))
-        log_precisions = tf.where(held > 0, log_precisions, 0.0)
-    weighted = tf.reduce_sum(log_precisions * list(order_weights), 1)
+        held = pooling.sum(ops.stack([ops.sum(lengths(o.mask), 1) for o in orders], 1))
+        log_precisions = ops.where(held > 0, log_precisions, 0.0)
+    weighted = ops.sum(log_precisions * as_float(order_weights), 1)
     return weighted + _log_brevity_penalty(comparison, pooling)
 
 
@@ -52,12 +53,12 @@ def log_of_epsilon(epsilon: float) -> float:
     return math.log(max(epsilon, 1e-300))
 
 
-def _log_brevity_penalty(comparison: ngrams.Comparison, pooling: Pooling) -> tf.Tensor:
+def _log_brevity_penalty(comparison: ngrams.Comparison, pooling: Pooling) -> Tensor:
     reference_lengths = ngrams.of_reference(
         lengths(comparison.targets.word_mask), ngrams.closest_reference(comparison)
     )
-    pooled = pooling.sum(tf.stack([ngrams.hypothesis_lengths(comparison), reference_lengths], 1))
-    ratio = tf.math.divide_no_nan(pooled[:, 0], pooled[:, 1])
-    below = tf.minimum(ratio - _SHORTEST_RATIO, 0.0)
-    log_penalty = 1 - 1 / tf.maximum(ratio, _SHORTEST_RATIO) + below / _SHORTEST_RATIO**2
-    return tf.where(pooled[:, 0] < pooled[:, 1], log_penalty, 0.0)
+    pooled = pooling.sum(ops.stack([ngrams.hypothesis_lengths(comparison), reference_lengths], 1))
+    ratio = ops.divide_no_nan(pooled[:, 0], pooled[:, 1])
+    below = ops.minimum(ratio - _SHORTEST_RATIO, 0.0)
+    log_penalty = 1 - 1 / ops.maximum(ratio, _SHORTEST_RATIO) + below / _SHORTEST_RATIO**2
+    return ops.where(pooled[:, 0] < pooled[:, 1], log_penalty, 0.0)

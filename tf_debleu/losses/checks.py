@@ -1,34 +1,54 @@
-"""Checks on tensors, which hold in eager code, in a graph and under XLA."""
+"""Checks on what users pass, which hold in eager code and in compiled code."""
 
-import tensorflow as tf
+from typing import Any
+
+import keras
+from keras import ops
 
 from tf_debleu.errors import InputError
+from tf_debleu.losses.backends import Tensor, backend
+
+# The Keras backend that goes with a tensor, by the package of the tensor's class.
+_BACKENDS = {"torch": "torch", "jax": "jax", "jaxlib": "jax", "tensorflow": "tensorflow"}
 
 
-def require(condition: tf.Tensor, message: str) -> tf.Tensor:
+def require(condition: Tensor | bool, message: str) -> Tensor | bool:
     """Raises as soon as `condition` is known to fail, and returns whether it holds.
 
-    A graph raises `tf.errors.InvalidArgumentError` when it runs. XLA drops assertions, so the
-    caller uses the returned flag to turn its result into NaN.
+    Compiled code cannot raise, so the caller uses the returned flag to turn its result into NaN.
     """
-    holds = tf.reduce_all(condition)
-    if not tf.executing_eagerly():
-        with tf.control_dependencies([tf.raw_ops.Assert(condition=holds, data=[message])]):
-            return tf.identity(holds)
-    if not holds:
+    if not isinstance(condition, bool):
+        return backend.check(ops.all(condition), message)
+    if not condition:
         raise InputError(message)
-    return holds
+    return True
 
 
-def require_probabilities(probs: tf.Tensor, chosen: tf.Tensor, step_mask: tf.Tensor) -> tf.Tensor:
-    """Looks at the first step and at the `chosen` values, which spares a pass over `probs`."""
-    slack = 0.05  # Covers the rounding of bfloat16.
-    first_sums = tf.reduce_sum(tf.cast(tf.stop_gradient(probs)[:, :1], tf.float32), -1)  # [B, 1]
-    # Written so that NaN passes: a model that has diverged has not confused its arguments.
-    bad_sum = (tf.abs(first_sums - 1) > slack) & step_mask[:, :1]
-    bad_value = tf.reduce_any(tf.abs(chosen - 0.5) > 0.5 + slack, -1) & step_mask
-    return require(
-        ~(tf.reduce_any(bad_sum) | tf.reduce_any(bad_value)),
-        "y_pred does not hold probabilities that sum to 1; it looks like logits. "
-        "Pass from_logits=True, or end the model with a softmax.",
-    )
+def checked_max_order(max_order: int) -> int:
+    if max_order < 1 or max_order % 1:
+        raise InputError(f"max_order is {max_order!r}. Give a whole number of 1 or more.")
+    return int(max_order)
+
+
+def require_own_backend(y_pred: Any) -> None:
+    """Converting another framework's tensor would lose its gradient."""
+    needed = _BACKENDS.get(type(y_pred).__module__.partition(".")[0])
+    if needed not in (None, keras.config.backend()):
+        raise InputError(
+            f"y_pred is a {needed} tensor, but Keras's backend is {keras.config.backend()}. "
+            f"Set KERAS_BACKEND={needed} before Keras is imported."
+        )
+
+
+def as_dense_tensor(value: Any, name: str) -> Tensor:
+    message = f"{name} is ragged, or not an array of numbers. Pad its rows to one length."
+    if hasattr(value, "row_splits") or getattr(value, "is_nested", False):
+        raise InputError(message)
+    try:
+        return ops.convert_to_tensor(value)
+    except (TypeError, ValueError) as error:
+        raise InputError(message) from error
+
+
+def dtype_of(tensor: Tensor) -> str:
+    return keras.backend.standardize_dtype(tensor.dtype)

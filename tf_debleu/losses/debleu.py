@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import keras
-import tensorflow as tf
 
+from tf_debleu.losses.backends import Tensor
 from tf_debleu.losses.base import SequenceLoss
 from tf_debleu.losses.bleu import FOUR_ORDERS, log_bleu
 from tf_debleu.losses.ngrams import Comparison, log_expected_matches
@@ -16,7 +16,7 @@ def debleu(
     weights: Sequence[float] = FOUR_ORDERS,
     epsilon: float = 1e-9,
     pooling: str = "corpus",
-) -> tf.Tensor:
+) -> Tensor:
     """`DEBLEULoss`, as a function of the log-probabilities of the references' words."""
     pool = Pooling.of(comparison.targets, pooling)
     return pool.mean(-log_bleu(comparison, pool, log_expected_matches, weights, epsilon))
@@ -40,8 +40,8 @@ class DEBLEULoss(SequenceLoss):
         max_order: the longest n-gram.
         weights: one for each order, unigrams first. `None` is uniform.
         from_logits: whether predictions are logits, not probabilities.
-        pad_id: the padding id of `y_true`, or `None`. A Keras mask, or zeros in a `[B, T]`
-            `sample_weight`, also mark padding. A `[B]` `sample_weight` weights sentences.
+        pad_id: the padding id of `y_true`, or `None`. The id -100, a Keras mask, and zeros in a
+            `[B, T]` `sample_weight` also mark padding. A `[B]` `sample_weight` weights sentences.
         epsilon: keeps the loss finite when an order has no match.
         pooling: `"corpus"` sums counts over the global batch before the log. `"sentence"`
             averages the sentences' losses, with add-one smoothing above unigrams.
@@ -52,5 +52,5 @@ class DEBLEULoss(SequenceLoss):
     Reference: Wang et al. (2019), "Differentiable Expected BLEU for Text Generation".
     """
 
-    def score(self, comparison: Comparison) -> tf.Tensor:
+    def score(self, comparison: Comparison) -> Tensor:
         return debleu(comparison, self.weights, self.epsilon, self.pooling)

@@ -1,14 +1,14 @@
 """The edit-invariant sequence loss of Liu et al."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import keras
-import tensorflow as tf
+from keras import ops
 
 from tf_debleu.losses import ngrams
-from tf_debleu.losses.base import SequenceLoss
-from tf_debleu.losses.log_domain import LOG_ZERO, log_sum
+from tf_debleu.losses.backends import Tensor
+from tf_debleu.losses.base import BigramLoss
+from tf_debleu.losses.log_domain import LOG_ZERO, as_float, log_sum
 from tf_debleu.losses.pooling import Pooling
 from tf_debleu.losses.targets import lengths
 
@@ -17,22 +17,22 @@ _LOWEST_LOG_PROB = -20.0  # The authors' floor.
 
 def eisl(
     comparison: ngrams.Comparison, weights: Sequence[float] = (0.5, 0.5), pooling: str = "sentence"
-) -> tf.Tensor:
+) -> Tensor:
     """`EISLLoss`, as a function of the log-probabilities of the references' words."""
     pool = Pooling.of(comparison.targets, pooling)
     costs, counts = _ngram_costs(comparison, len(weights))  # [B, N, R]
-    order_weights = tf.constant(weights)
-    per_reference = tf.math.divide_no_nan(costs, counts) * order_weights[:, None]
-    best = ngrams.best_reference(comparison.targets, tf.reduce_sum(per_reference, 1))
-    means = tf.math.divide_no_nan(
+    order_weights = as_float(weights)
+    per_reference = ops.divide_no_nan(costs, counts) * order_weights[:, None]
+    best = ngrams.best_reference(comparison.targets, ops.sum(per_reference, 1))
+    means = ops.divide_no_nan(
         pool.sum(ngrams.of_reference(costs, best)),
         pool.sum(ngrams.of_reference(counts, best)),
     )
-    return pool.mean(tf.reduce_sum(means * order_weights, 1))
+    return pool.mean(ops.sum(means * order_weights, 1))
 
 
 @keras.saving.register_keras_serializable("tf_debleu")
-class EISLLoss(SequenceLoss):
+class EISLLoss(BigramLoss):
     """The cross-entropy of each reference n-gram, at the steps where it fits best.
 
         a[t, j] = mean_{k<n} max(log p[t + k, reference[j + k]], -20)
@@ -46,31 +46,23 @@ class EISLLoss(SequenceLoss):
     Reference: Liu et al., as released in guangyliu/EISL.
     """
 
-    def __init__(
-        self,
-        max_order: int = 2,
-        weights: Sequence[float] | None = None,
-        *,
-        pooling: str = "sentence",
-        **options: Any,
-    ) -> None:
-        super().__init__(max_order, weights, pooling=pooling, **options)
-
-    def score(self, comparison: ngrams.Comparison) -> tf.Tensor:
+    def score(self, comparison: ngrams.Comparison) -> Tensor:
         return eisl(comparison, self.weights, self.pooling)
 
 
-def _ngram_costs(comparison: ngrams.Comparison, max_order: int) -> tuple[tf.Tensor, tf.Tensor]:
+def _ngram_costs(comparison: ngrams.Comparison, max_order: int) -> tuple[Tensor, Tensor]:
     """Returns the summed cost of each reference's n-grams, and their number: `[B, N, R]` each."""
-    floored = comparison._replace(log_probs=tf.maximum(comparison.log_probs, _LOWEST_LOG_PROB))
+    floored = comparison._replace(log_probs=ops.maximum(comparison.log_probs, _LOWEST_LOG_PROB))
     if comparison.log_reached is not None:
-        floored = floored._replace(log_reached=tf.maximum(comparison.log_reached, _LOWEST_LOG_PROB))
+        floored = floored._replace(
+            log_reached=ops.maximum(comparison.log_reached, _LOWEST_LOG_PROB)
+        )
     costs, counts = [], []
     for n, order in enumerate(ngrams.ngrams(floored, max_order), 1):
         fits = order.log_probs / n
-        scores = tf.where(order.step_mask[:, :, None, None], fits, LOG_ZERO)
-        attention = tf.exp(scores - log_sum(scores, 1)[:, None])
-        mask = order.mask & tf.reduce_any(order.step_mask, 1)[:, None, None]
-        costs.append(-tf.reduce_sum(tf.where(mask, tf.reduce_sum(attention * fits, 1), 0.0), 2))
+        scores = ops.where(order.step_mask[:, :, None, None], fits, LOG_ZERO)
+        attention = ops.exp(scores - log_sum(scores, 1)[:, None])
+        mask = order.mask & ops.any(order.step_mask, 1)[:, None, None]
+        costs.append(-ops.sum(ops.where(mask, ops.sum(attention * fits, 1), 0.0), 2))
         counts.append(lengths(mask))
-    return tf.stack(costs, 1), tf.stack(counts, 1)
+    return ops.stack(costs, 1), ops.stack(counts, 1)

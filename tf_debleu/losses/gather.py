@@ -1,72 +1,59 @@
-"""The only code that touches `[B, T, V]`: it reads each step's score for a few ids.
+"""Reads each step's score for a few ids. A loss needs nothing else of `[B, T, V]`."""
 
-Both gradients are written out. The automatic one of a batched gather transposes `[B, T, V]`
-twice, and that of a log-softmax makes three more tensors of that size.
-"""
+from keras import ops
 
-from collections.abc import Callable
+from tf_debleu.losses.backends import Tensor, backend
+from tf_debleu.losses.checks import dtype_of, require
+from tf_debleu.losses.log_domain import LOG_ZERO, safe_log
 
-import tensorflow as tf
+probs_at = backend.probs_at
 
-from tf_debleu.tensors import under_xla
-
-_Gradient = Callable[[tf.Tensor], tf.Tensor]
-_Scatter = Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
+_ROUNDING = 0.05  # How far bfloat16 may take a sum of probabilities from 1.
+_FIX_FOR_LOGITS = "Pass from_logits=True, or end the model with a softmax."
 
 
-def probs_at(probs: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
-    """Returns float32 `probs[b, t, ids[b, k]]`, `[B, T, K]`, without a pass over `probs`."""
-    scatter = _choose_scatter()
+def log_probs_at(
+    y_pred: Tensor, ids: Tensor, step_mask: Tensor, *, from_logits: bool
+) -> tuple[Tensor, Tensor]:
+    """Returns float32 `[B, T, K]` for `ids` `[B, K]`, and whether every check held.
 
-    @tf.custom_gradient
-    def gather(probs: tf.Tensor) -> tuple[tf.Tensor, _Gradient]:
-        shape, dtype = tf.shape(probs, tf.int64), probs.dtype
-
-        def gradient(upstream: tf.Tensor) -> tf.Tensor:
-            return tf.cast(_add_at(tf.zeros(shape), ids, upstream, scatter), dtype)
-
-        return tf.cast(tf.gather(probs, ids, axis=2, batch_dims=1), tf.float32), gradient
-
-    return gather(probs)
-
-
-def log_softmax_at(logits: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
-    """Returns float32 `log_softmax(logits)[b, t, ids[b, k]]`, `[B, T, K]`.
-
-    One `[B, T, V]` buffer holds the exponentials, and then becomes the gradient.
+    Steps outside `step_mask` give `LOG_ZERO` and get no gradient, whatever they hold.
     """
-    scatter = _choose_scatter()
-
-    @tf.custom_gradient
-    def gather(logits: tf.Tensor) -> tuple[tf.Tensor, _Gradient]:
-        largest = tf.reduce_max(logits, -1, keepdims=True)
-        exponentials = tf.exp(logits - largest)
-        normaliser = tf.reduce_sum(exponentials, -1, keepdims=True)  # [B, T, 1]
-
-        def gradient(upstream: tf.Tensor) -> tf.Tensor:
-            through_normaliser = -tf.reduce_sum(upstream, -1, keepdims=True) / normaliser
-            return _add_at(exponentials * through_normaliser, ids, upstream, scatter)
-
-        chosen = tf.gather(logits, ids, axis=2, batch_dims=1)
-        return chosen - largest - tf.math.log(normaliser), gradient
-
-    return gather(tf.cast(logits, tf.float32))
-
-
-def _choose_scatter() -> _Scatter:
-    """Call this in the forward pass: the gradient of an XLA function may be traced outside it."""
-    if under_xla():
-        return tf.tensor_scatter_nd_add
-    # Outside XLA that op copies its input. This one does not, but has no XLA kernel.
-    return lambda flat, places, updates: tf.raw_ops.ScatterNdNonAliasingAdd(
-        input=flat, indices=places, updates=updates
+    known = (ids >= 0) & (ids < ops.shape(y_pred)[2])
+    valid = require(
+        known,
+        f"y_true or eos_id has an id outside the vocabulary of y_pred (last axis: "
+        f"{y_pred.shape[2]}). Widen the model's output, or set pad_id if that id is padding.",
     )
+    ids = ops.where(known, ids, 0)
+    logits = y_pred if from_logits else _logits_of_half_precision_softmax(y_pred)
+    if logits is not None:
+        log_probs = backend.log_softmax_at(logits, ids, step_mask)
+        return ops.where(step_mask[..., None], log_probs, LOG_ZERO), valid
+    probs = ops.where(step_mask[..., None], probs_at(y_pred, ids), 0.0)
+    return safe_log(probs), valid & _require_probabilities(y_pred, probs, step_mask)
 
 
-def _add_at(dense: tf.Tensor, ids: tf.Tensor, updates: tf.Tensor, scatter: _Scatter) -> tf.Tensor:
-    """Adds `updates[b, t, k]` to `dense[b, t, ids[b, k]]`."""
-    shape = tf.shape(dense, tf.int64)
-    row_starts = tf.reshape(tf.range(shape[0] * shape[1]) * shape[2], [shape[0], shape[1], 1])
-    places = row_starts + tf.cast(ids, tf.int64)[:, None]  # [B, T, K]
-    flat = scatter(tf.reshape(dense, [-1]), tf.reshape(places, [-1, 1]), tf.reshape(updates, [-1]))
-    return tf.ensure_shape(tf.reshape(flat, shape), dense.shape)
+def _logits_of_half_precision_softmax(probs: Tensor) -> Tensor | None:
+    """Such a softmax has lost its small probabilities, but Keras keeps its input where it can."""
+    if dtype_of(probs) in ("float16", "bfloat16"):
+        return getattr(probs, "_keras_logits", None)
+    return None
+
+
+def _require_probabilities(probs: Tensor, chosen: Tensor, step_mask: Tensor) -> Tensor:
+    """Looks at the first step and at the `chosen` values, which spares a pass over `probs`."""
+    backend.warn_if_unchecked(
+        probs,
+        "y_pred is taken for probabilities, but no softmax is seen to make it. If it holds "
+        f"logits the loss will be NaN, since XLA cannot raise. {_FIX_FOR_LOGITS}",
+    )
+    first_sums = ops.sum(ops.cast(ops.stop_gradient(probs)[:, :1], "float32"), -1)  # [B, 1]
+    # Written so that NaN passes: a model that has diverged has not confused its arguments.
+    bad_sum = (ops.abs(first_sums - 1) > _ROUNDING) & step_mask[:, :1]
+    bad_value = ops.abs(chosen - 0.5) > 0.5 + _ROUNDING
+    return require(
+        ~(ops.any(bad_sum) | ops.any(bad_value)),
+        "y_pred does not hold probabilities that sum to 1; it looks like logits. "
+        + _FIX_FOR_LOGITS,
+    )

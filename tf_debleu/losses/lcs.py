@@ -3,27 +3,27 @@
 from typing import Any
 
 import keras
-import tensorflow as tf
+from keras import ops
 
 from tf_debleu.losses import ngrams
+from tf_debleu.losses.backends import Tensor, backend
 from tf_debleu.losses.base import SequenceLoss
+from tf_debleu.losses.log_domain import as_float, largest
 from tf_debleu.losses.pooling import Pooling
 from tf_debleu.losses.targets import lengths
 
 
-def lcs(
-    comparison: ngrams.Comparison, epsilon: float = 1e-9, pooling: str = "sentence"
-) -> tf.Tensor:
+def lcs(comparison: ngrams.Comparison, epsilon: float = 1e-9, pooling: str = "sentence") -> Tensor:
     """`LCSLoss`, as a function of the log-probabilities of the references' words."""
     pool = Pooling.of(comparison.targets, pooling)
     targets = comparison.targets
-    probs = tf.exp(ngrams.started_log_probs(comparison))
+    probs = ops.exp(ngrams.started_log_probs(comparison))
     common = _soft_lcs(probs, targets.step_mask, targets.word_mask)  # [B, R]
     sizes = lengths(targets.word_mask) + ngrams.hypothesis_lengths(comparison)[:, None]
-    best = ngrams.best_reference(targets, -tf.math.divide_no_nan(common, sizes))
-    pooled = pool.sum(ngrams.of_reference(tf.stack([common, sizes], 1), best))  # [G, 2]
-    f1 = 2 * pooled[:, 0] / tf.maximum(pooled[:, 1], 1e-9)
-    return pool.mean(-tf.math.log(f1 + max(epsilon, 1e-20)))
+    best = ngrams.best_reference(targets, -ops.divide_no_nan(common, sizes))
+    pooled = pool.sum(ngrams.of_reference(ops.stack([common, sizes], 1), best))  # [G, 2]
+    f1 = 2 * pooled[:, 0] / ops.maximum(pooled[:, 1], 1e-9)
+    return pool.mean(-ops.log(f1 + max(epsilon, 1e-20)))
 
 
 @keras.saving.register_keras_serializable("tf_debleu")
@@ -42,7 +42,7 @@ class LCSLoss(SequenceLoss):
     def __init__(self, *, pooling: str = "sentence", **options: Any) -> None:
         super().__init__(1, None, pooling=pooling, **options)
 
-    def score(self, comparison: ngrams.Comparison) -> tf.Tensor:
+    def score(self, comparison: ngrams.Comparison) -> Tensor:
         return lcs(comparison, self.epsilon, self.pooling)
 
     def get_config(self) -> dict[str, Any]:
@@ -51,36 +51,40 @@ class LCSLoss(SequenceLoss):
         return config
 
 
-def _soft_lcs(probs: tf.Tensor, step_mask: tf.Tensor, word_mask: tf.Tensor) -> tf.Tensor:
+def _soft_lcs(probs: Tensor, step_mask: Tensor, word_mask: Tensor) -> Tensor:
     """Returns the table's last cell, `[B, R]`, for `probs` `[B, T, R, J]`.
 
     The cells of an antidiagonal need only the two before it, so `T + J` turns fill the table.
     """
-    size, steps, references, positions = tf.unstack(tf.shape(probs))
+    size, steps, references, positions = ops.shape(probs)
     # Padding each row by T + 1 and reading rows one shorter moves cell (t, j) to (t, t + j).
     turns = positions + steps + 1
-    rows = tf.pad(tf.transpose(probs, [0, 2, 1, 3]), [[0, 0], [0, 0], [0, 0], [0, steps + 2]])
-    flat = tf.reshape(rows, [size, references, steps * (turns + 1)])[..., : steps * turns]
-    diagonals = tf.transpose(tf.reshape(flat, [size, references, steps, turns]), [3, 0, 1, 2])
+    rows = ops.pad(ops.transpose(probs, [0, 2, 1, 3]), [[0, 0], [0, 0], [0, 0], [0, steps + 2]])
+    flat = ops.reshape(rows, [size, references, steps * (turns + 1)])[..., : steps * turns]
+    diagonals = ops.transpose(ops.reshape(flat, [size, references, steps, turns]), [3, 0, 1, 2])
 
-    def one_step_earlier(cells: tf.Tensor) -> tf.Tensor:
-        return tf.pad(cells, [[0, 0], [0, 0], [1, 0]])[..., :-1]
+    def one_step_earlier(cells: Tensor) -> Tensor:
+        return ops.pad(cells, [[0, 0], [0, 0], [1, 0]])[..., :-1]
 
-    def fill(last: tuple[tf.Tensor, tf.Tensor], match: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def fill(last: tuple[Tensor, Tensor], match: Tensor) -> tuple[Tensor, Tensor]:
         left, corner = last  # [B, R, T]
         above = one_step_earlier(left)
-        skip = tf.maximum(above, left)
-        cells = skip + match * (corner + 1 - skip)
-        return tf.ensure_shape(cells, left.shape), tf.ensure_shape(above, corner.shape)
+        skip = backend.maximum(above, left)
+        return skip + match * (corner + 1 - skip), above
 
-    empty = tf.zeros_like(diagonals[0])
-    table, _ = tf.scan(fill, diagonals, (empty, empty))  # [turns, B, R, T]
+    empty = ops.zeros_like(diagonals[0])
+    table, _ = backend.scan(fill, (empty, empty), diagonals)  # [turns, B, R, T]
 
     # Read at the last real cell: beyond it ties could send the gradient another way.
     last_step, last_word = _last_true(step_mask)[:, None], _last_true(word_mask)
-    on_diagonal = tf.one_hot(last_step + last_word, turns, axis=0)[..., None]
-    return tf.reduce_sum(table * on_diagonal * tf.one_hot(last_step, steps), [0, 3])
+    on_diagonal = _positions(turns)[:, None, None] == last_step + last_word  # [turns, B, R]
+    at_cell = on_diagonal[..., None] & (_positions(steps) == last_step[..., None])
+    return ops.sum(table * as_float(at_cell), (0, 3))
 
 
-def _last_true(mask: tf.Tensor) -> tf.Tensor:
-    return tf.maximum(tf.reduce_max(tf.where(mask, tf.range(tf.shape(mask)[-1]), 0), -1), 0)
+def _last_true(mask: Tensor) -> Tensor:
+    return largest(ops.where(mask, _positions(ops.shape(mask)[-1]), 0), -1, 0)
+
+
+def _positions(count: Tensor) -> Tensor:
+    return ops.arange(count, dtype="int32")

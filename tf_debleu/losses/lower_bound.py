@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 import keras
-import tensorflow as tf
+from keras import ops
 
+from tf_debleu.losses.backends import Tensor
 from tf_debleu.losses.base import SequenceLoss
 from tf_debleu.losses.bleu import FOUR_ORDERS, log_bleu
 from tf_debleu.losses.ngrams import Comparison, log_expected_matches
@@ -16,10 +17,10 @@ def lower_bound(
     weights: Sequence[float] = FOUR_ORDERS,
     epsilon: float = 1e-9,
     pooling: str = "corpus",
-) -> tf.Tensor:
+) -> Tensor:
     """`BLEULowerBoundLoss`, as a function of the log-probabilities of the references' words."""
     pool = Pooling.of(comparison.targets, pooling)
-    return pool.mean(-tf.exp(log_bleu(comparison, pool, log_expected_matches, weights, epsilon)))
+    return pool.mean(-ops.exp(log_bleu(comparison, pool, log_expected_matches, weights, epsilon)))
 
 
 @keras.saving.register_keras_serializable("tf_debleu")
@@ -32,5 +33,5 @@ class BLEULowerBoundLoss(SequenceLoss):
     Reference: Zhukov et al. (2017), as released in deepmipt/expected_bleu.
     """
 
-    def score(self, comparison: Comparison) -> tf.Tensor:
+    def score(self, comparison: Comparison) -> Tensor:
         return lower_bound(comparison, self.weights, self.epsilon, self.pooling)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import keras
-import tensorflow as tf
 
+from tf_debleu.losses.backends import Tensor
 from tf_debleu.losses.base import SequenceLoss
 from tf_debleu.losses.bleu import FOUR_ORDERS, log_bleu
 from tf_debleu.losses.ngrams import Comparison, log_clipped_counts
@@ -16,7 +16,7 @@ def soft_bleu(
     weights: Sequence[float] = FOUR_ORDERS,
     epsilon: float = 1e-9,
     pooling: str = "corpus",
-) -> tf.Tensor:
+) -> Tensor:
     """`SoftBLEULoss`, as a function of the log-probabilities of the references' words."""
     pool = Pooling.of(comparison.targets, pooling)
     return pool.mean(-log_bleu(comparison, pool, log_clipped_counts, weights, epsilon))
@@ -32,5 +32,5 @@ class SoftBLEULoss(SequenceLoss):
     The idea is that of Casas et al. (2018). The formula is ours, not theirs.
     """
 
-    def score(self, comparison: Comparison) -> tf.Tensor:
+    def score(self, comparison: Comparison) -> Tensor:
         return soft_bleu(comparison, self.weights, self.epsilon, self.pooling)

@@ -5,24 +5,33 @@ Beside `B`, `T` and `V`, shapes use `R` references of `J` positions each.
 
 from typing import Any, NamedTuple
 
-import tensorflow as tf
+import keras
+from keras import ops
+
+# JAX's tensors take no attributes, so only this finds their masks. It has no public name.
+from keras.src.backend.common.masking import get_keras_mask
 
 from tf_debleu.errors import InputError
-from tf_debleu.losses.checks import require
+from tf_debleu.losses.backends import Tensor, backend
+from tf_debleu.losses.checks import as_dense_tensor, dtype_of, require
+from tf_debleu.losses.log_domain import as_float
+
+# The label that PyTorch and Hugging Face ignore. It is padding whatever `pad_id` is.
+IGNORED_ID = -100
 
 
 class Targets(NamedTuple):
-    ids: tf.Tensor  # int32 [B, R, J]; 0 outside `token_mask`
-    token_mask: tf.Tensor  # [B, R, J], the words and the end token
-    word_mask: tf.Tensor  # [B, R, J], the words alone
-    step_mask: tf.Tensor  # [B, T], the steps that may belong to the hypothesis
-    weights: tf.Tensor  # [B]; 0 for a row of padding
-    valid: tf.Tensor  # whether every check held
+    ids: Tensor  # int32 [B, R, J]; 0 outside `token_mask`
+    token_mask: Tensor  # [B, R, J], the words and the end token
+    word_mask: Tensor  # [B, R, J], the words alone
+    step_mask: Tensor  # [B, T], the steps that may belong to the hypothesis
+    weights: Tensor  # [B]; 0 for a row of padding
+    valid: Tensor  # whether every check held
 
 
 def read_targets(
     y_true: Any,
-    y_pred: tf.Tensor,
+    y_pred: Tensor,
     sample_weight: Any,
     *,
     pad_id: int | None,
@@ -35,90 +44,133 @@ def read_targets(
         own_length: whether the hypothesis ends by itself. Otherwise it has the steps where
             some reference has a word.
     """
-    given = _as_references(tf.convert_to_tensor(y_true), y_pred)
-    ids = tf.cast(given, tf.int32)
-    size, steps, positions = tf.shape(y_pred)[0], tf.shape(y_pred)[1], tf.shape(ids)[2]
-    valid = require(
-        (tf.shape(ids)[0] == size) & ((positions == steps) | own_length),
-        "y_true and y_pred differ in batch size or length. Give ids [B, T] or [B, R, T] for "
-        "predictions [B, T, V], or set eos_id to let the lengths differ.",
-    )
-    if given.dtype.is_floating:
+    ids, valid = _read_references(y_true, y_pred)
+    (size, steps, *_), (rows, _, positions) = ops.shape(y_pred), ops.shape(ids)
+    with backend.after(valid):
         valid &= require(
-            tf.cast(ids, given.dtype) == given,
-            "y_true holds fractions. Pass token ids first and predictions second.",
+            rows == size if own_length else (rows == size) & (positions == steps),
+            "y_true and y_pred differ in batch size or length. Give ids [B, T] or [B, R, T] for "
+            "predictions [B, T, V], or set eos_id to let the lengths differ.",
         )
+    with backend.after(valid):  # Or a shape error could come before the clear one.
+        step_mask, weights, valid_weights = _read_weights(y_pred, sample_weight)
+        token_mask = ids != IGNORED_ID
 
-    with tf.control_dependencies([valid]):  # Or a shape error could come before the clear one.
-        ids = tf.identity(ids)
-        step_mask, weights = _read_weights(y_pred, sample_weight)
-    token_mask = tf.ones_like(ids, tf.bool) if pad_id is None else ids != pad_id
     if ids.shape[1] == 1:
         # A mask of y_true's own shape marks its padding too.
-        fitted = tf.pad(step_mask, [[0, 0], [0, positions]])[:, None, :positions]
-        token_mask &= fitted | (positions != steps)
-    word_mask = token_mask
+        token_mask &= resized(step_mask, positions)[:, None] | (positions != steps)
+    token_mask = word_mask = without_padding(ids, token_mask, pad_id, eos_id)
     if eos_id is not None:
         token_mask, word_mask = cut_at_end(ids, token_mask, eos_id)
-    if not own_length:
-        step_mask &= tf.reduce_any(word_mask, 1)
+    if own_length:
+        # Decoded ids of another length do not line up with the references.
+        lined_up = len(y_pred.shape) == 3 or positions == steps
+        step_mask &= ~(resized(_skipped_positions(token_mask), steps) & lined_up)
+    else:
+        step_mask &= ops.any(word_mask, 1)
 
-    real = tf.reduce_any(token_mask, [1, 2]) & tf.reduce_any(step_mask, 1)
-    valid &= require(~(weights < 0), "sample_weight is negative. Give weights of 0 or more.")
+    real = ops.any(token_mask, (1, 2)) & ops.any(step_mask, 1)
     return Targets(
-        ids=tf.where(token_mask, ids, 0),
+        ids=ops.where(token_mask, ids, 0),
         token_mask=token_mask,
         word_mask=word_mask,
         step_mask=step_mask & real[:, None],
-        weights=tf.where(real, weights, 0.0),
-        valid=valid,
+        weights=ops.where(real, weights, 0.0),
+        valid=valid & valid_weights,
     )
 
 
-def cut_at_end(ids: tf.Tensor, mask: tf.Tensor, eos_id: int) -> tuple[tf.Tensor, tf.Tensor]:
+def without_padding(ids: Tensor, mask: Tensor, pad_id: int | None, eos_id: int | None) -> Tensor:
+    """Returns `mask` less the padding. If that is the end token too, less only what leads."""
+    if pad_id is None:
+        return mask
+    is_token = mask & (ids != pad_id)
+    return mask & (_count_so_far(is_token) > 0) if pad_id == eos_id else is_token
+
+
+def cut_at_end(ids: Tensor, mask: Tensor, eos_id: int) -> tuple[Tensor, Tensor]:
     """Returns `mask` up to the first end token: with it, and without it."""
     is_end = (ids == eos_id) & mask
-    with_end = mask & (tf.cumsum(tf.cast(is_end, tf.int32), -1, exclusive=True) == 0)
-    return with_end, with_end & ~is_end
+    ends = _count_so_far(is_end)
+    words = mask & (ends == 0)
+    return words | (is_end & (ends == 1)), words
 
 
-def lengths(mask: tf.Tensor) -> tf.Tensor:
-    return tf.reduce_sum(tf.cast(mask, tf.float32), -1)
+def lengths(mask: Tensor) -> Tensor:
+    return ops.sum(as_float(mask), -1)
 
 
-def _as_references(y_true: tf.Tensor, y_pred: tf.Tensor) -> tf.Tensor:
-    """Returns `[B, R, J]`, still in the caller's dtype."""
-    if y_true.shape.rank == 3 and y_true.shape[2] == 1 and y_pred.shape[1] != 1:
-        y_true = y_true[..., 0]  # Keras's sparse losses accept a last axis of one.
-    dense = y_true.dtype.is_floating and y_true.shape.rank == 3 and y_true.shape == y_pred.shape
-    if y_true.shape.rank not in (2, 3) or dense:
-        raise InputError(
-            f"y_true has shape {y_true.shape} and y_pred {y_pred.shape}. Pass token ids [B, T] "
-            "or [B, R, T] first, not one-hot vectors, and predictions second."
-        )
-    if y_true.dtype in (tf.float16, tf.bfloat16):
-        raise InputError(f"y_true is {y_true.dtype.name}, which rounds large ids. Pass integers.")
-    return y_true[:, None] if y_true.shape.rank == 2 else y_true
+def _count_so_far(mask: Tensor) -> Tensor:
+    return ops.cumsum(ops.cast(mask, "int32"), -1)
 
 
-def _read_weights(y_pred: tf.Tensor, sample_weight: Any) -> tuple[tf.Tensor, tf.Tensor]:
-    """Returns the steps `[B, T]` that neither Keras's mask nor a zero hides, and weights `[B]`."""
-    step_mask = tf.ones(tf.shape(y_pred)[:2], tf.bool)
-    weights = tf.ones(tf.shape(y_pred)[:1])
-    if (keras_mask := getattr(y_pred, "_keras_mask", None)) is not None:
-        step_mask &= tf.cast(keras_mask, tf.bool)
-    if sample_weight is None:
-        return step_mask, weights
-    given = tf.cast(sample_weight, tf.float32)
-    if given.shape.rank == 2 and given.shape[1] == 1:
-        given = given[:, 0]
-    if given.shape.rank in (0, 1) and given.shape[:1].is_compatible_with(
-        y_pred.shape[: given.shape.rank]
-    ):
-        return step_mask, weights * given
-    if given.shape.is_compatible_with(y_pred.shape[:2]):
-        return step_mask & (given != 0), weights
-    raise InputError(
-        f"sample_weight has shape {given.shape} but y_pred has {y_pred.shape}. "
-        "Give [B] to weight sentences, or [B, T] with zeros on padding."
+def resized(mask: Tensor, width: Tensor) -> Tensor:
+    """Cuts `[B, N]` to `[B, width]`, or fills it with False."""
+    return ops.concatenate([mask, ops.zeros((ops.shape(mask)[0], width), "bool")], 1)[:, :width]
+
+
+def _skipped_positions(token_mask: Tensor) -> Tensor:
+    """`[B, J]`: padding that a token follows, such as a prompt's labels or left padding."""
+    has_token = ops.any(token_mask, 1)
+    return ~has_token & (as_float(_count_so_far(has_token)) < lengths(has_token)[:, None])
+
+
+def _read_references(y_true: Any, y_pred: Tensor) -> tuple[Tensor, Tensor]:
+    """Returns int32 ids `[B, R, J]`, and whether every check held."""
+    given = as_dense_tensor(y_true, "y_true")
+    if len(given.shape) == 3 and given.shape[2] == 1 and y_pred.shape[1] != 1:
+        given = given[..., 0]  # Keras's sparse losses accept a last axis of one.
+    shape, dtype = tuple(given.shape), dtype_of(given)
+    is_float = keras.backend.is_float_dtype(dtype)
+    not_ids = (
+        f"y_true has shape {shape} and y_pred {tuple(y_pred.shape)}. Pass token ids [B, T] "
+        "or [B, R, T] first, not one-hot vectors, and predictions second."
     )
+    dense = is_float and len(shape) == 3 and None not in shape and shape == tuple(y_pred.shape)
+    if len(shape) not in (2, 3) or dense:
+        raise InputError(not_ids)
+    if dtype in ("float16", "bfloat16"):
+        raise InputError(f"y_true is {dtype}, which rounds large ids. Pass integers.")
+
+    ids, valid = ops.cast(given, "int32"), True
+    if is_float:
+        valid = require(
+            ops.cast(ids, dtype) == given,
+            "y_true holds fractions. Pass token ids first and predictions second.",
+        )
+    if len(shape) == 2:
+        return ids[:, None], valid
+    return ids, valid & require(~_is_one_hot(ids, y_pred), not_ids)
+
+
+def _is_one_hot(ids: Tensor, y_pred: Tensor) -> Tensor:
+    """Whether `[B, R, J]` is rather `[B, T, V]`, with at most a single 1 for each step."""
+    fits = ops.shape(ids)[len(y_pred.shape) - 1] == ops.shape(y_pred)[-1]
+    ones = lengths(ids == 1)
+    return ops.all((ids == 0) | (ids == 1)) & ops.all(ones <= 1) & (ops.sum(ones) > 1) & fits
+
+
+def _read_weights(y_pred: Tensor, sample_weight: Any) -> tuple[Tensor, Tensor, Tensor]:
+    """Returns the steps `[B, T]` that no mask or zero hides, weights `[B]`, and their validity."""
+    step_mask = ops.ones(ops.shape(y_pred)[:2], "bool")
+    weights = ops.ones(ops.shape(y_pred)[:1], "float32")
+    if (keras_mask := get_keras_mask(y_pred)) is not None:
+        step_mask &= ops.convert_to_tensor(keras_mask, "bool")
+    if sample_weight is None:
+        return step_mask, weights, True
+    given = as_float(as_dense_tensor(sample_weight, "sample_weight"))
+    if len(given.shape) == 2 and given.shape[1] == 1:
+        given = given[:, 0]
+    sizes = zip(given.shape, y_pred.shape, strict=False)
+    if len(given.shape) > 2 or any(None not in pair and pair[0] != pair[1] for pair in sizes):
+        raise InputError(
+            f"sample_weight has shape {tuple(given.shape)} but y_pred has {tuple(y_pred.shape)}. "
+            "Give [B] to weight sentences, or [B, T] with zeros on padding."
+        )
+    valid = require(
+        ops.isfinite(given), "sample_weight holds NaN or infinity. Give finite weights."
+    )
+    if len(given.shape) == 2:
+        return step_mask & (given != 0), weights, valid
+    valid &= require(~(given < 0), "sample_weight is negative. Give weights of 0 or more.")
+    return step_mask, weights * given, valid

@@ -4,12 +4,18 @@ import math
 from typing import Any
 
 import keras
-import tensorflow as tf
+from keras import ops
 
 from tf_debleu.errors import InputError
 from tf_debleu.losses import ngrams
-from tf_debleu.losses.log_domain import LOG_ZERO
-from tf_debleu.losses.targets import cut_at_end, lengths, read_targets
+from tf_debleu.losses.backends import Tensor, backend
+from tf_debleu.losses.checks import as_dense_tensor, checked_max_order, dtype_of
+from tf_debleu.losses.log_domain import as_float, log_of_mask
+from tf_debleu.losses.targets import IGNORED_ID, cut_at_end, lengths, read_targets, without_padding
+
+# Float32 stops counting at 2^24, and JAX has no float64. So each count is kept in two parts, of
+# which one holds the multiples of this.
+_CARRY = 4096.0
 
 
 @keras.saving.register_keras_serializable("tf_debleu")
@@ -36,23 +42,33 @@ class CorpusBLEU(keras.metrics.Metric):
         name: str = "bleu",
     ) -> None:
         super().__init__(name=name, dtype="float32")
-        if max_order < 1:
-            raise InputError(f"max_order is {max_order!r}. Give a whole number of 1 or more.")
-        self.max_order, self.pad_id, self.eos_id = max_order, pad_id, eos_id
+        self.max_order, self.pad_id, self.eos_id = checked_max_order(max_order), pad_id, eos_id
         self._direction = "up"  # Lets EarlyStopping and ModelCheckpoint work in mode="auto".
-        # Matches and totals of each order, then the references' length. Float32 would stop
-        # counting at 16 million.
-        self.counts = self.add_variable((2 * max_order + 1,), "zeros", "float64", name="counts")
+        self.counts = self.add_variable(
+            (2, 2 * self.max_order + 3), "zeros", "float32", name="counts"
+        )
 
-    @tf.autograph.experimental.do_not_convert
     def update_state(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> None:
-        y_pred = tf.convert_to_tensor(y_pred)
-        given_ids = y_pred.shape.rank == 2 and y_pred.dtype.is_integer
-        if not given_ids and not (y_pred.shape.rank == 3 and y_pred.dtype.is_floating):
+        counts = ops.convert_to_tensor(self.counts)
+        rest = counts[1] + ops.convert_to_tensor(self._count(y_true, y_pred, sample_weight))
+        carried = ops.floor(rest / _CARRY) * _CARRY
+        self.counts.assign(ops.stack([counts[0] + carried, rest - carried]))
+
+    @backend.entry_point
+    def _count(self, y_true: Any, y_pred: Any, sample_weight: Any) -> Tensor:
+        """Each order's matches, each order's total, the references' length, weight, sentences."""
+        y_true, y_pred = as_dense_tensor(y_true, "y_true"), as_dense_tensor(y_pred, "y_pred")
+        given_ids = len(y_pred.shape) == 2 and keras.backend.is_int_dtype(y_pred.dtype)
+        if not (
+            given_ids or (len(y_pred.shape) == 3 and keras.backend.is_float_dtype(y_pred.dtype))
+        ):
             raise InputError(
-                f"y_pred is {y_pred.dtype.name} of shape {y_pred.shape}. "
+                f"y_pred is {dtype_of(y_pred)} of shape {tuple(y_pred.shape)}. "
                 "Pass references first, then integer ids [B, T] or float scores [B, T, V]."
             )
+        if dtype_of(y_true).startswith(("int", "float")):
+            # There is no vocabulary to hold ids against, but a negative one is never a word.
+            y_true = ops.where(y_true < 0, IGNORED_ID, y_true)
         targets = read_targets(
             y_true,
             y_pred,
@@ -61,35 +77,35 @@ class CorpusBLEU(keras.metrics.Metric):
             eos_id=self.eos_id,
             own_length=given_ids or self.eos_id is not None,
         )
-        ids = tf.cast(y_pred if given_ids else tf.argmax(y_pred, -1), tf.int32)
+        ids = ops.cast(y_pred if given_ids else ops.argmax(y_pred, -1), "int32")
         step_mask = targets.step_mask
+        if given_ids:
+            step_mask = without_padding(ids, step_mask & (ids >= 0), self.pad_id, self.eos_id)
         if self.eos_id is not None:
             _, step_mask = cut_at_end(ids, step_mask, self.eos_id)
-        if given_ids and self.pad_id is not None:
-            step_mask &= ids != self.pad_id
 
         equal = ids[:, :, None, None] == targets.ids[:, None]  # [B, T, R, J]
-        comparison = ngrams.compare(
-            targets._replace(step_mask=step_mask), tf.where(equal, 0.0, LOG_ZERO)
-        )
+        comparison = ngrams.compare(targets._replace(step_mask=step_mask), log_of_mask(equal))
         orders = list(ngrams.ngrams(comparison, self.max_order))
-        counts = [tf.round(tf.exp(ngrams.log_clipped_counts(order))) for order in orders]
+        counts = [ops.round(ops.exp(ngrams.log_clipped_counts(order))) for order in orders]
         counts += [lengths(order.step_mask) for order in orders]
         counts.append(
             ngrams.of_reference(lengths(targets.word_mask), ngrams.closest_reference(comparison))
         )
-        summed = tf.reduce_sum(tf.stack(counts) * targets.weights, 1)
-        self.counts.assign_add(tf.cast(tf.where(targets.valid, summed, math.nan), tf.float64))
+        weights = targets.weights
+        rows = [*(weights * count for count in counts), weights, as_float(weights > 0)]
+        return ops.where(targets.valid, ops.sum(ops.stack(rows), 1), math.nan)
 
-    def result(self) -> tf.Tensor:
-        counts = tf.convert_to_tensor(self.counts)
-        matches, totals, reference_length = tf.split(counts, [self.max_order, self.max_order, 1])
-        # The k-th order without a match gets 2^-k of one.
-        unmatched = tf.cast(matches == 0, tf.float64)
-        smoothed = matches + unmatched * 0.5 ** tf.cumsum(unmatched)
-        log_brevity_penalty = tf.minimum(1 - reference_length[0] / totals[0], 0)
-        score = 100 * tf.exp(log_brevity_penalty + tf.reduce_mean(tf.math.log(smoothed / totals)))
-        return tf.where((matches[0] == 0) | (totals[-1] == 0), 0.0, tf.cast(score, tf.float32))
+    def result(self) -> Tensor:
+        counts = ops.sum(ops.convert_to_tensor(self.counts), 0)
+        matches, totals = counts[: self.max_order], counts[self.max_order : -3]
+        reference_length, mean_weight = counts[-3], counts[-2] / counts[-1]
+        # The k-th order without a match gets 2^-k of one, or less if sentences weigh less than 1.
+        unmatched = as_float(matches == 0)
+        smoothed = matches + unmatched * 0.5 ** ops.cumsum(unmatched) * ops.minimum(mean_weight, 1)
+        log_brevity_penalty = ops.minimum(1 - reference_length / totals[0], 0)
+        score = 100 * ops.exp(log_brevity_penalty + ops.mean(ops.log(smoothed / totals)))
+        return as_float(ops.where((matches[0] == 0) | (totals[-1] == 0), 0.0, score))
 
     def get_config(self) -> dict[str, Any]:
         return {

@@ -1,0 +1,53 @@
+"""PyTorch. Each process scores its own batch."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import keras
+import torch
+from keras.src.backend.common.symbolic_scope import in_symbolic_scope
+
+from tf_debleu.losses.backends.portable import LOWEST_FLOAT, Backend, Tensor
+
+
+class TorchBackend(Backend):
+    def entry_point(self, method: Callable) -> Callable:
+        @functools.wraps(method)
+        def on_device(self: Any, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:
+            if not torch.is_tensor(y_pred):
+                return method(self, y_true, y_pred, sample_weight)
+            with keras.device(str(y_pred.device)):  # Or Keras moves y_pred to its default device.
+                return method(self, y_true, y_pred, sample_weight)
+
+        return on_device
+
+    def log_softmax_at(self, logits: Tensor, ids: Tensor, step_mask: Tensor) -> Tensor:
+        places = ids.long()[:, None].expand(-1, logits.shape[1], -1)
+        return _LogSoftmaxAt.apply(logits, places, step_mask)
+
+    def check(self, holds: Tensor, message: str) -> Tensor:
+        # `fit` first builds the loss on tensors with no values, or with made-up ones.
+        if holds.is_meta or in_symbolic_scope():
+            return holds
+        return super().check(holds, message)
+
+
+class _LogSoftmaxAt(torch.autograd.Function):
+    """Makes two tensors of the size of the logits, where the automatic gradient makes six."""
+
+    @staticmethod
+    def forward(ctx: Any, logits: Tensor, places: Tensor, step_mask: Tensor) -> Tensor:
+        largest = logits.amax(-1, keepdim=True).float().clamp(min=LOWEST_FLOAT)
+        exponentials = (logits - largest).float().exp_()
+        normaliser = exponentials.sum(-1, keepdim=True).clamp(min=1)  # Less only if all are -inf.
+        ctx.save_for_backward(exponentials, normaliser, places, step_mask)
+        return logits.gather(2, places).float() - largest - normaliser.log()
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
+        exponentials, normaliser, places, step_mask = ctx.saved_tensors
+        gradient = exponentials * (-upstream.sum(-1, keepdim=True) / normaliser)
+        gradient.masked_fill_(~step_mask[..., None], 0)
+        return gradient.scatter_add_(2, places, upstream), None, None

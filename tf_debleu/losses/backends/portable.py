@@ -1,0 +1,64 @@
+"""The plain form of each step that some backend does its own way."""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from keras import ops
+
+from tf_debleu.errors import InputError
+
+Tensor: TypeAlias = Any  # Of TensorFlow, JAX or PyTorch.
+LOWEST_FLOAT = float(np.finfo(np.float32).min)
+
+
+class Backend:
+    def entry_point(self, method: Callable) -> Callable:
+        """Decorates a method `(self, y_true, y_pred, sample_weight)` that users' code reaches."""
+        return method
+
+    def probs_at(self, probs: Tensor, ids: Tensor) -> Tensor:
+        """Returns float32 `probs[b, t, ids[b, k]]`, `[B, T, K]`."""
+        return ops.cast(ops.take_along_axis(probs, ids[:, None], 2), "float32")
+
+    def log_softmax_at(self, logits: Tensor, ids: Tensor, step_mask: Tensor) -> Tensor:
+        """Returns float32 `log_softmax(logits)[b, t, ids[b, k]]`, `[B, T, K]`.
+
+        A step whose logits are all -inf gives -inf. A step outside `step_mask` may hold anything,
+        even NaN. Neither gets a gradient, so long as the caller passes none back for it.
+        """
+        chosen = self.probs_at(logits, ids)
+        logits = ops.where(step_mask[..., None], ops.cast(logits, "float32"), 0.0)
+        largest = ops.maximum(ops.amax(ops.stop_gradient(logits), -1, True), LOWEST_FLOAT)
+        normaliser = ops.sum(ops.exp(logits - largest), -1, True)
+        return chosen - largest - ops.log(ops.where(normaliser == 0, 1.0, normaliser))
+
+    def maximum(self, first: Tensor, second: Tensor) -> Tensor:
+        """`ops.maximum`, but a tie's gradient goes to `first`. JAX and PyTorch would halve it."""
+        return ops.where(first < second, second, first)
+
+    def scan(self, advance: Callable, state: tuple, inputs: Tensor) -> tuple:
+        """Stacks the states that `state = advance(state, row)` makes of the rows of `inputs`."""
+        return ops.scan(lambda state, row: (advance(state, row),) * 2, state, inputs)[1]
+
+    def check(self, holds: Tensor, message: str) -> Tensor:
+        """Returns the scalar `holds`. If it is false, gets `message` to the user."""
+        if not holds:
+            raise InputError(message)
+        return holds
+
+    def after(self, checked: Tensor | bool) -> contextlib.AbstractContextManager:
+        """Inside, nothing runs until the checks behind `checked` have."""
+        return contextlib.nullcontext()
+
+    def warn_if_unchecked(self, probs: Tensor, message: str) -> None:
+        """Gives `message` in advance, where `check` cannot, unless `probs` is plainly a softmax."""
+
+    def replica_count(self) -> int:
+        """How many replicas make this call together, each with a part of the batch."""
+        return 1
+
+    def from_every_replica(self, value: Tensor) -> Tensor:
+        """Stacks the replicas' values. Only this replica's has a gradient, so backward is local."""
+        return value[None]
