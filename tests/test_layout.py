@@ -2,7 +2,10 @@
 
 import ast
 import graphlib
+import tomllib
 from pathlib import Path
+
+from packaging.requirements import Requirement
 
 import tf_debleu
 
@@ -95,6 +98,15 @@ def test_each_script_and_test_has_a_target_that_depends_on_its_library():
         if not any(file in srcs and OWNERS.get(file) in deps for srcs, deps in targets.values())
     ]
     assert not problems, "\n".join(problems)
+
+
+def test_the_lock_pins_each_dependency_within_its_range():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    ranges = {r.name: r.specifier for r in map(Requirement, project["dependencies"])}
+    lines = (ROOT / "requirements.txt").read_text().splitlines()
+    pins = dict(line.split("==") for line in lines if not line.startswith("#"))
+    assert pins.keys() == ranges.keys()
+    assert [name for name, version in pins.items() if version not in ranges[name]] == []
 
 
 def test_layers_have_no_cycle():
