@@ -104,6 +104,7 @@ def test_three_texts_on_a_reference_files_line_are_refused(write, refusal):
 
 
 def test_a_rewrite_that_never_varies_is_no_label(write):
-    lines = [f"{source}\tthe same" for source in TRAIN["de"]]
-    folder = write(TRAIN_FILES | {"test.de": TRAIN["de"], "reference0.en": lines})
+    sources = [f"neu {n}" for n in range(20)]
+    lines = [f"{source}\tthe same" for source in sources]
+    folder = write(TRAIN_FILES | {"test.de": sources, "reference0.en": lines})
     assert load_parallel(folder, "de", "en").segments["test"].references == [["the same"]] * 20
