@@ -7,7 +7,7 @@ from tf_debleu.api.stored_run import Scored
 from tf_debleu.corpora.files import Notify, Reader, align
 from tf_debleu.corpora.references import group_by_source, read_references
 from tf_debleu.errors import InputError
-from tf_debleu.metrics.scores import Scorer, bleu_tokenizer
+from tf_debleu.metrics.scores import Scorer, script_tokenizer
 
 
 def score_files(
@@ -32,8 +32,7 @@ def score_files(
     if not any(map(any, pools)):
         raise InputError(f"{references[0]} has no text. Give a reference on each line.")
     # As sacrebleu's command would: the outputs may not be tokenised as the references are.
-    is_chinese = bleu_tokenizer([pool[0] for pool in pools]) == "zh"
-    scorer = Scorer(bleu_tokenize or ("zh" if is_chinese else "13a"))
+    scorer = Scorer(bleu_tokenize or script_tokenizer([pool[0] for pool in pools]))
     if not sources:
         return Scored("outputs", scorer.translation(lines, pools), scorer.signatures)
     segments = group_by_source(columns[sources], pools)

@@ -39,7 +39,7 @@ def define_flags() -> None:
         "bleu_tokenize",
         None,
         BLEU_TOKENIZERS,
-        "sacrebleu's tokenizer. Default: the run's; for files 13a, or zh for Chinese.",
+        "sacrebleu's tokenizer. Default: the run's; for files, chosen by their script.",
     )
     flags.DEFINE_bool("json", False, "Print one JSON object in place of the table.")
 

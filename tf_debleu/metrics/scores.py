@@ -1,26 +1,56 @@
 """Reported scores of text. All come from sacrebleu."""
 
 import itertools
-import re
 import statistics
 from collections.abc import Sequence
 from typing import Any
 
+import regex
 import sacrebleu
 
 References = Sequence[Sequence[str]]
 
-_HAN = re.compile(r"[\u4e00-\u9fff]")
+# Scripts that put no space between words. sacrebleu parts only the first of them by itself.
+_HAN = regex.compile(r"[\u4e00-\u9fff]")
+_UNSPACED = regex.compile(
+    r"[\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
+)
+
+
+def script_tokenizer(lines: Sequence[str]) -> str:
+    """sacrebleu's tokenizer for text in this script."""
+    sample = _sample(lines)
+    unspaced = sum(bool(_UNSPACED.search(line)) for line in sample)
+    chinese = sum(bool(_HAN.search(line) and not _UNSPACED.search(line)) for line in sample)
+    if unspaced + chinese <= len(sample) / 2:
+        return "13a"
+    return "zh" if chinese > unspaced else "char"
 
 
 def bleu_tokenizer(lines: Sequence[str]) -> str:
-    """sacrebleu's tokenizer for such text: none if it is tokenised already."""
-    sample = lines[:: max(1, len(lines) // 2000)]
-    if sum(bool(_HAN.search(line)) for line in sample) > len(sample) / 2:
-        return "zh"
-    spaced = sum(bool(re.search(r" [.!?]$", line)) for line in sample)
-    attached = sum(bool(re.search(r"\w[.!?]$", line)) for line in sample)
-    return "none" if spaced > attached else "13a"
+    """`script_tokenizer`, or none if the text is tokenised already."""
+    by_script, sample = script_tokenizer(lines), _sample(lines)
+    spaced, attached, stops = (
+        sum(bool(regex.search(ending, line)) for line in sample)
+        for ending in (r" [.!?]$", r"\w[.!?]$", r" \.$")
+    )
+    # French has a space before "?" and "!", so only full stops can show it.
+    is_tokenised = spaced > attached and stops > len(sample) / 10
+    return "none" if is_tokenised and by_script == "13a" else by_script
+
+
+def bleu_options(tokenize: str, references: References) -> dict[str, Any]:
+    """If each line has a reference of under four tokens, only the orders that occur count.
+
+    A perfect output would otherwise score 0.
+    """
+    split = sacrebleu.BLEU(tokenize=tokenize).tokenizer
+    short = all(any(len(split(text).split()) < 4 for text in texts) for texts in references)
+    return {"tokenize": tokenize, "force": True, "effective_order": short}
+
+
+def _sample(lines: Sequence[str]) -> Sequence[str]:
+    return lines[:: max(1, len(lines) // 2000)]
 
 
 class Scorer:
@@ -30,11 +60,11 @@ class Scorer:
     """
 
     def __init__(self, tokenize: str) -> None:
-        self._tokenize = tokenize
+        self.tokenize = tokenize
         self.signatures: dict[str, str] = {}
 
     def bleu(self, name: str, outputs: Sequence[str], references: References) -> dict[str, float]:
-        metric = sacrebleu.BLEU(tokenize=self._tokenize, force=True)
+        metric = sacrebleu.BLEU(**bleu_options(self.tokenize, references))
         return self._score(metric, name, outputs, references)
 
     def translation(self, outputs: Sequence[str], references: References) -> dict[str, float]:
