@@ -36,9 +36,17 @@ def test_text_with_labels_equals_a_file_per_style(write, tmp_path):
 
 
 def test_blank_training_lines_are_counted_and_spacing_is_made_plain(write, capsys):
-    corpus = load_labelled(write(FILES | HELD_OUT | {"train.bad": "a\tb\r\n\n \n c\rd\xa0e \n\n"}))
+    corpus = load_labelled(write(FILES | HELD_OUT | {"train.bad": "a\tb\r\n\n \n c\rd\xa0 e \n\n"}))
     assert corpus.train["bad"] == ["a b", "c d e"]
     assert "Dropped 2 blank train lines" in capsys.readouterr().out
+
+
+def test_a_lone_no_break_space_stays_and_leaves_the_hash_as_it_was(write):
+    line = "10\u202f000\xa0€"
+    kept, plain = (
+        load_labelled(write(FILES | HELD_OUT | {"train.bad": text})) for text in (line, "10 000 €")
+    )
+    assert kept.train["bad"] == [line] and kept.hashes == plain.hashes
 
 
 def test_cut_splits_are_repeatable_and_share_nothing_with_train(write, capsys):

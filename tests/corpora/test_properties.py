@@ -4,6 +4,7 @@ import bz2
 import csv
 import gzip
 import io
+import itertools
 import json
 import lzma
 import random
@@ -89,6 +90,12 @@ def random_rows(rng):
     return [(sentence(rng, "\n"), sentence(rng, "\n")) for _ in range(rng.randrange(3, 12))]
 
 
+def tidy(text):
+    runs = ("".join(run) for _, run in itertools.groupby(text.strip(), str.isspace))
+    spaced = "".join(" " if run.isspace() and run != "\xa0" else run for run in runs)
+    return unicodedata.normalize("NFC", spaced)
+
+
 @pytest.mark.parametrize("writer", WRITERS)
 def test_every_pair_of_a_table_comes_back_whole(writer, write):
     for seed in range(60):
@@ -100,10 +107,7 @@ def test_every_pair_of_a_table_comes_back_whole(writer, write):
             *zip(*corpus.dev, strict=True),
             *zip(*corpus.test, strict=True),
         ]
-        tidy = [
-            tuple(unicodedata.normalize("NFC", " ".join(t.split())) for t in row) for row in rows
-        ]
-        assert sorted(found) == sorted(tidy), seed
+        assert sorted(found) == sorted(tuple(map(tidy, row)) for row in rows), seed
 
 
 def test_a_bad_byte_changes_no_other_line(tmp_path):

@@ -23,6 +23,8 @@ Notify = Callable[[str], None]
 File = Path | zipfile.Path
 
 MAX_LINE_LENGTH = 100_000
+NO_BREAK_SPACES = "\u00a0\u202f"
+_GAP = re.compile(rf"\s{{2,}}|[^\S {NO_BREAK_SPACES}]")
 _BUFFER_BYTES = 1 << 20
 _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip, rb"BZh\d(1AY|\x17)": bz2, b"\xfd7zXZ": lzma}
 PARQUET = rb"PAR1[\x10-\x1f]"
@@ -50,11 +52,15 @@ def read_lines(path: Path | None, encoding: str | None = None) -> list[str]:
 
 
 def clean(text: str) -> str:
-    """Composes accents, and leaves single spaces between words and none around them."""
+    """Composes accents, and leaves single spaces between words and none around them.
+
+    A lone no-break space stays, since French and many others spell with it.
+    """
     text = text.strip()
     # Most lines need no splitting, which is slow. Of all white space, only " " is printable.
     if "  " in text or not text.isprintable():
-        text = " ".join(text.split())
+        spelled = any(space in text for space in NO_BREAK_SPACES)
+        text = _GAP.sub(" ", text) if spelled else " ".join(text.split())
     return unicodedata.normalize("NFC", text)
 
 

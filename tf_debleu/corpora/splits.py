@@ -5,7 +5,7 @@ import itertools
 import random
 from collections.abc import Collection, Container, Hashable, Iterable, Mapping, Sequence
 
-from tf_debleu.corpora.files import Notify
+from tf_debleu.corpora.files import NO_BREAK_SPACES, Notify
 from tf_debleu.errors import InputError
 
 SPLITS = ("train", "dev", "test")
@@ -59,5 +59,9 @@ def content_hash(columns: Iterable[Sequence[str]]) -> str:
         digest.update(f"{len(column)}\n".encode())
         lines = iter(column)
         while chunk := list(itertools.islice(lines, 1000)):
-            digest.update("\n".join([*chunk, ""]).encode())
+            text = "\n".join([*chunk, ""])
+            # Stored runs hashed these as plain spaces, and must still know their data.
+            for space in NO_BREAK_SPACES:
+                text = text.replace(space, " ")
+            digest.update(text.encode())
     return digest.hexdigest()
