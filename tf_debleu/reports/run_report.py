@@ -17,7 +17,8 @@ def score_table(run: RunFolder) -> str:
     """The scores of the kept weights, and the sacrebleu signatures that say how they were made."""
     results = run.results()
     notes = [] if "test" in results else [_DEV_ONLY]
-    notes += scores.copying_warnings(results.get("test") or results["dev"])
+    shown = results.get("test") or results["dev"]
+    notes += scores.copying_warnings(shown) + scores.judge_notes(shown)
     notes += _diagnoses(run)
     return scores.with_notes(_scores(results), notes, results.get("signatures", {}))
 
@@ -27,6 +28,7 @@ def write_report(run: RunFolder) -> None:
     config, results = run.config(), run.results()
     samples = read_json(run.samples_file) if run.samples_file.exists() else {}
     split = "test" if "test" in results else "dev"
+    notes = scores.judge_notes(results[split]) + ([] if split == "test" else [_DEV_ONLY])
     write_page(
         run.report_file,
         "report.html",
@@ -37,7 +39,7 @@ def write_report(run: RunFolder) -> None:
         score_names=score_names([scores.own_scores(results[split])]),
         scores=_scores(results),
         warnings=scores.copying_warnings(results[split]) + _diagnoses(run),
-        note="" if split == "test" else _DEV_ONLY,
+        note=" ".join(notes),
         phases=_phases(results["phases"]),
         charts=_curves(run.metrics(), results),
         samples={title: samples[key] for key, title in _SAMPLES.items() if samples.get(key)},

@@ -11,13 +11,16 @@ UNTOUCHED = "untouched model"
 _BASELINES = {"untouched_": UNTOUCHED, "copy_": "copying the source"}
 # The scores against people's texts. A model that does not beat copying on them has a problem.
 _AGAINST_PEOPLE = ("bleu", "ref_bleu")
+# Under this prefix, the share of a style's real sentences that the judge knows for what they are.
+_RECALL = "recall_"
+_FAIR_RECALL = 80
 _WITHOUT_SOURCES = (
     "Add --sources for a row that copies the source, and to pool a repeated source's references."
 )
 
 
 def own_scores(scores: Scores) -> dict[str, float]:
-    return {n: value for n, value in scores.items() if not n.startswith(tuple(_BASELINES))}
+    return {n: value for n, value in scores.items() if not n.startswith((*_BASELINES, _RECALL))}
 
 
 def baselines(scores: Scores) -> dict[str, dict[str, float]]:
@@ -48,6 +51,15 @@ def copying_warnings(scores: Scores) -> list[str]:
     ]
 
 
+def judge_notes(scores: Scores) -> list[str]:
+    shares = {n.removeprefix(_RECALL): v for n, v in scores.items() if n.startswith(_RECALL)}
+    if not shares:
+        return []
+    listed = ", ".join(f"{style} {share:.0f}%" for style, share in shares.items())
+    doubt = " So accuracy says little." if min(shares.values()) < _FAIR_RECALL else ""
+    return [f"The judge's recall of real sentences: {listed}.{doubt}"]
+
+
 def with_notes(table: Table, notes: list[str], signatures: Mapping[str, Any]) -> str:
     """For the terminal. sacrebleu's signatures say how the scores were made."""
     lines = [f"{score_title(name)}: {text}" for name, text in signatures.items()]
@@ -57,4 +69,4 @@ def with_notes(table: Table, notes: list[str], signatures: Mapping[str, Any]) ->
 def evaluation_table(name: str, scores: Scores, signatures: Mapping[str, Any]) -> str:
     hint = [] if baselines(scores) else [_WITHOUT_SOURCES]
     table = scores_table("scored", {name: scores})
-    return with_notes(table, copying_warnings(scores) + hint, signatures)
+    return with_notes(table, copying_warnings(scores) + judge_notes(scores) + hint, signatures)

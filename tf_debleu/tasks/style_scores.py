@@ -83,7 +83,7 @@ class StyleScorer:
     def final(
         self, model: Any, transfers: Sequence[Transfer], human: References
     ) -> dict[str, float]:
-        """Adds the score against people's rewrites, and all the scores of copying the source."""
+        """Adds the score against people's rewrites, those of copying, and the judge's recall."""
         copies = [t._replace(outputs=t.sources) for t in transfers]
         scores, copying = (
             self.quick(model, texts) | self._against_people(texts, human)
@@ -91,7 +91,16 @@ class StyleScorer:
         )
         if "perplexity" in copying:
             scores["source_perplexity"] = copying["perplexity"]
-        return scores | prefixed("copy", copying)
+        return scores | prefixed("copy", copying) | self._recall(model, transfers)
+
+    def _recall(self, model: Any, transfers: Sequence[Transfer]) -> dict[str, float]:
+        """The share of each style's real sentences that the judge finds to be of that style."""
+        shares = {}
+        for style, lines in {t.from_style: t.sources for t in transfers}.items():
+            if lines := list(filter(None, lines)):
+                found = _judge(model, model.source.encode(tf.constant(lines)))
+                shares[style] = 100 * float(np.mean(found == self._config.styles.index(style)))
+        return prefixed("recall", shares)
 
     def _against_people(self, transfers: Sequence[Transfer], human: References) -> dict[str, float]:
         rewritten = [t for t in transfers if human.get(t.from_style)]
