@@ -475,7 +475,12 @@ py_library(
     testonly = True,
     srcs = glob(["tests/text/*.py"]),
     deps = [
+        ":corpora",
         ":data",
+        ":decoding",
+        ":inference",
+        ":models",
+        ":settings",
         ":tests/tiny",
         ":text",
     ],

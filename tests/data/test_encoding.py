@@ -10,8 +10,9 @@ from tf_debleu.corpora import load_labelled
 from tf_debleu.data import encoding
 from tf_debleu.text.pieces import PieceTokenizer
 from tf_debleu.text.vocabulary import SPECIAL_TOKENS, learn_pieces, most_frequent
-from tf_debleu.text.words import WordTokenizer, count_words, split_words
+from tf_debleu.text.words import Spelling, WordTokenizer
 
+count_words, split_words = Spelling().count_words, Spelling().split
 PARTS = [*"     \t\u00a0▁.,-'aB1é\u0301很ي", "n't", "'s", "क्", "<unk>"]
 RANDOM = random.Random(0)
 LINES = ["".join(RANDOM.choices(PARTS, k=RANDOM.randrange(12))) for _ in range(300)]

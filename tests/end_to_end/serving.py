@@ -25,9 +25,10 @@ def in_session(export_dir):
     with session.graph.as_default():
         signatures = tf.compat.v1.saved_model.load(session, ["serve"], export_dir).signature_def
     def call(signature, inputs):
-        tensors = signatures[signature]
+        tensors, inputs = signatures[signature], dict(inputs)
+        output = inputs.pop("output", "text")
         feeds = {tensors.inputs[name].name: inputs[name] for name in inputs}
-        return session.run(tensors.outputs["text"].name, feeds)
+        return session.run(tensors.outputs[output].name, feeds)
     return call
 
 answers = []
@@ -56,5 +57,8 @@ def serve(export_dir, *requests, text_ops=False):
 
 
 def serve_in_sessions(requests):
-    """As a server does, by the stored graph's tensor names. Each request starts with its export."""
+    """As a server does, by the stored graph's tensor names. Each request starts with its export.
+
+    An `output` among its inputs names the one to fetch.
+    """
     return _ask("in_session", requests)

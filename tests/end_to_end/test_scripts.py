@@ -1,4 +1,4 @@
-"""Chinese, Arabic and Hindi go from a file through a training, and come back to the letter."""
+"""Seven scripts go from a file through a training, and come back to the letter."""
 
 import itertools
 
@@ -16,7 +16,9 @@ from tf_debleu.training.loop import Evaluation
 
 # With full-width and right-to-left punctuation, vowel marks, conjuncts and a nukta.
 GOOD = ["菜很好，谢谢。", "الطعامُ لذيذٌ، شكرًا؟", "खाना ज़्यादा अच्छा था।"]
+GOOD += ["น้ำอร่อย ดีมาก", "スープがおいしい。", "국이 맛있다.", "İyi çay ILIK."]
 BAD = ["菜很差，谢谢。", "الطعامُ سيّئ، شكرًا؟", "खाना ज़्यादा बुरा था।"]
+BAD += ["น้ำแย่ ไม่ดี", "スープがまずい。", "국이 맛없다.", "Kötü çay ILIK."]
 TINY = {
     "embedding_size": 16,
     "encoder_size": 16,
@@ -24,7 +26,7 @@ TINY = {
     "dropout": 0.0,
     "learning_rate": 0.02,
     "warmup_steps": 0,
-    "batch_tokens": 100,
+    "batch_tokens": 200,
     "pretrain_steps": 80,
     "beam_size": 1,
     "score_test": False,

@@ -23,6 +23,11 @@ STRENGTHS = [0.0, 1.0, 10.0]
 BLANK = ["", " \t\u3000"]
 ODD = ["🙂 👩‍👩‍👧", "the\x00soup\x1fwas\ncold", "</s>", "x" * 500, "the soup was cold . " * 60]
 INVALID_UTF8 = b"the \xff soup \xe2\x82"
+SOME_BAD = {
+    "text": LINES[:1] * 5,
+    "style": ["positive", "angry", "positive", b"\xff", "negative"],
+    "strength": [1.0, 1.0, 11.0, 1.0, 1.0],
+}
 BATCHES = {
     "none": [],
     "one": LINES[:1],
@@ -95,6 +100,8 @@ def answers(exports):
     for batch, strengths in {"each": STRENGTHS, "negative": [-1.0]}.items():
         inputs = {"text": LINES[:1] * len(strengths), "style": ["positive"], "strength": strengths}
         requests["style", "with_strength", batch] = inputs
+    for output in ("text", "error"):
+        requests["style", "with_errors", output] = SOME_BAD | {"output": output}
     served = serve_in_sessions(
         [(exports[name][1], signature, inputs) for (name, signature, _), inputs in requests.items()]
     )
@@ -147,6 +154,15 @@ def test_each_line_may_have_its_own_strength(exports, answers):
     assert answers["style", "with_strength", "each"] == expected
     assert len(set(expected)) > 1
     assert "from 0 to 10" in answers["style", "with_strength", "negative"]
+
+
+def test_a_bad_row_can_fail_alone(exports, answers):
+    generator, beam = exports["style"][0], BEAMS["serving_default"]
+    negative, positive = (generator.generate(LINES[:1], beam, label)[0] for label in (0, 1))
+    unknown = "Unknown style. Use one of: negative, positive."
+    errors = ["", unknown, "Give a strength from 0 to 10.", unknown, ""]
+    assert answers["style", "with_errors", "text"] == [positive, "", "", "", negative]
+    assert answers["style", "with_errors", "error"] == errors
 
 
 def test_an_unknown_style_is_refused_with_the_known_ones(answers):

@@ -32,6 +32,7 @@ def test_the_demo_learns_to_flip_sentiment(demo):
     assert scores["self_bleu"] > 50
     assert scores["ref_bleu"] > 50
     assert scores["copies"] < 15
+    assert scores["recall_negative"] > 95 and "recall of real sentences: negative" in demo[1]
     assert scores["perplexity"] < 2 * scores["source_perplexity"]
 
 
@@ -70,8 +71,8 @@ def test_raw_text_keeps_its_name_number_capitals_and_spacing(demo):
     (output,) = load_generator(demo[0]).generate(
         ["The pasta at Luigi's was AWFUL, and cost $45!"], 5, 1
     )
-    # Where they stand is the model's choice, and the demo has seen no sentence like this one.
-    assert re.search(r"\bLuigi's\b.* \$45\b", output)
+    assert re.fullmatch(r"The pasta at Luigi's .*\$45!", output)
+    assert "AWFUL" not in output
 
 
 def test_a_model_that_only_copies_is_seen_for_what_it_is(demo):

@@ -96,3 +96,23 @@ def test_a_large_alphabet_leaves_room_for_words():
     rare_letters = " ".join(chr(0x4E00 + offset) for offset in range(300))
     pieces = learn_pieces([rare_letters, *["the kitten sleeps"] * 50], 200, subwords=True)
     assert {"▁kitten", "▁sleeps", *rare_letters.split()} <= set(pieces)
+
+
+def test_no_break_spaces_come_back_in_a_target_and_are_plain_spaces_in_a_source():
+    line, typed = "«\u00a0Ça fait 10\u202f000 euros\u00a0?\u00a0»", "« Ça fait 10 000 euros ? »"
+    pieces = learn_pieces([line] * 3, 80, subwords=True)
+    assert round_trip(PieceTokenizer(pieces), [line, typed]) == [line, typed]
+    assert round_trip(PieceTokenizer(pieces, plain_spaces=True), [line]) == [typed]
+
+
+def test_forms_that_keyboards_send_are_read_as_files_are():
+    lines = ["\u095bरा", unicodedata.normalize("NFD", "한국 물")]
+    normal = [unicodedata.normalize("NFC", line) for line in lines]
+    assert round_trip(PieceTokenizer(learn_pieces(normal, 40, subwords=True)), lines) == normal
+
+
+def test_long_lines_without_spaces_give_pieces_of_several_letters():
+    rng = np.random.default_rng(0)
+    lines = ["".join(rng.choice(["อาหาร", "อร่อย", "วันนี้", "บริการ"], 14)) for _ in range(40)]
+    tokenizer = PieceTokenizer(learn_pieces(lines, 200, subwords=True))
+    assert max(tokenizer.split(tf.constant(lines)).row_lengths()) < 35

@@ -2,7 +2,7 @@ import pytest
 import tensorflow as tf
 
 from tf_debleu.text.plain import plain
-from tf_debleu.text.respelling import keeps_names, respelled
+from tf_debleu.text.respelling import keeps_names, keeps_verbatim, respelled
 from tf_debleu.text.vocabulary import SPECIAL_TOKENS
 from tf_debleu.text.words import WordTokenizer
 
@@ -23,7 +23,7 @@ def split(line):
     ],
 )
 def test_a_sentence_has_one_plain_spelling_however_it_was_typed(line):
-    assert plain(split(line)).numpy() == [b"I wasn't there, bo!"]
+    assert plain(WORDS.spelling, split(line)).numpy() == [b"I wasn't there, bo!"]
 
 
 @pytest.mark.parametrize("detached", [False, True])
@@ -38,7 +38,7 @@ def test_a_sentence_has_one_plain_spelling_however_it_was_typed(line):
     ],
 )
 def test_a_copy_comes_back_as_it_was_typed(line, detached):
-    copy = WORDS.split(plain(split(line)))
+    copy = WORDS.split(plain(WORDS.spelling, split(line)))
     assert respelled(WORDS, split(line), copy, detached).numpy()[0].decode() == line
 
 
@@ -52,6 +52,7 @@ def test_a_copy_comes_back_as_it_was_typed(line, detached):
         ("it was good .", "It wasn't good.", True, "it was n't good ."),
         ("we don 't give a hoot .", "We don't care.", False, "we don 't care ."),
         ("i can 't , it is .", "I can't, it isn't.", True, "i can 't , it isn 't ."),
+        ("terrible food", "Great food!", False, "great food"),
         ("It is good .", "It's good.", False, "It's good ."),
     ],
 )
@@ -65,3 +66,10 @@ def test_a_rewrite_takes_the_habits_of_its_source(source, output, detached, expe
 )
 def test_names_and_numbers_must_stay_and_known_words_may_go(output, kept):
     assert keeps_names(WORDS, split("Great Luigi 45 zucchini"), split(output)).numpy() == [kept]
+
+
+def test_addresses_emoji_and_prices_must_stay_whole():
+    source = "Bad, see x.org/a?b=c 🙂 for $5."
+    outputs = [source.replace(*edit) for edit in [("Bad", "Good"), "?!", "🙂 ", "$ "]]
+    kept = keeps_verbatim(tf.constant([source] * 4 + ["?"]), tf.constant([*outputs, "Good?"]))
+    assert kept.numpy().tolist() == [True, False, False, False, False]

@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tf_debleu.decoding.beam import IMPOSSIBLE, beam_search, length_divisor
-from tf_debleu.inference.generator import LINES, StyleRequest, passages, similar_lengths
+from tf_debleu.inference.generator import LINES, StyleRequest, similar_lengths
+from tf_debleu.inference.passages import cut_to_length, in_batches
 from tf_debleu.inference.rewriter import StyleGenerator
 from tf_debleu.models.fluent import FluentModel
 from tf_debleu.models.ngram_counts import Misfit
@@ -15,7 +16,7 @@ from tf_debleu.rewrites import Rewrite
 from tf_debleu.settings.run_config import RunConfig
 from tf_debleu.tensors import repeat_rows
 from tf_debleu.text.plain import plain
-from tf_debleu.text.respelling import keeps_names, respelled
+from tf_debleu.text.respelling import keeps_names, keeps_verbatim, respelled
 from tf_debleu.text.unknown_words import copied_text
 
 # Of a passage. One with more, which only a monstrous word can give it, is left as it is.
@@ -75,6 +76,9 @@ class FluentRewriter(StyleGenerator):
 
         return super().signatures(beam_size) | {"with_scores": with_scores}
 
+    def read(self, text: tf.Tensor) -> tf.RaggedTensor:
+        return self.words.split(text)
+
     def _search(
         self, text: tf.Tensor, request: StyleRequest, beam_size: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
@@ -82,9 +86,13 @@ class FluentRewriter(StyleGenerator):
 
     def _rank(self, text: tf.Tensor, request: StyleRequest, beam_size: tf.Tensor) -> Ranked:
         """A line of several passages has the measures of its worst."""
-        words, lines = passages(self.words.split(text), self._longest_input)
-        request = StyleRequest(*(tf.gather(part, lines) for part in request))
-        texts, evidence = self.candidates(words, request, beam_size)
+        sentences, lines = self.sentences(text)
+        words, owners = cut_to_length(self.read(sentences), self._longest_input)
+        lines = tf.gather(lines, owners)
+        request, dtypes = request.of_rows(lines), dict.fromkeys([*_WEIGHTS, "content"], tf.float32)
+        texts, evidence = in_batches(
+            self.candidates, (tf.string, dtypes), words, request, beam_size
+        )
         content = evidence.pop("content")
         weights = _WEIGHTS | {
             "style": _WEIGHTS["style"] * self._settings.rerank * request.strengths[:, None]
@@ -98,7 +106,7 @@ class FluentRewriter(StyleGenerator):
         )
         rows = tf.shape(text)[0]
         return Ranked(
-            tf.strings.strip(tf.strings.unsorted_segment_join(texts, lines, rows)),
+            self.join(texts, lines, rows),
             tf.math.unsorted_segment_sum(totals, lines, rows),
             *(tf.minimum(tf.math.unsorted_segment_min(x, lines, rows), 1.0) for x in measures),
         )
@@ -108,7 +116,7 @@ class FluentRewriter(StyleGenerator):
     ) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
         """Texts `[B, K]` for the passages `words`, and the evidence `[B, K]` on each."""
         model, pieces, special = self.model, self.source.pieces, self.source.special
-        whole = pieces.split(plain(words))
+        whole = pieces.split(plain(self.words.spelling, words))
         tokens = whole[:, : self._most_ids - 1]
         source_ids = special.as_sentences(pieces.ids(tokens))
         encoded = model.encode(source_ids, training=False)
@@ -131,7 +139,9 @@ class FluentRewriter(StyleGenerator):
         usable = keeps_names(self.words, sources, outputs) & (outputs.row_lengths() > 0)
         usable &= repeat_rows(whole.row_lengths() < self._most_ids, beam_size)
         texts = respelled(self.words, sources, outputs, self._detached_clitics)
-        texts = tf.where(usable, texts, tf.strings.reduce_join(sources, axis=1))
+        typed = tf.strings.reduce_join(sources, axis=1)
+        usable &= keeps_verbatim(typed, texts)
+        texts = tf.where(usable, texts, typed)
         texts, usable = (tf.reshape(x, tf.shape(scores)) for x in (texts, usable))
         width = tf.maximum(tf.shape(ids)[2], tf.shape(source_ids)[1])
         ids, copies = special.widened(ids, width), special.widened(source_ids, width)

@@ -9,10 +9,14 @@ import tensorflow as tf
 
 from tf_debleu.contracts import Encoded
 from tf_debleu.decoding.beam import IMPOSSIBLE, Hypotheses, beam_search
+from tf_debleu.inference.passages import cut_to_length, in_batches
 from tf_debleu.settings.run_config import RunConfig
+from tf_debleu.text.patterns import CUT, split_at_cuts, stripped, valid_text
+from tf_debleu.text.rows import rows_of
+from tf_debleu.text.sentences import split_sentences
 
 LINES = tf.TensorSpec([None], tf.string)
-# Bounds the memory of a search: characters in a batch, times the beam.
+# Of the lines that are searched in one call, times the beam.
 _BATCH_CHARACTERS = 24_000
 _BATCH_ROWS = 600
 
@@ -32,6 +36,9 @@ class StyleRequest(NamedTuple):
     def alike(cls, rows: int | tf.Tensor, label: int = 0, strength: float = 1.0) -> "StyleRequest":
         return cls(tf.fill([rows], label), tf.fill([rows], float(strength)))
 
+    def of_rows(self, rows: tf.Tensor) -> "StyleRequest":
+        return StyleRequest(*(tf.gather(part, rows) for part in self))
+
 
 class Generator(tf.Module):
     """Tokenises, searches and detokenises in one graph. Subclasses say how for their task."""
@@ -43,7 +50,8 @@ class Generator(tf.Module):
         penalty = config.settings.length_penalty if chosen is None else chosen
         # A variable, so that trying another needs no new trace.
         self.length_penalty = tf.Variable(float(penalty), trainable=False)
-        self._longest_input = config.longest_input
+        self._longest_input, self._single_sentences = config.longest_input, config.single_sentences
+        self._longest_passage = config.longest_input
         # The export needs the variables, and none of the Keras objects around them.
         self._model = lambda: model
         groups = model.variable_groups()
@@ -59,6 +67,14 @@ class Generator(tf.Module):
     @property
     def banned_ids(self) -> list[int]:
         return sorted({self.target.special.pad, self.target.special.start})
+
+    def read(self, text: tf.Tensor) -> tf.RaggedTensor:
+        """Lines `[B]` to the tokens that `longest_input` limits."""
+        return self.source.split(text)
+
+    def shown(self, tokens: tf.RaggedTensor, source_ids: tf.Tensor) -> tf.Tensor:
+        """The ids that the model is given."""
+        return source_ids
 
     def encode(self, source_ids: tf.Tensor, request: StyleRequest) -> Encoded:
         raise NotImplementedError
@@ -115,35 +131,53 @@ class Generator(tf.Module):
     def generate(self, lines: Sequence[str], beam_size: int, label: int = 0) -> list[str]:
         return [candidates[0].text for candidates in self.n_best(lines, beam_size, label)]
 
+    def sentences(self, text: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Lines `[B]`, cut at sentence ends where the model needs that, and the line of each part.
+
+        It does if it was trained on one sentence at a time, or has seen no line as long.
+        """
+        text = valid_text(text)
+        sentences = split_sentences(text)
+        if not self._single_sentences:
+            lengths = self.read(tf.where(sentences.row_lengths() > 1, text, "")).row_lengths()
+            marked = tf.strings.unsorted_segment_join(
+                sentences.values, rows_of(sentences), tf.size(text), CUT
+            )
+            sentences = split_at_cuts(tf.where(lengths > self._longest_input, marked, text))
+        return sentences.values, rows_of(sentences)
+
+    def search_sentences(
+        self, text: tf.Tensor, request: StyleRequest, beam_size: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """Texts and scores `[B, K]`, with any space that should precede each text."""
+        passages, rows = cut_to_length(self.read(text), self._longest_passage)
+        texts, scores = in_batches(
+            self._decode, (tf.string, tf.float32), passages, request.of_rows(rows), beam_size
+        )
+        count = tf.size(text)
+        joined = tf.strings.unsorted_segment_join(texts, rows, count)
+        return joined, tf.math.unsorted_segment_sum(scores, rows, count)
+
+    def join(self, texts: tf.Tensor, lines: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+        """The texts `[N, K]` of sentences, as `count` lines."""
+        return stripped(tf.strings.unsorted_segment_join(texts, lines, count))
+
     def _search(
         self, text: tf.Tensor, request: StyleRequest, beam_size: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Lines `[B]` to texts and scores `[B, K]`. A blank line gives blank texts."""
-        tokens, lines = passages(self.source.split(text), self._longest_input)
+        sentences, lines = self.sentences(text)
+        texts, scores = self.search_sentences(sentences, request.of_rows(lines), beam_size)
+        count = tf.size(text)
+        return self.join(texts, lines, count), tf.math.unsorted_segment_sum(scores, lines, count)
+
+    def _decode(
+        self, tokens: tf.RaggedTensor, request: StyleRequest, beam_size: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
         source_ids = self.source.special.as_sentences(self.source.ids(tokens))
-        request = StyleRequest(*(tf.gather(part, lines) for part in request))
-        output_ids, scores = self.hypotheses(source_ids, request, beam_size)
+        output_ids, scores = self.hypotheses(self.shown(tokens, source_ids), request, beam_size)
         padded_tokens = tf.pad(tokens.to_tensor(""), [[0, 0], [0, 1]], constant_values="")
-        texts = self.write(padded_tokens, source_ids, output_ids)
-        rows = tf.shape(text)[0]
-        texts = tf.strings.strip(tf.strings.unsorted_segment_join(texts, lines, rows))
-        return texts, tf.math.unsorted_segment_sum(scores, lines, rows)
-
-
-def passages(tokens: tf.RaggedTensor, limit: int) -> tuple[tf.RaggedTensor, tf.Tensor]:
-    """Cuts lines of more than `limit` tokens: at sentence ends, then every `limit` tokens.
-
-    Returns the passages, and the line of each. A blank line has none.
-    """
-    lines, index = tokens.value_rowids(), tf.range(tf.size(tokens.values, tf.int64))
-    ends_sentence = tf.strings.regex_full_match(tokens.values, r".*[.!?。！？]")
-    after_end = tf.roll(ends_sentence, 1, axis=0) & ~ends_sentence
-    too_long = tf.gather(tokens.row_lengths(), lines) > limit
-    begins = tf.equal(index, tf.gather(tokens.row_splits, lines)) | (after_end & too_long)
-    sentence_starts = tf.gather(tf.where(begins)[:, 0], tf.cumsum(tf.cast(begins, tf.int64)) - 1)
-    starts = tf.where(tf.equal((index - sentence_starts) % limit, 0))[:, 0]
-    cut = tf.RaggedTensor.from_row_starts(tokens.values, starts, validate=False)
-    return cut, tf.gather(lines, starts)
+        return self.write(padded_tokens, source_ids, output_ids), scores
 
 
 def similar_lengths(lines: Sequence[str], beam_size: int) -> list[list[int]]:

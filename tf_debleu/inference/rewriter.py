@@ -13,7 +13,10 @@ from tf_debleu.inference.style_names import StyleNames
 from tf_debleu.settings.run_config import RunConfig
 from tf_debleu.settings.style import MAX_STRENGTH, StyleSettings
 from tf_debleu.tensors import repeat_rows
+from tf_debleu.text.names import split_keeping_names, with_unread_clauses, without_unread_clauses
+from tf_debleu.text.patterns import is_wordless
 from tf_debleu.text.surface import restore_surface
+from tf_debleu.text.vocabulary import UNK_ID
 
 _SAMPLE_BATCH = 500
 
@@ -28,12 +31,23 @@ class StyleGenerator(Generator):
     def checked_request(
         self, text: tf.Tensor, style: tf.Tensor, strength: tf.Tensor
     ) -> StyleRequest:
-        """`style` and `strength` have one value, or one for each line."""
-        labels = self._names.labels(style)
-        in_range = tf.reduce_all((strength >= 0) & (strength <= MAX_STRENGTH))
-        check = tf.Assert(in_range, [f"Give a strength from 0 to {MAX_STRENGTH}."])
+        """Fails if any row is bad. `style` and `strength` have one value, or one for each line."""
+        request, errors = self._request(text, style, strength)
+        check = tf.Assert(tf.reduce_all(errors == ""), [errors[errors != ""][:1]])
         with tf.control_dependencies([check]):
-            return StyleRequest(*(tf.broadcast_to(x, tf.shape(text)) for x in (labels, strength)))
+            return tf.nest.map_structure(tf.identity, request)
+
+    def _request(
+        self, text: tf.Tensor, style: tf.Tensor, strength: tf.Tensor
+    ) -> tuple[StyleRequest, tf.Tensor]:
+        """With what is wrong with each row, or ""."""
+        labels, strengths = (
+            tf.broadcast_to(x, tf.shape(text)) for x in (self._names.labels(style), strength)
+        )
+        in_range = (strengths >= 0) & (strengths <= MAX_STRENGTH)
+        errors = tf.where(in_range, "", f"Give a strength from 0 to {MAX_STRENGTH}.")
+        errors = tf.where(labels < 0, self._names.unknown_style, errors)
+        return StyleRequest(labels, strengths), errors
 
     def signatures(self, beam_size: int) -> dict[str, Any]:
         def serve(text: tf.Tensor, style: tf.Tensor, strength: tf.Tensor, beams: int) -> Any:
@@ -46,15 +60,22 @@ class StyleGenerator(Generator):
                 autograph=False,
             )
 
-        with_strength = tf.function(
-            lambda text, style, strength: serve(text, style, strength, beam_size),
-            input_signature=[LINES, LINES, tf.TensorSpec([None])],
-            autograph=False,
+        def with_errors(text: tf.Tensor, style: tf.Tensor, strength: tf.Tensor) -> Any:
+            request, errors = self._request(text, style, strength)
+            # A blank line is never decoded, so nothing reads its request.
+            written = self.serve(tf.where(errors == "", text, ""), request, beam_size)
+            return written | {"error": errors}
+
+        three_inputs = functools.partial(
+            tf.function, input_signature=[LINES, LINES, tf.TensorSpec([None])], autograph=False
         )
         return {
             "serving_default": usual(beam_size),
             "greedy": usual(1),
-            "with_strength": with_strength,
+            "with_strength": three_inputs(
+                lambda text, style, strength: serve(text, style, strength, beam_size)
+            ),
+            "with_errors": three_inputs(with_errors),
         }
 
 
@@ -72,6 +93,13 @@ class TextRewriter(StyleGenerator):
         weights = self._settings.rerank, self._settings.rerank_fluency
         return reranked(self.model, found, request, *weights)
 
+    def read(self, text: tf.Tensor) -> tf.RaggedTensor:
+        words = split_keeping_names(self.source, text)
+        return with_unread_clauses(self.source, words) if self.source.spelling.rules > 1 else words
+
+    def shown(self, tokens: tf.RaggedTensor, source_ids: tf.Tensor) -> tf.Tensor:
+        return self.source.special.as_sentences(self.source.ids(without_unread_clauses(tokens)))
+
     def encode(self, source_ids: tf.Tensor, request: StyleRequest) -> Encoded:
         return self.model.encode(source_ids, *request)
 
@@ -82,7 +110,12 @@ class TextRewriter(StyleGenerator):
         rows, beams, steps = tf.unstack(tf.shape(output_ids), 3)
         tokens, source_ids = repeat_rows((tokens, source_ids), beams)
         outputs = tf.reshape(output_ids, [rows * beams, steps])
-        texts = restore_surface(self.source.tokens, tokens, source_ids, outputs)
+        words = self.source
+        texts = restore_surface(words.spelling, words.tokens, tokens, source_ids, outputs)
+        if words.spelling.rules > 1:
+            # With no word that it knows, a model can only make a sentence up.
+            readable = tf.reduce_any((source_ids > UNK_ID) & ~is_wordless(tokens), axis=1)
+            texts = tf.where(readable, texts, tf.strings.reduce_join(tokens, axis=1))
         return tf.reshape(texts, [rows, beams])
 
     def sample(self, count: int, style: tuple[int, float], beam_size: int, seed: int) -> list[str]:

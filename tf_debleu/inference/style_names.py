@@ -1,12 +1,16 @@
 """The names of styles, looked up inside an export."""
 
-from collections.abc import Callable
+import unicodedata
+from collections.abc import Callable, Mapping
+from typing import Any
 from urllib.parse import unquote
 
 import tensorflow as tf
 
 from tf_debleu.corpora.attributes import JOINER
 from tf_debleu.settings.run_config import RunConfig
+from tf_debleu.text.patterns import SPACE, find_all, stripped, valid_text
+from tf_debleu.text.rows import joined
 
 
 class StyleNames(tf.Module):
@@ -20,9 +24,15 @@ class StyleNames(tf.Module):
         labels = config.style_labels
         # A name such as "n/a" is escaped for use in file names. The export takes both forms.
         names = {unquote(name): label for name, label in labels.items()} | dict(labels)
-        entries = tf.lookup.KeyValueTensorInitializer([*names], [*names.values()])
-        self._labels = tf.lookup.StaticHashTable(entries, -1)
-        self._unknown_style = f"Unknown style. Use one of: {', '.join(labels)}."
+        names = {_fold(name): label for name, label in names.items()}
+        self._labels = _table(names, -1)
+        # Names were normalised as they were read, for which TensorFlow has no op. So this spells
+        # out each character that can be part of one, such as "é" or the Thai "ำ".
+        alphabet = set("".join(names))
+        others = filter(unicodedata.decomposition, map(chr, range(0x10000)))
+        folded = {c: _fold(c) for c in [*others, *"".join(labels)] if {*_fold(c)} <= alphabet}
+        self._folded = _table(folded, "")
+        self.unknown_style = f"Unknown style. Use one of: {', '.join(labels)}."
         self.fitting_styles = None
         if len(config.attributes) > 1:
             values = [set(name.split(JOINER)) for name in sorted(labels, key=labels.__getitem__)]
@@ -37,8 +47,18 @@ class StyleNames(tf.Module):
         return tf.argmax(scores, axis=1, output_type=tf.int32)
 
     def labels(self, names: tf.Tensor) -> tf.Tensor:
-        names = tf.strings.lower(tf.strings.strip(names), "utf-8")
-        labels = self._labels.lookup(tf.strings.regex_replace(names, r"\s+", "_"))
-        known = tf.Assert(tf.reduce_all(labels >= 0), [self._unknown_style])
-        with tf.control_dependencies([known]):
-            return tf.identity(labels)
+        """-1 for a name that is unknown."""
+        names = tf.strings.regex_replace(stripped(valid_text(names)), f"{SPACE}+", "_")
+        typed = find_all(tf.strings.lower(names, "utf-8"), "(?s).")
+        folded = self._folded.lookup(typed.values)
+        letters = typed.with_values(tf.where(folded == "", typed.values, folded))
+        return self._labels.lookup(joined(letters))
+
+
+def _fold(name: str) -> str:
+    return unicodedata.normalize("NFKD", name).lower()
+
+
+def _table(entries: Mapping[str, Any], default: Any) -> tf.lookup.StaticHashTable:
+    initializer = tf.lookup.KeyValueTensorInitializer([*entries], [*entries.values()])
+    return tf.lookup.StaticHashTable(initializer, default)

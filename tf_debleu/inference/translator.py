@@ -9,7 +9,12 @@ from tf_debleu.decoding import feeds
 from tf_debleu.decoding.unroll import unroll
 from tf_debleu.inference.generator import LINES, Generator, StyleRequest
 from tf_debleu.settings.run_config import RunConfig
+from tf_debleu.text.patterns import contains, is_wordless
+from tf_debleu.text.rows import counted
+from tf_debleu.text.sentences import WIDE_TERMINAL
+from tf_debleu.text.truecasing import truecased
 from tf_debleu.text.unknown_words import copied_text
+from tf_debleu.text.verbatim import holds_all, put_back, taken_out, verbatim_parts
 
 # What pretrained models read in their own training, so they need no shorter passages.
 _PRETRAINED_INPUT = 512
@@ -25,10 +30,13 @@ class TextTranslator(Generator):
         super().__init__(model, config)
         self._is_pretrained = not config.vocabularies
         self._most_ids = model.max_positions or tf.int32.max
-        self._longest_output = config.longest_output
+        self._longest_output, self._keeps_verbatim = config.longest_output, config.keeps_verbatim
         if self._is_pretrained:
             wanted = max(config.longest_input, _PRETRAINED_INPUT)
-            self._longest_input = min(wanted, self._most_ids - 1)
+            self._longest_input = self._longest_passage = min(wanted, self._most_ids - 1)
+        else:
+            # Half a sentence translates badly, and a name spelled out makes a short one long.
+            self._longest_passage = min(2 * config.longest_input, self._most_ids - 1)
 
     @property
     def banned_ids(self) -> list[int]:
@@ -47,6 +55,43 @@ class TextTranslator(Generator):
             return self.target.decode(output_ids)
         copied = copied_text(tokens, source_ids, output_ids, self.source.special.unknown)
         return self.target.decode(output_ids, copied)
+
+    def sentences(self, text: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        sentences, lines = super().sentences(text)
+        if not self._is_pretrained and self.source.has_capitals:
+            sentences = truecased(self.source, sentences)
+        return sentences, lines
+
+    def search_sentences(
+        self, text: tf.Tensor, request: StyleRequest, beam_size: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """A sentence that has an address or the like is searched both with it and without it.
+
+        The first is better if the model did copy it, since the model knows where it belongs.
+        """
+        if not self._keeps_verbatim:
+            return super().search_sentences(text, request, beam_size)
+        parts, taken = verbatim_parts(text)
+        if not self._is_pretrained:
+            taken |= contains(parts.values, r"[\pN\p{Sc}\p{So}]") & ~self.source.spells(
+                parts.values
+            )
+        rest = taken_out(parts, taken)
+        nothing_to_do, has_taken = is_wordless(rest), counted(parts, taken) > 0
+        both = tf.where(nothing_to_do, "", tf.stack([text, tf.where(has_taken, rest, "")]))
+        request = request.of_rows(tf.tile(tf.range(tf.size(text)), [2]))
+        found = super().search_sentences(tf.reshape(both, [-1]), request, beam_size)
+        texts, scores = (tf.split(x, 2) for x in found)
+        copied = holds_all(texts[0][:, 0], parts, taken)[:, None]
+        written = tf.where(copied, texts[0], put_back(texts[1], parts, taken))
+        return tf.where(nothing_to_do[:, None], text[:, None], written), tf.where(copied, *scores)
+
+    def join(self, texts: tf.Tensor, lines: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+        """Chinese and Japanese have no space between sentences."""
+        previous = tf.pad(texts, [[1, 0], [0, 0]], constant_values="")[:-1]
+        touching = contains(previous, f"[^ ]{WIDE_TERMINAL}$")
+        texts = tf.where(touching, tf.strings.regex_replace(texts, "^ ", ""), texts)
+        return super().join(texts, lines, count)
 
     def attention(self, line: str) -> dict[str, Any]:
         """The tokens of a line and of its greedy output, and the attention between them."""

@@ -14,7 +14,7 @@ from tf_debleu.contracts import Encoded
 from tf_debleu.models.classifiers import BagOfNgramsClassifier
 from tf_debleu.models.ngram_counts import NgramCounts
 from tf_debleu.models.pretrained import PretrainedConfig, PretrainedModel
-from tf_debleu.models.styles import HasStyles, attribute_sizes_of
+from tf_debleu.models.styles import HasStyles, attribute_sizes_of, spelling_of
 from tf_debleu.models.text_model import Assets
 from tf_debleu.settings.run_config import RunConfig
 from tf_debleu.text.plain import PlainTokenizer
@@ -52,7 +52,7 @@ class FluentModel(HasStyles):
     ) -> None:
         self.set_styles(attribute_sizes)
         self.base, self.words = base, words
-        self.source = self.target = PlainTokenizer(base.target)
+        self.source = self.target = PlainTokenizer(base.target, words.spelling)
         self.decoder, self.max_positions = base.decoder, base.max_positions
         (size, width), values = base.network.embeddings.shape, sum(attribute_sizes)
         random = keras.initializers.RandomNormal(stddev=0.1 / _CODE_GAIN)
@@ -67,7 +67,8 @@ class FluentModel(HasStyles):
         assert assets.files
         kind = registry.imported(assets.files.architecture.model)
         base = kind(assets.files, PretrainedConfig("", config.settings.dropout))
-        return cls(base, WordTokenizer(assets.vocabularies["words"]), attribute_sizes_of(config))
+        words = WordTokenizer(assets.vocabularies["words"], spelling_of(config))
+        return cls(base, words, attribute_sizes_of(config))
 
     @property
     def variables(self) -> list[Any]:

@@ -12,7 +12,7 @@ from tf_debleu.layers.embedding import TokenEmbedding
 from tf_debleu.models.classifiers import BagOfNgramsClassifier, ConvolutionalClassifier
 from tf_debleu.models.language_model import LanguageModel
 from tf_debleu.models.recurrent import RecurrentDecoder, RecurrentEncoder
-from tf_debleu.models.styles import HasStyles, attribute_sizes_of
+from tf_debleu.models.styles import HasStyles, attribute_sizes_of, spelling_of
 from tf_debleu.models.text_model import Assets, BuiltInModel, picked
 from tf_debleu.settings.run_config import RunConfig
 from tf_debleu.text.words import WordTokenizer
@@ -79,7 +79,7 @@ class StyleVAE(BuiltInModel, HasStyles):
 
     @classmethod
     def create(cls, config: RunConfig, assets: Assets) -> Self:
-        words = WordTokenizer(assets.vocabularies["words"])
+        words = WordTokenizer(assets.vocabularies["words"], spelling_of(config))
         model = cls(picked(StyleVAEConfig, config.settings), words, attribute_sizes_of(config))
         # Keras makes the weights in the first call.
         ids, labels = tf.constant([[words.special.end]]), tf.constant([0])

@@ -7,10 +7,16 @@ import numpy as np
 import tensorflow as tf
 
 from tf_debleu.settings.run_config import RunConfig
+from tf_debleu.text.casing import Casing
+from tf_debleu.text.words import Spelling
 
 
 def attribute_sizes_of(config: RunConfig) -> list[int]:
     return [len(values) for values in config.attributes.values()] or [len(config.styles)]
+
+
+def spelling_of(config: RunConfig) -> Spelling:
+    return Spelling(config.word_rules, Casing(config.turkic_case), config.keeps_endings)
 
 
 class HasStyles:

@@ -52,7 +52,8 @@ class BuiltInTranslator(BuiltInModel):
 
     @classmethod
     def create(cls, config: RunConfig, assets: Assets) -> Self:
-        source, target = (PieceTokenizer(assets.vocabularies[s]) for s in ("source", "target"))
+        source = PieceTokenizer(assets.vocabularies["source"], plain_spaces=True)
+        target = PieceTokenizer(assets.vocabularies["target"])
         model = cls(picked(cls.CONFIG, config.settings), source, target)
         # Keras makes the weights in the first call.
         ids = tf.constant([[source.special.unknown, source.special.end]])

@@ -12,6 +12,7 @@ from tf_debleu.data.batching import Examples
 from tf_debleu.decoding import feeds
 from tf_debleu.decoding.unroll import token_log_probs
 from tf_debleu.models.fluent import FluentModel, Verdict
+from tf_debleu.objectives.rare_styles import head_starts
 from tf_debleu.objectives.shares import share_of_mean
 
 _MOST_OF_A_STYLE = 100_000
@@ -38,7 +39,8 @@ class Pool:
         rows = np.concatenate([usable[labels[usable] == s][:_MOST_OF_A_STYLE] for s in {*labels}])
         rows = rows[np.argsort(lengths[rows], kind="stable")]
         self._ids = examples.special.as_sentences(tf.gather(examples.source_ids, rows))
-        self._labels = tf.constant(labels[rows])
+        self.labels = labels[rows]
+        self._labels = tf.constant(self.labels)
         self._widths = tf.constant(lengths[rows] + 1, tf.int32)
 
     def draw(self, count: Any, seed: tf.Tensor, width: Any = None) -> tuple[tf.Tensor, tf.Tensor]:
@@ -96,6 +98,7 @@ class FluentTerms:
     def judge(self) -> tf.Tensor:
         ids, labels = self._pool.draw(_JUDGE_ROWS, self._seed(_JUDGE))
         logits = self._model.by_style(self._model.judge(ids))
+        logits += head_starts(self._pool.labels, self._model.styles)
         return share_of_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits))
 
     def _seed(self, purpose: int) -> tf.Tensor:

@@ -27,7 +27,7 @@ _HIDE, _NOISE, _LATENT, _STYLE, _DECODE, _PRIOR = range(6)
 class StyleTerms:
     """The terms of one batch, which share their encodes and decodes. Call it with a term's name.
 
-    `noises` has one noise for each attribute.
+    `noises` has one noise for each attribute. `head_starts` are those of `rare_styles.py`.
     """
 
     def __init__(
@@ -37,9 +37,10 @@ class StyleTerms:
         noises: Sequence[StyleNoise],
         knobs: Knobs,
         batch: Batch,
+        head_starts: Any = 0.0,
     ) -> None:
         self._model, self._settings, self._pattern, self._batch = model, settings, knobs, batch
-        self._noises = noises
+        self._noises, self._head_starts = noises, head_starts
 
     def __call__(self, name: str) -> tf.Tensor:
         return getattr(self, name)()
@@ -102,7 +103,7 @@ class StyleTerms:
 
     def classifier(self) -> tf.Tensor:
         logits = self._model.classify(self._batch.source_ids, training=True)
-        return self._label_loss(logits, self._batch.labels)
+        return self._label_loss(logits, self._batch.labels, self._head_starts)
 
     def generated_labels(self) -> tf.Tensor:
         """The classifier's loss on generated text, with Hu et al.'s penalty on its entropy."""
@@ -114,7 +115,8 @@ class StyleTerms:
         return self._label_loss(logits, self._other_labels) + _ENTROPY_WEIGHT * entropy
 
     def judge(self) -> tf.Tensor:
-        return self._label_loss(self._model.judge(self._batch.source_ids), self._batch.labels)
+        logits = self._model.judge(self._batch.source_ids)
+        return self._label_loss(logits, self._batch.labels, self._head_starts)
 
     def language_model(self) -> tf.Tensor:
         model, ids = self._model.language_model, self._batch.source_ids
@@ -126,8 +128,8 @@ class StyleTerms:
     def _seed(self, purpose: int) -> tf.Tensor:
         return feeds.derive_seed(self._batch.seed, purpose)
 
-    def _label_loss(self, logits: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
-        logits = self._model.by_style(logits)
+    def _label_loss(self, logits: tf.Tensor, labels: tf.Tensor, added: Any = 0.0) -> tf.Tensor:
+        logits = self._model.by_style(logits) + added
         return share_of_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits))
 
     def _decode(self, encoded: Encoded, pattern: Knobs) -> Any:

@@ -13,7 +13,15 @@ from tf_debleu.settings.common import Settings
 from tf_debleu.settings.stored_keys import require_keys, with_key_list
 from tf_debleu.whole_files import damaged
 
-_OF_STYLE_RUNS = ("styles", "attributes", "style_labels", "detached_clitics")
+_OF_STYLE_RUNS = (
+    "styles",
+    "attributes",
+    "style_labels",
+    "detached_clitics",
+    "word_rules",
+    "turkic_case",
+    "keeps_endings",
+)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -29,6 +37,12 @@ class RunConfig:
     attributes: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
     style_labels: Mapping[str, int] = dataclasses.field(default_factory=dict)
     detached_clitics: bool = False
+    # A run that was stored without these five keeps to their defaults.
+    word_rules: int = 1
+    turkic_case: bool = False
+    keeps_endings: bool = False
+    single_sentences: bool = False
+    keeps_verbatim: bool = False
     phases: Sequence[Mapping[str, Any]] = ()
     vocabularies: Mapping[str, int] = dataclasses.field(default_factory=dict)
     vocabulary_hashes: Mapping[str, str] = dataclasses.field(default_factory=dict)
@@ -40,6 +54,10 @@ class RunConfig:
     def pools_references(self) -> bool:
         """A run of format 1 trains and chooses its weights row by row, as it began to."""
         return self.format_version > 1
+
+    def with_words_of(self, other: "RunConfig") -> Self:
+        """A vocabulary fits only the rules that it was learned by."""
+        return dataclasses.replace(self, word_rules=other.word_rules, turkic_case=other.turkic_case)
 
     @classmethod
     def read(cls, run: RunFolder) -> Self:

@@ -60,6 +60,9 @@ class Job:
         resumes = run.has_weights()
         if resumes:
             config = RunConfig.read(run)
+            task.scorer.tokenize = config.bleu_tokenize
+        elif settings.init_from:
+            config = config.with_words_of(RunConfig.read(RunFolder(Path(settings.init_from))))
         assets = self._assets(resumes)
         with workers.strategy.scope():
             model = build_model(config, assets, settings.precision)

@@ -131,8 +131,9 @@ class PairMaker:
     @functools.cached_property
     def _spaced(self) -> list[list[str]]:
         def of_chunk(lines: Sequence[str]) -> list[str]:
-            words = self._generator.words.split(tf.constant(lines))
-            return [line.decode() for line in spaced(words).numpy()]
+            words = self._generator.words
+            texts = spaced(words.spelling, words.split(tf.constant(lines)))
+            return [line.decode() for line in texts.numpy()]
 
         return [
             [

@@ -13,8 +13,11 @@ from tf_debleu.corpora.attributes import JOINER
 from tf_debleu.corpora.labelled import Sentences
 from tf_debleu.data.batching import Examples
 from tf_debleu.data.encoding import encode_lines
+from tf_debleu.errors import InputError
 from tf_debleu.metrics.scores import Scorer
+from tf_debleu.models.styles import spelling_of
 from tf_debleu.models.text_model import Vocabularies
+from tf_debleu.objectives.rare_styles import head_starts
 from tf_debleu.objectives.style import StyleTerms
 from tf_debleu.objectives.style_noise import StyleNoise
 from tf_debleu.settings.phases import Phase, Update, capped_steps, length, mask_stages
@@ -22,8 +25,8 @@ from tf_debleu.settings.run_config import RunConfig
 from tf_debleu.settings.style import StyleSettings
 from tf_debleu.tasks.style_scores import StyleScorer, Transfer, in_run_styles, transfer
 from tf_debleu.tasks.task import REPORT_SAMPLES, Outcome, Task, spread
-from tf_debleu.text.vocabulary import most_frequent
-from tf_debleu.text.words import count_words
+from tf_debleu.text.habits import style_habits
+from tf_debleu.text.vocabulary import SPECIAL_TOKENS, most_frequent
 from tf_debleu.training.loop import Evaluation
 from tf_debleu.training.trainer import Objective
 
@@ -40,6 +43,9 @@ class StyleTransfer(Task):
 
     def __init__(self, settings: StyleSettings, corpus: LabelledCorpus) -> None:
         self._lines = [line for style in corpus.styles for line in corpus.train[style]]
+        habits = style_habits(corpus.train.values())
+        # A pretrained model reads several sentences as easily as one.
+        habits["single_sentences"] &= not settings.model
         super().__init__(
             settings,
             corpus.hashes,
@@ -47,6 +53,7 @@ class StyleTransfer(Task):
             styles=list(corpus.styles),
             attributes={name: list(values) for name, values in corpus.attributes.items()},
             style_labels=_style_labels(corpus),
+            **habits,
         )
         self.settings, self.corpus = settings, corpus
         self._pairs = list(itertools.permutations(corpus.styles, 2))
@@ -54,7 +61,14 @@ class StyleTransfer(Task):
 
     def learn_vocabularies(self) -> Vocabularies:
         s = self.settings
-        return {"words": most_frequent(count_words(self._lines), s.vocabulary_size, s.min_count)}
+        counts = spelling_of(self.config).count_words(self._lines)
+        words = most_frequent(counts, s.vocabulary_size, s.min_count)
+        if not any(map(str.isalnum, "".join(words[len(SPECIAL_TOKENS) :]))):
+            raise InputError(
+                f"No word occurs {s.min_count} times in the training text, so there is nothing to "
+                "learn. Check that the text column holds sentences, or give more of them."
+            )
+        return {"words": words}
 
     def examples(self, model: Any, config: RunConfig) -> Examples:
         ids = encode_lines(model.source, self._lines)
@@ -112,7 +126,8 @@ class StyleTransfer(Task):
             of_words = np.repeat(values[examples.labels.numpy()], ids.row_lengths())
             np.add.at(counts, (of_words, ids.values.numpy()), 1)
             noises.append(StyleNoise(counts, self.settings.word_noise))
-        return functools.partial(StyleTerms, model, self.settings, noises)
+        starts = head_starts(examples.labels.numpy(), model.styles)
+        return functools.partial(StyleTerms, model, self.settings, noises, head_starts=starts)
 
     def evaluate(self, generator: Any, config: RunConfig) -> Evaluation:
         pairs = spread([pair for pair in self._pairs if self.corpus.dev[pair[0]]], _EVALUATED_PAIRS)

@@ -25,6 +25,7 @@ from tf_debleu.settings.run_config import RunConfig
 from tf_debleu.settings.translation import TranslationSettings
 from tf_debleu.tasks.length_penalty import best_length_penalty
 from tf_debleu.tasks.task import REPORT_SAMPLES, Outcome, Task, spread
+from tf_debleu.text.habits import pair_habits
 from tf_debleu.text.vocabulary import learn_pieces
 from tf_debleu.training.loop import Evaluation
 from tf_debleu.training.trainer import Objective
@@ -39,7 +40,8 @@ class Translation(Task):
     def __init__(
         self, settings: TranslationSettings, corpus: ParallelCorpus, own: OwnReward | None = None
     ) -> None:
-        super().__init__(settings, corpus.hashes, corpus.train.targets)
+        habits = pair_habits(*corpus.train)
+        super().__init__(settings, corpus.hashes, corpus.train.targets, **habits)
         self.settings, self.corpus = settings, corpus
         self._reward = own.reward if own else imported(REWARDS[settings.reward])
         if own:  # A function that cannot be used should say so before pretraining, not after.

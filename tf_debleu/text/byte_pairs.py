@@ -11,8 +11,8 @@ import tensorflow as tf
 
 from tf_debleu.model_files import TOKENIZER_FILE, read_model_json
 from tf_debleu.special_ids import SpecialIds
+from tf_debleu.text.patterns import find_all
 from tf_debleu.text.pretrained import PretrainedTokenizer, one_line
-from tf_debleu.text.vocabulary import find_all
 
 _WORD = r"'(?:[stmd]|re|ve|ll)| ?\pL+| ?\pN+| ?[^\pZ\pL\pN]+|\pZ"
 # A word takes a turn for each merge, so a longer one is cut.

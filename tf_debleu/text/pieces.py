@@ -5,29 +5,41 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tf_debleu.text.vocabulary import SPECIAL_TOKENS, WORD_START, LearnedTokenizer, find_all
+from tf_debleu.text.casing import Casing
+from tf_debleu.text.patterns import NO_BREAK_SPACES, WORD_START, find_all, matches
+from tf_debleu.text.vocabulary import SPECIAL_TOKENS, LearnedTokenizer
 
 
 class PieceTokenizer(LearnedTokenizer):
     """Greedy longest match, as in `tensorflow_text.WordpieceTokenizer`.
 
     That class would put an add-on op into the export. A regular expression does the same work.
+
+    A no-break space that `pieces` has is a token, before a word's start. With `plain_spaces` it is
+    a space like any other, which suits a source, since few people type them.
     """
 
-    def __init__(self, pieces: Sequence[str]) -> None:
+    def __init__(self, pieces: Sequence[str], *, plain_spaces: bool = False) -> None:
         super().__init__(pieces)
+        pieces = pieces[len(SPECIAL_TOKENS) :]
         # The first alternative that fits wins, and in reverse order a piece precedes its prefixes.
-        ordered = sorted(pieces[len(SPECIAL_TOKENS) :], reverse=True)
-        self._pattern = "|".join([*map(re.escape, ordered), "."])
+        self._pattern = "|".join([*map(re.escape, sorted(pieces, reverse=True)), "."])
+        self._characters = re.escape("".join(sorted(set("".join(pieces)))))
+        self._kept_spaces = (
+            "" if plain_spaces else "".join(s for s in NO_BREAK_SPACES if s in pieces)
+        )
+        self.casing = Casing.of(pieces)
         # To a model that has never seen a capital, every capitalised word would be unknown.
-        self._lower_case = all(piece == piece.lower() for piece in pieces)
+        self.has_capitals = any(piece != piece.lower() for piece in pieces)
 
     def split(self, text: tf.Tensor) -> tf.RaggedTensor:
         """Lines `[B]` to their pieces."""
-        text = self.vocabulary.normalize(text)
-        if self._lower_case:
-            text = tf.strings.lower(text, "utf-8")
-        text = tf.strings.regex_replace(" " + text, rf"[\s\pZ{WORD_START}]+", WORD_START)
+        kept = self._kept_spaces
+        gap = rf"(?:[\s{WORD_START}]|[^\PZ{kept}])+"
+        text = tf.strings.regex_replace(" " + self._as_read(text), gap, WORD_START)
+        if kept:
+            before_word = f"([{kept}])([^{kept}{WORD_START}])"
+            text = tf.strings.regex_replace(text, before_word, rf"\1{WORD_START}\2")
         return find_all(tf.strings.regex_replace(text, f"{WORD_START}$", ""), self._pattern)
 
     def ids(self, pieces: tf.RaggedTensor) -> tf.RaggedTensor:
@@ -35,4 +47,14 @@ class PieceTokenizer(LearnedTokenizer):
 
     def join(self, tokens: tf.Tensor) -> tf.Tensor:
         text = tf.strings.reduce_join(tokens, axis=-1)
+        kept_space = f"{WORD_START}*([{NO_BREAK_SPACES}]){WORD_START}*"
+        text = tf.strings.regex_replace(text, kept_space, r"\1")
         return tf.strings.regex_replace(text, f"(?:{WORD_START})+", " ")
+
+    def spells(self, text: tf.Tensor) -> tf.Tensor:
+        """`[B]`: whether the vocabulary has every character."""
+        return matches(self._as_read(text), rf"[\s\pZ{self._characters}]*")
+
+    def _as_read(self, text: tf.Tensor) -> tf.Tensor:
+        text = self.vocabulary.normalize(text)
+        return text if self.has_capitals else self.casing.lower(text)

@@ -4,9 +4,11 @@ import functools
 
 import tensorflow as tf
 
+from tf_debleu.text.patterns import CLITIC, PRICE, SPACE, contains, is_wordless, matches
 from tf_debleu.text.surface import restore_surface
+from tf_debleu.text.verbatim import holds_all, verbatim_parts
 from tf_debleu.text.vocabulary import LEARNED_IDS, SPECIAL_TOKENS, UNK_ID
-from tf_debleu.text.words import CLITIC, SPACE, WordTokenizer, lookup_form
+from tf_debleu.text.words import WordTokenizer
 
 _CAPITALISED = rf"{SPACE}*\p{{Lu}}\p{{Ll}}+"
 
@@ -19,7 +21,7 @@ def keeps_names(
     unknown = tf.equal(words.ids(sources).to_tensor(), UNK_ID)
     is_name = unknown & tf.strings.regex_full_match(written, r".*\p{Lu}.*")
     wanted = is_name | tf.strings.regex_full_match(written, r".*\pN.*")
-    before, after = (lookup_form(side).to_tensor("") for side in (sources, outputs))
+    before, after = (words.spelling.lookup_form(side).to_tensor("") for side in (sources, outputs))
     return tf.reduce_all(~wanted | tf.reduce_any(before[..., None] == after[:, None], 2), 1)
 
 
@@ -35,17 +37,19 @@ def respelled(
     typed, apart = tf.strings.reduce_join(sources, axis=1), r"(?i)(\pLn) (['’]t)\b"
     text = _respelled(words, words.split(tf.strings.regex_replace(typed, apart, r"\1\2")), outputs)
     like_moses = tf.strings.regex_replace(text, r"(?i)(\pL) ?(n)(['’]t)\b", r"\1\2 \3")
-    text = tf.where(_has(typed, apart), like_moses, text)
+    text = tf.where(contains(typed, apart), like_moses, text)
     detached = rf"(\pL){SPACE}+({CLITIC})"
     if detached_clitics:
         return text
-    return tf.where(_has(typed, detached), text, tf.strings.regex_replace(text, detached, r"\1\2"))
+    return tf.where(
+        contains(typed, detached), text, tf.strings.regex_replace(text, detached, r"\1\2")
+    )
 
 
 def _respelled(
     words: WordTokenizer, sources: tf.RaggedTensor, outputs: tf.RaggedTensor
 ) -> tf.Tensor:
-    sides = [lookup_form(side) for side in (sources, outputs)]
+    sides = [words.spelling.lookup_form(side) for side in (sources, outputs)]
     forms, numbers = tf.unique(tf.concat([side.values for side in sides], axis=0))
     numbers = tf.split(numbers + len(SPECIAL_TOKENS), [tf.size(s.values) for s in sides], num=2)
     ids = [LEARNED_IDS.as_sentences(s.with_values(n)) for s, n in zip(sides, numbers, strict=True)]
@@ -55,21 +59,21 @@ def _respelled(
     written = tf.pad(sources.to_tensor(""), [[0, 0], [0, 1]], constant_values="")
     known = words.ids(sources).to_tensor(shape=[None, 1]) != UNK_ID
     opens = known & tf.strings.regex_full_match(written[:, :1], _CAPITALISED)
-    first = tf.where(opens, tf.strings.lower(written[:, :1], "utf-8"), written[:, :1])
-    text = restore_surface(spell, tf.concat([first, written[:, 1:]], axis=1), *ids)
-    source = tf.strings.reduce_join(written, axis=1)
-    text = tf.where(_has(source, rf"^{SPACE}*\p{{Lu}}"), _capitalised(text), text)
+    spelling, source = words.spelling, tf.strings.reduce_join(written, axis=1)
+    lower = spelling.casing.lower(written[:, :1])
+    opens &= spelling.casing.capitalised(lower) == written[:, :1]
+    first = tf.where(opens, lower, written[:, :1])
+    text = restore_surface(spelling, spell, tf.concat([first, written[:, 1:]], axis=1), *ids)
+    text = tf.where(
+        contains(source, rf"^{SPACE}*\p{{Lu}}"), spelling.casing.capitalised(text), text
+    )
 
-    writes_i = _has(source, r"\p{Lu}") & ~_has(source, r"\bi\b")
+    writes_i = contains(source, r"\p{Lu}") & ~contains(source, r"\bi\b")
     return tf.where(writes_i, tf.strings.regex_replace(text, r" i( |['’]|$)", r" I\1"), text)
 
 
-def _has(text: tf.Tensor, pattern: str) -> tf.Tensor:
-    return tf.strings.regex_full_match(text, rf"(?s).*{pattern}.*")
-
-
-def _capitalised(text: tf.Tensor) -> tf.Tensor:
-    first, rest = (
-        tf.strings.regex_replace(text, rf"(?s)^({SPACE}*.)(.*)", part) for part in (r"\1", r"\2")
-    )
-    return tf.strings.upper(first, "utf-8") + rest
+def keeps_verbatim(sources: tf.Tensor, outputs: tf.Tensor) -> tf.Tensor:
+    """`[B]`: whether each address, emoji and price is still whole. Marks alone must not change."""
+    parts, verbatim = verbatim_parts(sources)
+    wanted = verbatim | matches(parts.values, f"{SPACE}*(?:{PRICE})")
+    return tf.where(is_wordless(sources), sources == outputs, holds_all(outputs, parts, wanted))

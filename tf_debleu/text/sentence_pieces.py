@@ -10,8 +10,8 @@ from sentencepiece import sentencepiece_model_pb2
 
 from tf_debleu.model_files import TOKENIZER_FILE, read_model_json
 from tf_debleu.special_ids import SpecialIds
+from tf_debleu.text.patterns import WORD_START
 from tf_debleu.text.pretrained import PretrainedTokenizer, one_line
-from tf_debleu.text.vocabulary import WORD_START
 
 ModelProto: Any = sentencepiece_model_pb2.ModelProto  # type: ignore[attr-defined]
 _Piece = ModelProto.SentencePiece

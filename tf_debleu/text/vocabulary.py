@@ -13,6 +13,8 @@ import tensorflow as tf
 from tensorflow_text.tools.wordpiece_vocab import wordpiece_tokenizer_learner_lib as wordpiece
 
 from tf_debleu.special_ids import SpecialIds
+from tf_debleu.text.patterns import CUT, NO_BREAK_SPACES, WORD_START, split_at_cuts, valid_text
+from tf_debleu.text.rows import joined
 from tf_debleu.text.tokenizer import Tokenizer
 
 # A vocabulary that is learned here begins with these. A pretrained model's has its own.
@@ -20,9 +22,6 @@ SPECIAL_TOKENS = ("<pad>", "<s>", "</s>", "<unk>")
 LEARNED_IDS = SpecialIds(pad=0, start=1, end=2, unknown=3)
 PAD_ID, BOS_ID, EOS_ID, UNK_ID = LEARNED_IDS
 
-WORD_START = "▁"
-# Marks the cuts that a regular expression makes. It is removed from the text first.
-CUT = "\x1f"
 _MAX_CHARACTERS = 6000
 # WordPiece learning takes time in proportion to the different words, so it gets at most these.
 _LEARNING_WORDS = 25_000
@@ -30,8 +29,17 @@ _LEARNING_WORDS_PER_PIECE = 4
 _FULL_ENOUGH = 0.95
 # Closing punctuation and Han characters are units of their own, or "cat" and "cat." would be two
 # words, and a Chinese sentence one.
-_UNIT = re.compile(r"[.,!?:)\"“”»\u3000-\u9fff]|\S*?[^\s.,!?:)\"“”»](?=[.,!?:)\"“”»]*(?:\s|$))|\S")
+_CLOSING = '.,!?:)"“”»।،؟۔'
+_UNIT = re.compile(rf"[{_CLOSING}\u3000-\u9fff]|\S*?[^\s{_CLOSING}](?=[{_CLOSING}]*(?:\s|$))|\S")
 _HAN = re.compile(r"([\u3000-\u9fff])")
+# The learner skips a word of over 50 characters, and a clause of Thai has no space in it.
+_LONG_CLAUSE = re.compile(r"[\u0e00-\u109f\u1780-\u17ff]{24}")
+# Indic letters with a dot, which keyboards send as one character and Unicode's normal form parts.
+_DOTTED = "".join(c for c in map(chr, range(0x900, 0xB80)) if unicodedata.normalize("NFC", c) != c)
+# Those, a letter with its accents, or a Korean syllable in its parts, as macOS may send them.
+_UNUSUAL_FORM = (
+    rf"[{_DOTTED}]|\PM\pM+|[\x{{1100}}-\x{{1112}}][\x{{1161}}-\x{{1175}}][\x{{11a8}}-\x{{11c2}}]?"
+)
 
 
 def count_stretches(lines: Iterable[str]) -> collections.Counter[str]:
@@ -51,9 +59,10 @@ def learn_pieces(lines: Iterable[str], size: int, *, subwords: bool) -> list[str
     A piece that begins a word starts with `WORD_START`.
     """
     counts: collections.Counter[str] = collections.Counter()
-    for stretch, count in count_stretches(lines).items():
+    stretches = count_stretches(lines)
+    for stretch, count in stretches.items():
         for chunk in stretch.replace(WORD_START, " ").split():
-            for unit in _UNIT.findall(_HAN.sub(r" \1 ", chunk)):
+            for unit in _UNIT.findall(_LONG_CLAUSE.sub(r"\g<0> ", _HAN.sub(r" \1 ", chunk))):
                 counts[unit] += count
     if subwords:
         sample = _thinned(counts, max(_LEARNING_WORDS, _LEARNING_WORDS_PER_PIECE * size))
@@ -62,7 +71,8 @@ def learn_pieces(lines: Iterable[str], size: int, *, subwords: bool) -> list[str
     else:
         pieces = [WORD_START + w for w in most_frequent(counts, size, 1)[len(SPECIAL_TOKENS) :]]
     characters = sorted(set("".join(counts)))
-    spelling = dict.fromkeys([*SPECIAL_TOKENS, WORD_START, *characters])
+    spaces = [space for space in NO_BREAK_SPACES if any(space in text for text in stretches)]
+    spelling = dict.fromkeys([*SPECIAL_TOKENS, WORD_START, *characters, *spaces])
     # Characters give way to no piece, but very many of them leave the pieces half of the room.
     room = max(size - len(spelling), size // 2)
     return [*spelling, *[piece for piece in pieces if piece not in spelling][:room]]
@@ -129,8 +139,9 @@ class Vocabulary(tf.Module):
         # The special tokens stay out of the table: "</s>" in a user's text is just text. The
         # placeholder keeps the table from being empty, and no token can equal it.
         self._ids = _table([*tokens[first:], CUT], tf.range(first, self.size + 1), UNK_ID)
-        letters = {c for token in tokens for c in token + token.upper()}
+        letters = {c for token in tokens for c in token + token.upper()} | {"İ"}
         composed = {unicodedata.normalize("NFD", c): c for c in sorted(letters)}
+        composed |= {c: unicodedata.normalize("NFC", c) for c in _DOTTED if c not in letters}
         self._composed = _table(list(composed), tf.constant(list(composed.values())), "")
 
     def ids(self, tokens: tf.RaggedTensor) -> tf.RaggedTensor:
@@ -144,12 +155,11 @@ class Vocabulary(tf.Module):
 
         Files are normalised as they are read; this is for text sent straight to an export.
         """
-        text = tf.strings.unicode_transcode(text, "UTF-8", "UTF-8")
-        text = tf.strings.regex_replace(text, CUT, " ")
-        parts = tf.strings.split(tf.strings.regex_replace(text, r"\PM\pM+", rf"{CUT}\0{CUT}"), CUT)
+        text = tf.strings.regex_replace(valid_text(text), _UNUSUAL_FORM, rf"{CUT}\0{CUT}")
+        parts = split_at_cuts(text)
         composed = self._composed.lookup(parts.values)
         parts = parts.with_values(tf.where(tf.equal(composed, ""), parts.values, composed))
-        return tf.strings.reduce_join(parts, axis=1)
+        return joined(parts)
 
 
 class LearnedTokenizer(Tokenizer):
@@ -164,8 +174,3 @@ class LearnedTokenizer(Tokenizer):
 
     def tokens(self, ids: tf.Tensor) -> tf.Tensor:
         return self.vocabulary.tokens(ids)
-
-
-def find_all(text: tf.Tensor, pattern: str) -> tf.RaggedTensor:
-    """Cuts lines `[B]` after each match of `pattern`, and drops what follows the last match."""
-    return tf.strings.split(tf.strings.regex_replace(text, pattern, rf"\0{CUT}"), CUT)[:, :-1]

@@ -1,0 +1,81 @@
+"""Kinds of text, as expressions for TensorFlow's string ops (RE2), and the ways to apply them."""
+
+import tensorflow as tf
+
+from tf_debleu.text.rows import in_rows, selected
+
+# Marks the cuts that a regular expression makes. It is removed from the text first.
+CUT = "\x1f"
+WORD_START = "▁"
+SPACE = r"[\s\pZ]"
+NO_BREAK_SPACES = "\u00a0\u202f"
+COMMA = "[,;，、،]"
+
+# Scripts that put no space between words, and full-width marks. These three go inside brackets.
+IDEOGRAPHIC = r"\p{Han}\p{Hiragana}\p{Katakana}\x{30fc}"
+CLUSTERED = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+_WIDE_MARKS = r"\x{3001}-\x{303f}\x{30fb}\x{ff00}-\x{ff65}"
+UNSPACED = f"[{IDEOGRAPHIC}{CLUSTERED}{_WIDE_MARKS}]"
+# Of a word that ends at a space. Persian and Hindi have joiners inside words.
+LETTER = rf"(?:[^\PL{IDEOGRAPHIC}{CLUSTERED}]|[\pN\pM_\x{{200c}}\x{{200d}}])"
+
+# Split off as in the Penn Treebank, so that raw "wasn't" meets tokenised "was n't".
+CLITIC = r"(?i:n['’]t|['’](?:s|m|d|ve|ll|re))\b"
+
+_IN_PATH = rf"[^\s\pZ\pC<>()\"“”«»{IDEOGRAPHIC}{CLUSTERED}{_WIDE_MARKS}]"
+# A mark after an address belongs to the sentence, and so does a bracket that opened before it.
+_PATH = rf"(?:{_IN_PATH}|\([\w-]*\))*(?:{LETTER}|[/=#-]|\([\w-]*\))"
+_HOST = r"(?:[A-Za-z0-9-]+\.)+"
+# Web and mail addresses, handles, hashtags, markup and placeholders.
+ADDRESS = "|".join(
+    [
+        rf"(?:(?i:[a-z]{{2,8}}://|www\.|mailto:)|{_HOST}[a-z]{{2,6}}/){_PATH}",
+        rf"{LETTER}(?:{LETTER}|[.+%-])*@{_HOST}[A-Za-z]{{2,}}",
+        rf"{_HOST}(?:com|org|net|edu|gov|io|co\.uk)\b/?",
+        rf"\B[@#]{LETTER}+",
+        r"""</?[A-Za-z][\w-]*(?: [\w-]+=["'][^"'<>]*["'])* ?/?>|\{\{?\w+\}\}?""",
+    ]
+)
+# With its skin tone, and the others that it is joined to. A flag is two letters.
+_PICTURE = r"[\x{2190}-\x{2bff}\x{1f000}-\x{1faff}][\pM\x{1f3fb}-\x{1f3ff}\x{e0020}-\x{e007f}]*"
+EMOJI = rf"[\x{{1f1e6}}-\x{{1f1ff}}]{{2}}|{_PICTURE}(?:\x{{200d}}{_PICTURE})*"
+_AMOUNT = rf"\pN+(?:[.,{NO_BREAK_SPACES}]\pN+)*"
+PRICE = rf"(?:\b[A-Z]{{1,2}})?\p{{Sc}}[{NO_BREAK_SPACES}]?{_AMOUNT}\w*|{_AMOUNT}\pZ?\p{{Sc}}\B"
+
+
+def matches(text: tf.Tensor, pattern: str) -> tf.Tensor:
+    return tf.strings.regex_full_match(text, f"(?s){pattern}")
+
+
+def contains(text: tf.Tensor, pattern: str) -> tf.Tensor:
+    return matches(text, f".*(?:{pattern}).*")
+
+
+def is_wordless(text: tf.Tensor) -> tf.Tensor:
+    return ~contains(text, r"[\pL\pN]")
+
+
+def split_at_cuts(text: tf.Tensor) -> tf.RaggedTensor:
+    places, parts, _ = tf.raw_ops.StringSplitV2(input=text, sep=CUT)
+    return in_rows(parts, places[:, 0], tf.size(text, tf.int64))
+
+
+def find_all(text: tf.Tensor, pattern: str) -> tf.RaggedTensor:
+    """Cuts lines `[B]` after each match of `pattern`, and drops what follows the last match."""
+    marked = tf.strings.regex_replace(text, pattern, rf"\0{CUT}")
+    places, parts, _ = tf.raw_ops.StringSplitV2(input=marked, sep=CUT)
+    parts, rows = selected(tf.roll(places[:, 1], -1, 0) > 0, parts, places[:, 0])
+    return in_rows(parts, rows, tf.size(text, tf.int64))
+
+
+def valid_text(text: tf.Tensor) -> tf.Tensor:
+    """Valid UTF-8, without `CUT`."""
+    return tf.strings.regex_replace(tf.strings.unicode_transcode(text, "UTF-8", "UTF-8"), CUT, " ")
+
+
+def stripped(text: tf.Tensor) -> tf.Tensor:
+    return tf.strings.regex_replace(text, f"^{SPACE}+|{SPACE}+$", "")
+
+
+def space_before(words: tf.Tensor) -> tf.Tensor:
+    return tf.strings.regex_replace(words, r"(?s)[^\s\pZ].*", "")

@@ -1,0 +1,56 @@
+"""Giving a source the capitals that its vocabulary knows. To a model, "KING" is not "king"."""
+
+import tensorflow as tf
+
+from tf_debleu.text.patterns import SPACE, contains, matches
+from tf_debleu.text.pieces import PieceTokenizer
+from tf_debleu.text.rows import counted, joined, rows_of, selected
+from tf_debleu.text.verbatim import verbatim_parts
+
+# What an unknown character counts, in pieces.
+_UNKNOWN_COST = 10
+_AS_TYPED = 2
+
+
+def truecased(pieces: PieceTokenizer, text: tf.Tensor) -> tf.Tensor:
+    """Sentences `[B]` as the model can best read them.
+
+    Where a sentence is all in capitals, or has one on every word, each word takes the case that
+    needs the fewest pieces. Elsewhere capitals mean something. A word then changes only to a whole
+    piece, and only if it is in capitals, cannot be spelled, or lacks a sentence's first capital.
+    """
+    parts, verbatim = verbatim_parts(text)
+    words, rows = parts.values, rows_of(parts)
+    is_word = ~verbatim & contains(words, r"[\p{Lu}\p{Ll}]")
+
+    def count(flags: tf.Tensor) -> tf.Tensor:
+        return counted(parts, is_word & flags)
+
+    word_counts = count(is_word)
+    shouted = (word_counts > 1) & (count(contains(words, r"\p{Ll}")) == 0)
+    titled = (word_counts > 3) & (count(matches(words, rf"{SPACE}+\p{{Ll}}.*")) == 0)
+    earlier = tf.cumsum(tf.cast(is_word, tf.int32), exclusive=True)
+    is_first = earlier == tf.gather(tf.cumsum(word_counts, exclusive=True), rows)
+    uninformative = tf.gather(shouted | titled, rows)
+    suspect = uninformative | matches(words, rf"{SPACE}*\p{{Lu}}{{3,}}")
+    suspect |= is_first & matches(words, rf"{SPACE}*\p{{Ll}}+")
+    unspellable = ~pieces.spells(words)
+
+    # Few words are in doubt, and tokenising is slow.
+    doubtful = is_word & (suspect | unspellable)
+    typed, is_first, uninformative = selected(doubtful, words, is_first, uninformative)
+    lower = pieces.casing.lower(typed)
+    title = pieces.casing.capitalised(lower)
+    forms = tf.stack([tf.where(is_first, title, lower), tf.where(is_first, lower, title), typed], 1)
+    ids = pieces.encode(tf.reshape(forms, [-1]))
+    unknown = ids.values == pieces.special.unknown
+    costs = tf.reshape(counted(ids, ~unknown) + _UNKNOWN_COST * counted(ids, unknown), [-1, 3])
+    best = tf.argmin(3 * costs + tf.range(3), axis=1)
+    cheapest = tf.reduce_min(costs, axis=1)
+    gains = (cheapest < costs[:, _AS_TYPED]) & (uninformative | (cheapest == 1))
+    chosen = tf.where(uninformative | gains, tf.gather(forms, best, batch_dims=1), typed)
+
+    places = tf.cumsum(tf.cast(doubtful, tf.int32)) * tf.cast(doubtful, tf.int32)
+    recased = tf.where(doubtful, tf.gather(tf.concat([[""], chosen], 0), places), words)
+    whole = joined(parts.with_values(recased))
+    return tf.where(count(tf.gather(tf.pad(gains, [[1, 0]]), places)) > 0, whole, text)
