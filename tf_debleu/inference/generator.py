@@ -1,6 +1,5 @@
 """Lines in, lines out: the one function behind dev scores, `generate` and the export."""
 
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -106,11 +105,8 @@ class Generator(tf.Module):
         return {"text": self.search(text, request, tf.constant(beam_size))[0][:, 0]}
 
     def export(self, path: Path, beam_size: int) -> None:
-        partial = path.with_name(f".{path.name}.partial")
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
-        tf.saved_model.save(self, str(partial), self.signatures(beam_size), options)
-        shutil.rmtree(path, ignore_errors=True)
-        partial.rename(path)
+        tf.saved_model.save(self, str(path), self.signatures(beam_size), options)
 
     def n_best(
         self, lines: Sequence[str], beam_size: int, label: int = 0, strength: float = 1.0
