@@ -130,11 +130,14 @@ def test_half_precision_is_close_at_probabilities_near_a_thousandth(name, dtype)
     rng = np.random.default_rng(6)
     ids = rng.integers(2049, 3000, (2, 6))
     logits = 0.3 * rng.standard_normal((2, 6, 3000), np.float32) + np.eye(3000)[ids].astype("f")
-    loss = SEQUENCE_LOSSES[name]()
+    # In JAX a softmax does not keep its input, and the gradient for its output overflows float16.
+    from_logits = ON_JAX and dtype == "float16"
+    loss = SEQUENCE_LOSSES[name](from_logits=from_logits)
+    activation = keras.activations.get(None if from_logits else "softmax")
 
     def scaled(dtype):
         def on_logits(ids, logits, _):  # Scaled, as Keras's optimizers do under float16.
-            return 1024 * loss(ids, keras.activations.softmax(keras.ops.cast(logits, dtype)))
+            return 1024 * loss(ids, activation(keras.ops.cast(logits, dtype)))
 
         return value_and_gradient(on_logits, ids, logits)
 

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from tests.commands import python
+from tests.losses.autodiff import BACKEND
 from tests.losses.batches import VOCABULARY, padded, random_sentences
 from tests.losses.models import word_model
 from tf_debleu import CorpusBLEU, DEBLEULoss
@@ -25,12 +26,13 @@ def test_a_masked_model_gives_the_direct_loss_when_batch_size_equals_length():
 
 def test_fit_learns_large_ids_under_mixed_precision():
     ids = np.array([[2049, 2051, 2053, 2055, 2057, 0]])  # Float16 cannot hold these.
+    from_logits = BACKEND == "jax"  # There a softmax does not keep its input.
     keras.mixed_precision.set_global_policy("mixed_float16")
     try:
         model = word_model(
             2060,
-            DEBLEULoss(2, cross_entropy_weight=0.5),
-            activation="softmax",
+            DEBLEULoss(2, from_logits=from_logits, cross_entropy_weight=0.5),
+            activation=None if from_logits else "softmax",
             optimizer=keras.optimizers.Adam(0.1),
             metrics=[CorpusBLEU(2)],
         )
