@@ -1,77 +1,48 @@
-"""Times the losses, forward and backward, against Keras's sparse cross-entropy.
+"""Times the losses, forward and backward, against cross-entropy.
 
-    python benchmarks/loss_speed.py
+    python benchmarks/loss_speed.py [--cpu_time]
+    KERAS_BACKEND=jax python benchmarks/loss_speed.py
+    KERAS_BACKEND=torch python benchmarks/loss_speed.py
 
 Prints Markdown tables. The contenders take turns, so that a busy machine slows them alike, and
-each figure is a ratio of medians. Peak memory leaves out the inputs; on a CPU it needs Linux.
+each figure is a ratio of medians. `--cpu_time` counts the time of the process's threads, not the
+clock's. Peak memory leaves out the inputs; on a CPU it needs Linux.
 """
 
 import ctypes
 import functools
 import statistics
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 
 import keras
 import numpy as np
-import tensorflow as tf
 
 from tf_debleu import DEBLEULoss
 from tf_debleu.losses import SEQUENCE_LOSSES
 
-Loss = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]
 Shape = tuple[int, int, int]
 
 SHAPES: list[Shape] = [(64, 16, 10_000), (32, 50, 32_000), (8, 256, 8_000)]
 # A base, then ten times its length, and ten times its vocabulary.
 GROWTH_SHAPES: list[Shape] = [(8, 25, 8_000), (8, 250, 8_000), (8, 25, 80_000)]
 SECONDS_PER_ROW = 2.0
-FEWEST_ROUNDS = 5
-DEVICE = "GPU:0" if tf.config.list_physical_devices("GPU") else "CPU:0"
-
-
-def dense_debleu(target_ids: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
-    """The formulation of Wang et al.: a full softmax, a gather, and products of probabilities."""
-    mask = tf.cast(target_ids != 0, tf.float32)
-    pair_mask = mask[:, :, None] * mask[:, None]
-    word_probs = tf.gather(tf.nn.softmax(logits), target_ids, axis=2, batch_dims=1) * pair_mask
-    same_word = tf.cast(target_ids[:, :, None] == target_ids[:, None], tf.float32) * pair_mask
-    probs, same, loss = word_probs, same_word, 0.0
-    for shift in range(4):
-        if shift:
-            probs = probs[:, :-1, :-1] * word_probs[:, shift:, shift:]
-            same = same[:, :-1, :-1] * same_word[:, shift:, shift:]
-        counts = tf.maximum(tf.reduce_sum(same, 1, keepdims=True), 1.0)
-        others = tf.reduce_sum(probs, 1, keepdims=True) - probs
-        matches = tf.reduce_sum(probs / counts * tf.minimum(1.0, counts / (1 + others)))
-        total = tf.reduce_sum(tf.maximum(tf.reduce_sum(mask, 1) - shift, 1.0))
-        loss -= 0.25 * tf.math.log(matches / total + 1e-9)
-    return loss
-
-
-def training_step(loss: Loss, *, xla: bool = False) -> Callable:
-    """Batch size and length are unknown to the graph, as they are in training."""
-
-    @tf.function(jit_compile=xla, autograph=False)
-    def step(target_ids: tf.Tensor, logits: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        with tf.GradientTape() as tape:
-            tape.watch(logits)
-            value = loss(target_ids, logits)
-        return value, tape.gradient(value, logits)
-
-    return step.get_concrete_function(
-        tf.TensorSpec([None, None], tf.int32), tf.TensorSpec([None, None, None])
-    )
+FEWEST_ROUNDS = 9
+BACKEND_SHAPE: Shape = (32, 32, 32_000)
+CLOCK = time.process_time if "--cpu_time" in sys.argv else time.perf_counter
 
 
 def peak_bytes(work: Callable[[], object]) -> int:
     """Returns how far memory in use rises during `work`."""
-    if DEVICE == "GPU:0":
-        tf.config.experimental.reset_memory_stats(DEVICE)
-        before = tf.config.experimental.get_memory_info(DEVICE)["current"]
+    import tensorflow as tf
+
+    if tf.config.list_physical_devices("GPU"):
+        tf.config.experimental.reset_memory_stats("GPU:0")
+        before = tf.config.experimental.get_memory_info("GPU:0")["current"]
         work()
-        return tf.config.experimental.get_memory_info(DEVICE)["peak"] - before
+        return tf.config.experimental.get_memory_info("GPU:0")["peak"] - before
 
     def resident_peak() -> int:
         return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
@@ -88,14 +59,14 @@ def measure(
 ) -> dict[str, tuple[float, float]]:
     """Returns each step's median seconds and, with `memory`, peak bytes."""
     rng = np.random.default_rng(0)
-    target_ids = tf.constant(rng.integers(1, shape[2], shape[:2], np.int32))
-    logits = tf.constant(rng.standard_normal(shape, np.float32))
+    target_ids = keras.ops.convert_to_tensor(rng.integers(1, shape[2], shape[:2], np.int32))
+    logits = keras.ops.convert_to_tensor(rng.standard_normal(shape, np.float32))
 
     def run(step: Callable) -> float:
-        start = time.perf_counter()
-        step(target_ids, logits)
-        tf.test.experimental.sync_devices()
-        return time.perf_counter() - start
+        start = CLOCK()
+        _, gradient = step(target_ids, logits)
+        float(gradient[0, 0, 0])  # Waits for the device.
+        return CLOCK() - start
 
     for step in steps.values():
         run(step)  # Warms up.
@@ -126,7 +97,9 @@ def print_table(title: str, steps: dict[str, Callable], shapes: list[Shape], mem
         print(f"| {', '.join(map(str, shape))} | {' | '.join(cells)} |", flush=True)
 
 
-def main() -> None:
+def on_tensorflow() -> None:
+    from _on_tensorflow import dense_debleu, training_step
+
     cross_entropy = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
     contenders = {
         "cross-entropy": cross_entropy,
@@ -134,7 +107,6 @@ def main() -> None:
         "dense DEBLEU": dense_debleu,
     }
     steps = {name: training_step(loss) for name, loss in contenders.items()}
-    print(f"TensorFlow {tf.__version__} on {DEVICE}; forward and backward from logits")
     print_table("Time, peak memory", steps, SHAPES, memory=True)
     print_table("Growth with length and vocabulary", steps, GROWTH_SHAPES, memory=False)
 
@@ -151,5 +123,41 @@ def main() -> None:
     print_table("Time of the other losses", steps, SHAPES[:1], memory=False)
 
 
+def on_jax() -> None:
+    import jax
+
+    def cross_entropy(ids: jax.Array, logits: jax.Array) -> jax.Array:
+        """As optax has it."""
+        chosen = jax.numpy.take_along_axis(logits, ids[..., None], -1)[..., 0]
+        return (jax.nn.logsumexp(logits, -1) - chosen).mean()
+
+    print_against(cross_entropy, lambda loss: jax.jit(jax.value_and_grad(loss, 1)))
+
+
+def on_torch() -> None:
+    import torch
+
+    def cross_entropy(ids: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
+        return torch.nn.functional.cross_entropy(logits.flatten(0, 1), ids.flatten().long())
+
+    def step(loss: Callable, ids: torch.Tensor, logits: torch.Tensor) -> tuple:
+        value = loss(ids, logits.requires_grad_())
+        return value, torch.autograd.grad(value, logits)[0]
+
+    print_against(cross_entropy, lambda loss: functools.partial(step, loss))
+
+
+def print_against(cross_entropy: Callable, training_step: Callable) -> None:
+    """The yardstick is the framework's own cross-entropy."""
+    losses = {"cross-entropy": cross_entropy}
+    losses |= {name: loss(from_logits=True) for name, loss in SEQUENCE_LOSSES.items()}
+    losses["debleu with eos_id"] = DEBLEULoss(from_logits=True, eos_id=2)
+    steps = {name: training_step(loss) for name, loss in losses.items()}
+    print_table("Time", steps, [BACKEND_SHAPE], memory=False)
+
+
 if __name__ == "__main__":
-    main()
+    print(
+        f"Keras {keras.__version__} on {keras.config.backend()}; forward and backward from logits"
+    )
+    {"tensorflow": on_tensorflow, "jax": on_jax, "torch": on_torch}[keras.config.backend()]()
