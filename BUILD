@@ -170,8 +170,11 @@ py_library(
         ":data",
         ":decoding",
         ":layers",
+        ":losses",
+        ":models",
         ":objectives",
         ":settings",
+        ":tensors",
     ],
 )
 
@@ -497,6 +500,7 @@ py_library(
         ":objectives",
         ":settings",
         ":tests/commands",
+        ":tests/losses",
         ":tests/tiny",
         ":tf_debleu",
         ":training",

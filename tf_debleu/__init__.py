@@ -18,8 +18,10 @@ _KERAS_CLASSES = {
     "BagOfNgramsLoss": "tf_debleu.losses",
     "CorpusBLEU": "tf_debleu.metrics.keras_bleu",
     "TeacherMaskTuner": "tf_debleu.training.tuner",
+    "RewardTuner": "tf_debleu.training.reward_tuner",
 }
 _HOMES = _KERAS_CLASSES | {
+    "AverageWeights": "tf_debleu.training.averaging",
     "train": "tf_debleu.api.training",
     "load": "tf_debleu.api.runs",
     "Run": "tf_debleu.api.runs",

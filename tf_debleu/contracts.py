@@ -34,6 +34,13 @@ class Encoded(NamedTuple):
     summary: tf.Tensor  # [B, any], the sentence as one vector; in the style model, [z; c]
 
 
+class Prompted(NamedTuple):
+    """In place of `Encoded`, for a decoder whose rows each read a first token of their own."""
+
+    first_ids: tf.Tensor  # [B]
+    context: Any
+
+
 class Shortlist(NamedTuple):
     """A soft token cut down to its likeliest few entries."""
 

@@ -4,13 +4,19 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_debleu.contracts import Decoder, Rollout, Shortlist
+from tf_debleu.contracts import Decoder, Prompted, Rollout, Shortlist
 from tf_debleu.decoding.feeds import Feed
 from tf_debleu.tensors import under_xla
 
 
 def first_inputs(decoder: Decoder, rows: tf.Tensor) -> tf.Tensor:
     return decoder.embed(tf.fill([rows], decoder.special.start))
+
+
+def first_ids(decoder: Decoder, encoded: Any) -> tf.Tensor:
+    if isinstance(encoded, Prompted):
+        return encoded.first_ids
+    return tf.fill(tf.shape(tf.nest.flatten(encoded)[0])[:1], decoder.special.start)
 
 
 def unroll(
@@ -21,19 +27,17 @@ def unroll(
     *,
     training: bool = False,
     shortlist: tuple[int, tf.Tensor] | None = None,
-    first_ids: tf.Tensor | None = None,
     feedback_gradient: bool = True,
 ) -> Rollout:
     """Decodes `max_steps` tokens. With a feed of ids it stops once every row has had an EOS.
 
     `shortlist` is a size, and ids `[B, T, N]` that are always listed. The feed then gets a
-    `Shortlist` of logits. `first_ids` `[B]` are read in place of the start token. Without
-    `feedback_gradient`, each step reads the last token as a constant.
+    `Shortlist` of logits. Without `feedback_gradient`, each step reads the last token as a
+    constant.
     """
     memory, state = decoder.start(encoded, max_steps)
-    if first_ids is None:
-        first_ids = tf.fill(tf.shape(tf.nest.flatten(encoded)[0])[:1], decoder.special.start)
-    step, rows = decoder.stepper(training=training), tf.shape(first_ids)[0]
+    first = first_ids(decoder, encoded)
+    step, rows = decoder.stepper(training=training), tf.shape(first)[0]
     # Only the structure of this token is used, so the graph never computes it.
     blank = tf.zeros([rows, 1 if shortlist else decoder.head.vocabulary_size])
     example = feed(
@@ -65,7 +69,7 @@ def unroll(
     steps, *_, past = tf.while_loop(
         unfinished,
         body,
-        (tf.constant(0), decoder.embed(first_ids), state, tf.zeros([rows], tf.bool), empty),
+        (tf.constant(0), decoder.embed(first), state, tf.zeros([rows], tf.bool), empty),
         maximum_iterations=max_steps,
     )
 
@@ -81,8 +85,7 @@ def forced_features(
 ) -> tf.Tensor:
     """Features `[B, T, E]` for each of `target_ids` `[B, T]`, given those before it."""
     memory, state = decoder.start(encoded, tf.shape(target_ids)[1])
-    start_id = decoder.special.start
-    previous_ids = tf.pad(target_ids, [[0, 0], [1, 0]], constant_values=start_id)[:, :-1]
+    previous_ids = tf.concat([first_ids(decoder, encoded)[:, None], target_ids], 1)[:, :-1]
     return decoder.forward(decoder.embed(previous_ids), memory, state, training=training)
 
 

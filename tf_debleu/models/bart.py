@@ -6,9 +6,9 @@ from typing import Any
 import keras_nlp
 import tensorflow as tf
 
-from tf_debleu.layers.normalization import layer_norm
-from tf_debleu.layers.stack import Attention, Block, RowFunction, Stack
+from tf_debleu.layers.stack import Stack
 from tf_debleu.model_files import ModelFiles
+from tf_debleu.models.hub_blocks import hub_block, hub_norm
 from tf_debleu.models.named_weights import NamedWeights
 from tf_debleu.models.pretrained import Network, PretrainedModel, require_usual
 from tf_debleu.text.byte_pairs import BytePairTokenizer
@@ -60,19 +60,19 @@ class Bart(PretrainedModel):
             backbone,
             table,
             table,
-            _stack(weights, "encoder", backbone),
-            _stack(weights, "decoder", backbone),
+            stack(weights, "encoder", backbone),
+            stack(weights, "decoder", backbone),
             source_lead=[special.start],
             target_lead=[config.get("decoder_start_token_id", special.end)],
             positions=backbone.max_sequence_length,
         )
 
 
-def _stack(weights: NamedWeights, side: str, backbone: Any) -> Stack:
+def stack(weights: NamedWeights, side: str, backbone: Any) -> Stack:
     table = getattr(backbone, f"{side}_position_embedding").position_embeddings
     weights.add(f"{side}.embed_positions.weight", table, skipped_rows=_UNUSED_POSITIONS)
     first_norm = getattr(backbone, f"{side}_embeddings_layer_norm")
-    norm = _norm(weights, f"{side}.layernorm_embedding", first_norm)
+    norm = hub_norm(weights, f"{side}.layernorm_embedding", first_norm)
 
     def enter(embeddings: tf.Tensor, first: Any) -> tf.Tensor:
         # A sample may run a few steps past the longest target, and so past the last position.
@@ -82,42 +82,10 @@ def _stack(weights: NamedWeights, side: str, backbone: Any) -> Stack:
     layers, width = getattr(backbone, f"{side}_transformer_layers"), backbone.hidden_dim
     head_width = width // backbone.num_heads
     return Stack(
-        [_block(weights, f"{side}.layers.{n}", layer, width) for n, layer in enumerate(layers)],
+        [hub_block(weights, f"{side}.layers.{n}", layer, width) for n, layer in enumerate(layers)],
         backbone.num_heads,
         head_width,
         normalize_first=False,
         query_scale=head_width**-0.5,
         enter=enter,
     )
-
-
-def _block(weights: NamedWeights, name: str, layer: Any, width: int) -> Block:
-    def attention(kind: str, norm: Any, heads: Any) -> Attention:
-        projectors = (heads.query_dense, heads.key_dense, heads.value_dense, heads.output_dense)
-        return Attention(
-            _norm(weights, f"{name}.{kind}_layer_norm", norm),
-            *(
-                weights.projection(f"{name}.{kind}.{role}_proj", projector, width)
-                for role, projector in zip(("q", "k", "v", "out"), projectors, strict=True)
-            ),
-        )
-
-    own = attention("self_attn", layer._self_attention_layer_norm, layer._self_attention_layer)
-    cross = None
-    if heads := getattr(layer, "_cross_attention_layer", None):
-        cross = attention("encoder_attn", layer._cross_attention_layer_norm, heads)
-    inner = layer.intermediate_dim
-    widen = weights.projection(f"{name}.fc1", layer._feedforward_intermediate_dense, width)
-    narrow = weights.projection(f"{name}.fc2", layer._feedforward_output_dense, inner)
-    norm = _norm(weights, f"{name}.final_layer_norm", layer._feedforward_layer_norm)
-    return Block(own, cross, norm, lambda rows: narrow(_gelu(widen(rows))))
-
-
-def _gelu(x: tf.Tensor) -> tf.Tensor:
-    """In float32: a CPU's error function is several times slower in half precision."""
-    return tf.cast(tf.nn.gelu(tf.cast(x, tf.float32)), x.dtype)
-
-
-def _norm(weights: NamedWeights, name: str, layer: Any) -> RowFunction:
-    gain, bias = weights.add(f"{name}.weight", layer.gamma), weights.add(f"{name}.bias", layer.beta)
-    return lambda x: layer_norm(x, gain, bias)

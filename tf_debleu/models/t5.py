@@ -65,12 +65,12 @@ class T5(PretrainedModel):
         if not tied:
             own = keras.Variable("zeros", embeddings.shape, "float32", name="output_table")
             table = weights.add("lm_head.weight", own, *_EMBEDDINGS)
-        encoder = _stack(weights, "encoder", backbone, 1.0)
-        decoder = _stack(weights, "decoder", backbone, width**-0.5 if tied else 1.0)
+        encoder = stack(weights, "encoder", backbone, 1.0)
+        decoder = stack(weights, "decoder", backbone, width**-0.5 if tied else 1.0)
         return Network(backbone, embeddings, table, encoder, decoder)
 
 
-def _stack(weights: NamedWeights, side: str, backbone: Any, scale: float) -> Stack:
+def stack(weights: NamedWeights, side: str, backbone: Any, scale: float) -> Stack:
     layers = getattr(backbone, f"{side}_transformer_layers")
     first, final_norm = layers[0].self_attention, getattr(backbone, f"{side}_layer_norm")
     name = f"{side}.block.0.layer.0.SelfAttention.relative_attention_bias.weight"

@@ -46,10 +46,10 @@ def reinforce(
     prefix_lengths = tf.cast(lengths * (0.0 if gold_prefix is None else gold_prefix), tf.int32)
     repeated, references, prefixes = repeat_rows((encoded, target_ids, prefix_lengths), samples)
     feed = feeds.sample(seed, temperature)
-    sampled_ids = _decode(decoder, repeated, feed, references, prefixes)  # [B K, T]
+    sampled_ids = decode_ids(decoder, repeated, feed, references, prefixes)  # [B K, T]
     rewards = reward(sampled_ids, samples)
     if baseline == "greedy":
-        greedy_ids = _decode(decoder, encoded, feeds.greedy(), target_ids, prefix_lengths)
+        greedy_ids = decode_ids(decoder, encoded, feeds.greedy(), target_ids, prefix_lengths)
         baselines = reward(greedy_ids, 1)
     else:
         baselines = (tf.reduce_sum(rewards, axis=1, keepdims=True) - rewards) / (samples - 1)
@@ -88,7 +88,7 @@ def minimum_risk(
     # The first candidate of each sentence is fed whole, so it is the reference.
     is_reference = tf.equal(tf.range(tf.shape(references)[0]) % size, 0)
     prefixes = tf.where(is_reference, decoder.special.token_count(references), 0)
-    candidate_ids = _decode(decoder, repeated, feeds.sample(seed), references, prefixes)
+    candidate_ids = decode_ids(decoder, repeated, feeds.sample(seed), references, prefixes)
     rewards = reward(candidate_ids, size)
     surprisals = tf.reduce_sum(_surprisals(decoder, repeated, candidate_ids, training), axis=1)
 
@@ -103,7 +103,7 @@ def longest_sample(reference_length: tf.Tensor) -> tf.Tensor:
     return reference_length + reference_length // 4 + 2
 
 
-def _decode(
+def decode_ids(
     decoder: Decoder, encoded: Any, feed: feeds.Feed, gold_ids: tf.Tensor, prefixes: tf.Tensor
 ) -> tf.Tensor:
     """Ids, padded after EOS, whose first `prefixes` `[B]` are gold."""

@@ -7,18 +7,19 @@ import tensorflow as tf
 from tf_debleu import registry
 from tf_debleu.contracts import Decoder, Knobs, Shortlist
 from tf_debleu.decoding import feeds
-from tf_debleu.decoding.unroll import first_inputs, unroll
+from tf_debleu.decoding.unroll import first_ids, unroll
 from tf_debleu.losses.gather import probs_at
 from tf_debleu.losses.log_domain import safe_log
 from tf_debleu.losses.ngrams import compare_with
 from tf_debleu.losses.pooling import replica_share
 from tf_debleu.losses.targets import read_targets
+from tf_debleu.models.own_decoder import OwnDecoder
 from tf_debleu.models.recurrent import RecurrentDecoder
 from tf_debleu.settings.common import Settings
 from tf_debleu.special_ids import SpecialIds
 
 # Steps past the reference's end, in which a decode of free length may still end.
-_EXTRA_STEPS = 3
+EXTRA_STEPS = 3
 
 
 def soft_decode(
@@ -39,7 +40,7 @@ def soft_decode(
     if settings.free_length:
         # The teacher never says EOS, so where the sentence ends is the model's doing.
         gold_ids = tf.where(tf.equal(gold_ids, special.end), special.pad, gold_ids)
-        gold_ids = special.widened(gold_ids, tf.shape(gold_ids)[1] + _EXTRA_STEPS)
+        gold_ids = special.widened(gold_ids, tf.shape(gold_ids)[1] + EXTRA_STEPS)
     soften = feeds.soft_feed(settings.feed, feeds.derive_seed(seed, 0), settings.temperature)
     feed = all_at_once = soften
     if "masked" in pattern:
@@ -61,7 +62,7 @@ def soft_decode(
         feedback_gradient=settings.feedback_gradient,
     ).tokens
     # A recurrent decoder would gain no speed from a second pass, and meet other dropout in it.
-    if settings.feedback_gradient or isinstance(decoder, RecurrentDecoder):
+    if settings.feedback_gradient or isinstance(decoder, RecurrentDecoder | OwnDecoder):
         return tokens
     return _forced_on(decoder, encoded, tokens, all_at_once, training)
 
@@ -82,7 +83,8 @@ def _forced_on(
     """The decode again, with `tokens` as fixed inputs, so that no gradient enters its loop."""
     tokens = tf.nest.map_structure(tf.stop_gradient, tokens)
     rows, steps, width = tf.unstack(tf.shape(tf.nest.flatten(tokens)[0]), 3)
-    inputs = tf.concat([first_inputs(decoder, rows)[:, None], decoder.embed(tokens)[:, :-1]], 1)
+    first = decoder.embed(first_ids(decoder, encoded))
+    inputs = tf.concat([first[:, None], decoder.embed(tokens)[:, :-1]], 1)
     features = decoder.forward(inputs, *decoder.start(encoded, steps), training=training)
     features = tf.reshape(features, [-1, features.shape[2]])
     if isinstance(tokens, Shortlist):

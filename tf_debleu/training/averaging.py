@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import keras
 import tensorflow as tf
@@ -38,3 +39,20 @@ class WeightAverage:
             held = tf.convert_to_tensor(weight)
             weight.assign(tf.convert_to_tensor(mean))
             mean.assign(held)
+
+
+class AverageWeights(keras.callbacks.Callback):
+    """Leaves the model, after `fit`, with the `WeightAverage` of its steps."""
+
+    def on_train_begin(self, logs: Any = None) -> None:
+        self._average = WeightAverage(self.model.trainable_weights)
+
+    def on_train_batch_end(self, batch: int, logs: Any = None) -> None:
+        self._average.update()
+
+    def on_train_end(self, logs: Any = None) -> None:
+        count, *means = self._average.variables
+        if count.numpy():
+            for weight, mean in zip(self.model.trainable_weights, means, strict=True):
+                weight.assign(mean)
+        del self._average

@@ -17,8 +17,12 @@ _Gradient = Callable[[tf.Tensor], tf.Tensor]
 _Scatter = Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
 
 _OPS_THAT_KEEP_VALUES = {"Cast", "EnsureShape", "Identity", "Reshape", "StridedSlice", "Transpose"}
-# The second stacks the steps of a decoding loop, such as the tuner's soft tokens.
-_SOURCES_OF_PROBABILITIES = {"Softmax", "TensorListStack"}
+_VOUCHED_FOR = "known_probabilities"
+
+
+def known_probabilities(probs: tf.Tensor) -> tf.Tensor:
+    """Spares `probs`, which no softmax makes directly, the warning that they may be logits."""
+    return tf.identity(probs, _VOUCHED_FOR)
 
 
 class TensorFlowBackend(Backend):
@@ -88,8 +92,10 @@ class TensorFlowBackend(Backend):
         if not tf.is_symbolic_tensor(probs) or not under_xla():
             return
         while probs.op.type in _OPS_THAT_KEEP_VALUES:
+            if _VOUCHED_FOR in probs.op.name:
+                return
             probs = probs.op.inputs[0]
-        if probs.op.type not in _SOURCES_OF_PROBABILITIES:
+        if probs.op.type != "Softmax":
             warnings.warn(message, RuntimeWarning, stacklevel=1)
 
     def replica_count(self) -> int:
