@@ -2,9 +2,11 @@
 
 import itertools
 
+import pytest
 import tensorflow as tf
 
 from tf_debleu.corpora import load_labelled
+from tf_debleu.errors import InputError
 from tf_debleu.inference.loading import load_generator
 from tf_debleu.run_folder import RunFolder
 from tf_debleu.settings.style import StyleSettings
@@ -27,7 +29,7 @@ TINY = {
     "learning_rate": 0.02,
     "warmup_steps": 0,
     "batch_tokens": 200,
-    "pretrain_steps": 80,
+    "pretrain_steps": 200,
     "beam_size": 1,
     "score_test": False,
 }
@@ -62,3 +64,11 @@ def test_a_style_model_writes_each_script(tmp_path, monkeypatch):
     assert UNK_ID not in tokenizer.ids(tokenizer.split(tf.constant(GOOD + BAD))).values
     for style, lines in zip(corpus.styles, (GOOD, BAD), strict=True):
         assert generator.generate(lines, 1, corpus.styles.index(style)) == lines
+
+
+def test_a_corpus_in_which_no_word_repeats_is_refused(tmp_path):
+    for style in "ab":
+        (tmp_path / f"train.{style}").write_text("".join(f"{style}{n} .\n" for n in range(9)))
+    task = StyleTransfer(StyleSettings.resolve(), load_labelled(str(tmp_path)))
+    with pytest.raises(InputError, match="No word occurs 3 times"):
+        task.learn_vocabularies()

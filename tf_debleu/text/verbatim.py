@@ -38,8 +38,9 @@ def split_around(
     parts = split_at_cuts(marked)
     is_whole = places_of(parts) % 2 == 1
     tokens = split(tf.where(is_whole, "x", parts.values))
-    owners = rows_of(tokens)
-    is_whole, wholes = tf.gather(is_whole, owners), tf.gather(parts.values, owners)
+    # Blanked first, or each token would get a copy of all the text around it.
+    wholes = tf.gather(tf.where(is_whole, parts.values, ""), rows_of(tokens))
+    is_whole = wholes != ""
     splits = tf.gather(tokens.row_splits, parts.row_splits)
     values = tf.where(is_whole, wholes, tokens.values)
     return tf.RaggedTensor.from_row_splits(values, splits, validate=False), is_whole
