@@ -58,8 +58,8 @@ def in_batches(
 
     def step(number: tf.Tensor, results: Any) -> Any:
         rows = slice(number * size, (number + 1) * size)
-        own = tf.nest.map_structure(lambda part: part[rows], (passages, request))
-        found = decode(*own, beam_size)
+        own_request = tf.nest.map_structure(lambda part: part[rows], request)
+        found = decode(passages[rows], own_request, beam_size)
         return number + 1, tf.nest.map_structure(lambda r, x: r.write(number, x), results, found)
 
     results = tf.nest.map_structure(
