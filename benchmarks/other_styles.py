@@ -100,9 +100,10 @@ def outputs_of(trainer: str, folder: Path, splits: Splits) -> list[str]:
         if not fluent:  # It would decode all of dev three times.
             data["dev"] = paired(splits["dev"][:: -(-len(splits["dev"]) // _PAIRED_DEV)])
         given = {name: flags.FLAGS[name].value for name in ("model", "max_steps", "precision")}
-        given |= (
-            {"twins": flags.FLAGS.twins} if fluent else {"objective": "ce", "length_penalty": 1}
-        )
+        if fluent:
+            given |= {"twins": flags.FLAGS.twins, "rounds": flags.FLAGS.rounds}
+        else:
+            given |= {"objective": "ce", "length_penalty": 1}
         run = tf_debleu.train(trainer, data, run_dir=folder, score_test=False, **given)
         outputs = []
         for style in dict.fromkeys(row.new for row in rows):
@@ -138,6 +139,7 @@ if __name__ == "__main__":
     flags.DEFINE_list("trainers", "style_transfer,translation", "Which to train.")
     flags.DEFINE_string("model", "hf://facebook/bart-base", "What both start from.")
     flags.DEFINE_integer("max_steps", None, "For a trial: the most steps in a phase.")
+    flags.DEFINE_integer("rounds", None, "As for the fluent preset.")
     flags.DEFINE_bool("twins", True, "As for the fluent preset.")
     flags.DEFINE_string("precision", None, "As for the trainers.")
     flags.DEFINE_string("folder", "runs/other_styles", "Where the runs are kept.")

@@ -239,7 +239,7 @@ class TranslationSettings(Settings):
 
     def as_control(self, run_dir: str) -> Self:
         """More cross-entropy from the weights that the run in `run_dir` began to fine-tune."""
-        start = {"init_from": run_dir, "init_weights": "pretrained"}
+        start: dict[str, Any] = {"init_from": run_dir, "init_weights": "pretrained"}
         return dataclasses.replace(self, objective="ce", ce_share=0.0, control=False, **start)
 
     def terms(self) -> dict[str, float]:
