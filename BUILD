@@ -523,13 +523,18 @@ py_library(
         "BUILD",
         "requirements.txt",
     ] + glob([
+        "README.md",
         "benchmarks/*.py",
+        "docs/*",
         "examples/*",
         "tests/**/*.py",
         "tf_debleu/**/*.py",
     ]),
     deps = [
+        ":base",
+        ":settings",
         ":tests/commands",
+        ":tests/tiny",
         ":tf_debleu",
         ":trainers",
     ],

@@ -3,6 +3,7 @@
 import itertools
 from typing import Any
 
+from tf_debleu.glossary import phase_meaning
 from tf_debleu.reports import plots, scores
 from tf_debleu.reports.diagnosis import diagnoses
 from tf_debleu.reports.pages import write_page
@@ -19,7 +20,7 @@ def score_table(run: RunFolder) -> str:
     notes = [] if "test" in results else [_DEV_ONLY]
     shown = results.get("test") or results["dev"]
     notes += scores.copying_warnings(shown) + scores.judge_notes(shown)
-    notes += _diagnoses(run)
+    notes += _diagnoses(run) + scores.legend(shown)
     return scores.with_notes(_scores(results), notes, results.get("signatures", {}))
 
 
@@ -40,7 +41,9 @@ def write_report(run: RunFolder) -> None:
         scores=_scores(results),
         warnings=scores.copying_warnings(results[split]) + _diagnoses(run),
         note=" ".join(notes),
+        legend=scores.legend(results[split]),
         phases=_phases(results["phases"]),
+        meanings={phase["name"]: phase_meaning(phase["name"]) for phase in results["phases"]},
         charts=_curves(run.metrics(), results),
         samples={title: samples[key] for key, title in _SAMPLES.items() if samples.get(key)},
         attention=samples.get("attention"),

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from tf_debleu.glossary import score_meaning
 from tf_debleu.reports.tables import Table, score_names, score_text, score_title
 
 Scores = Mapping[str, float]
@@ -42,6 +43,12 @@ def scores_table(first_header: str, named: Mapping[str, Scores]) -> Table:
     return Table([first_header, *map(score_title, names)], cells)
 
 
+def legend(scores: Scores) -> list[str]:
+    """A sentence on each column."""
+    meanings = {name: score_meaning(name) for name in score_names([own_scores(scores)])}
+    return [f"{score_title(name)} = {text}." for name, text in meanings.items() if text]
+
+
 def copying_warnings(scores: Scores) -> list[str]:
     return [
         f"Copying the source scores {scores[f'copy_{name}']:.2f} {score_title(name)}, which this "
@@ -69,4 +76,5 @@ def with_notes(table: Table, notes: list[str], signatures: Mapping[str, Any]) ->
 def evaluation_table(name: str, scores: Scores, signatures: Mapping[str, Any]) -> str:
     hint = [] if baselines(scores) else [_WITHOUT_SOURCES]
     table = scores_table("scored", {name: scores})
-    return with_notes(table, copying_warnings(scores) + judge_notes(scores) + hint, signatures)
+    notes = copying_warnings(scores) + judge_notes(scores) + hint + legend(scores)
+    return with_notes(table, notes, signatures)

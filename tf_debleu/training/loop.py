@@ -14,6 +14,7 @@ from tqdm import tqdm
 
 from tf_debleu.contracts import TextModel
 from tf_debleu.data.batching import Batches
+from tf_debleu.glossary import phase_meaning
 from tf_debleu.run_folder import RunFolder
 from tf_debleu.settings.phases import Phase
 from tf_debleu.stored_arrays import write_arrays
@@ -88,6 +89,8 @@ class Loop:
         current = self._progress.current
         if self._is_over(phase):
             return
+        if meaning := phase_meaning(phase.name):
+            self.notify(f"Phase {phase.name}: {meaning}.")
         trainer = self._trainer_for(phase)
         trainer.begin(phase, self._state.take_optimizer_state(len(trainer.optimizer_variables)))
         batches = functools.partial(
