@@ -1,6 +1,7 @@
 """PyTorch. Each process scores its own batch."""
 
 import functools
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -26,6 +27,14 @@ class TorchBackend(Backend):
         places = ids.long()[:, None].expand(-1, logits.shape[1], -1)
         return _LogSoftmaxAt.apply(logits, places, step_mask)
 
+    def maximum(self, first: Tensor, second: Tensor) -> Tensor:
+        return torch.where(first < second, second, first)
+
+    def scan(self, advance: Callable, state: tuple, inputs: Tensor) -> tuple:
+        """`keras.ops.scan` indexes `inputs`, and each index has a gradient of their whole size."""
+        _, *states = itertools.accumulate(inputs.unbind(), advance, initial=state)
+        return tuple(map(torch.stack, zip(*states, strict=True)))
+
     def check(self, holds: Tensor, message: str) -> Tensor:
         # `fit` first builds the loss on tensors with no values, or with made-up ones.
         if holds.is_meta or in_symbolic_scope():
@@ -49,5 +58,5 @@ class _LogSoftmaxAt(torch.autograd.Function):
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
         exponentials, normaliser, places, step_mask = ctx.saved_tensors
         gradient = exponentials * (-upstream.sum(-1, keepdim=True) / normaliser)
-        gradient.masked_fill_(~step_mask[..., None], 0)
+        gradient[torch.where(~step_mask)] = 0  # By index: a mask would cost a pass over all.
         return gradient.scatter_add_(2, places, upstream), None, None
