@@ -81,7 +81,7 @@ class RewardTuner(Tuner):
         else:
             self._score = registry.imported(registry.look_up(registry.REWARDS, reward, "reward"))
         self._samples, self._pad_id = int(samples), pad_id
-        self._text = _Text(int(eos_id), tokenizer)
+        self._text: Any = _Text(int(eos_id), tokenizer)
         self._mean_reward = keras.metrics.Mean(name="reward")
         self.supports_jit = False  # XLA has no strings, and cannot stop a decode early.
         self.built = True
