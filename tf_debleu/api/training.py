@@ -112,13 +112,14 @@ def train_task(
         weight_files = files.weight_files() if files and is_new else []
         import_tensorflow()
         from tf_debleu.objectives.text_rewards import OwnReward
-        from tf_debleu.tasks.job import Job
+        from tf_debleu.tasks.job import Job, join_workers
 
+        workers = join_workers(run, settings.strategy)
         own = reward and OwnReward(reward)
         task = registry.part_of(settings, "task")(settings, corpus, *[own] * bool(own))
         task.config = dataclasses.replace(task.config, data_hashes=hashes)
         with own_keras_settings(), own.own_errors() if own else contextlib.nullcontext():
-            Job(task, run, files, weight_files, notify, show_progress).complete()
+            Job(task, run, files, weight_files, notify, show_progress, workers).complete()
         return task
 
     with claim_run(run_dir, settings, hashes, notify) as run:

@@ -38,6 +38,7 @@ class Job:
     weight_files: Sequence[Path] = ()  # its safetensors, unless a run's weights take their place
     notify: Callable[[str], None] = print
     show_progress: bool = True
+    workers: Workers | None = None
 
     def complete(self) -> None:
         self._settings = settings = self.task.config.settings
@@ -45,7 +46,7 @@ class Job:
             explained_failures(self.run, settings.strategy),
             deterministic_ops(settings.deterministic),
         ):
-            self._complete(Workers(settings.strategy))
+            self._complete(self.workers or Workers(settings.strategy))
 
     def _complete(self, workers: Workers) -> None:
         task, run, settings = self.task, self.run, self._settings
@@ -196,6 +197,12 @@ class Job:
                     shutil.copyfileobj(start, copy)
         elif assets.files:
             write_arrays(run.untouched_file, model.stored_weights())
+
+
+def join_workers(run: RunFolder, strategy: str) -> Workers:
+    """Comes before the task, whose first tensor would make it too late to join a cluster."""
+    with explained_failures(run, strategy):
+        return Workers(strategy)
 
 
 def _versions() -> dict[str, str]:
