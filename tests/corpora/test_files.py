@@ -81,9 +81,11 @@ def test_blank_lines_keep_their_places_except_at_the_end(saved):
     assert read_lines(saved(b"\none\n \nthree\n\n\n")) == ["", "one", "", "three"]
 
 
-def test_cleaning_leaves_no_white_space_but_single_spaces():
+def test_cleaning_leaves_no_white_space_but_single_spaces_and_lone_no_break_ones():
     for space in filter(str.isspace, map(chr, range(0x3100))):
-        assert files.clean(f"{space}a{space}b{space}") == files.clean(f"a {space}b") == "a b"
+        kept = space if space in "\u00a0\u202f" else " "
+        assert files.clean(f"{space}a{space}b{space}") == f"a{kept}b"
+        assert files.clean(f"a {space}b") == "a b"
 
 
 @pytest.mark.parametrize("content", [b"", b"\n \n", b"\xef\xbb\xbf", gzip.compress(b"", mtime=0)])

@@ -129,7 +129,7 @@ def test_too_little_disk_is_refused_before_anything_is_written(tmp_path, monkeyp
     monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
     with pytest.raises(tf_debleu.InputError, match="checkpoints need 1 MB"):
         tf_debleu.train("translation", DATA, run_dir=tmp_path / "run", model=tmp_path / "model")
-    assert not any((tmp_path / "run").iterdir())
+    assert [(x.name, x.stat().st_size) for x in (tmp_path / "run").iterdir()] == [(".lock", 0)]
 
 
 def test_no_network_and_a_wrong_name_each_get_one_line(tmp_path, monkeypatch):

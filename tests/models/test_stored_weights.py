@@ -29,6 +29,11 @@ def test_weights_of_another_shape_are_refused():
 
 
 def test_a_pickle_among_the_weights_is_never_loaded(tmp_path):
-    np.savez(tmp_path / "weights.npz", table=np.array([{"code": print}], object))
-    with pytest.raises(InputError, match="allow_pickle"):
+    class Marker:
+        def __reduce__(self):
+            return (tmp_path / "loaded").mkdir, ()
+
+    np.savez(tmp_path / "weights.npz", table=np.array([Marker()], object))
+    with pytest.raises(InputError, match="not an archive of weights"):
         read_arrays(tmp_path / "weights.npz")
+    assert not (tmp_path / "loaded").exists()
