@@ -1,6 +1,5 @@
 """Fine-tunes a keras-nlp GPT-2 to finish sentences: first with `compile`, then soft-decoded.
 
-    pip install safetensors
     python examples/keras_nlp_gpt2.py --train=train.txt --test=test.txt
 
 Each file has one sentence on a line. The model sees a sentence's first tokens and writes the rest.
@@ -13,7 +12,6 @@ import keras_nlp
 import numpy as np
 import sacrebleu
 from absl import app, flags
-from keras import ops
 
 from tf_debleu import DEBLEULoss, TeacherMaskTuner
 
@@ -70,23 +68,11 @@ def main(_: list[str]) -> None:
     model.fit(inputs, ids[:, 1:], batch_size=BATCH, verbose=2)
     print("BLEU after teacher forcing:", bleu(model, tokenizer, test_ids))
 
-    # 2. The soft decode. keras-nlp's key/value cache passes no gradient, so the state is the
-    # embeddings so far, and each step reads them all again.
-    def start(prompt_ids, steps):
-        room = [[0, 0], [0, LENGTH - PROMPT], [0, 0]]
-        return prompt_ids[:, -1], ops.pad(backbone.token_embedding(prompt_ids[:, :-1]), room)
-
-    def step(embeddings, t, past):
-        past += ops.one_hot(PROMPT - 1 + t, LENGTH - 1)[:, None] * embeddings[:, None]
-        x = past + backbone.position_embedding(past)
-        for layer in backbone.transformer_layers:
-            x = layer(x, training=False)
-        return backbone.token_embedding(
-            backbone.layer_norm(x[:, PROMPT - 1 + t]), reverse=True
-        ), past
-
-    tuner = TeacherMaskTuner(model, backbone.token_embedding, start, step, temperature=0.5)
-    tuner.compile(keras.optimizers.Adam(1e-4), DEBLEULoss(pad_id=PAD_ID))
+    # 2. The soft decode, by the trainers' recipe.
+    recipe = {"mask": "1:0", "temperature": 0.5, "feedback_gradient": False, "free_length": True}
+    tuner = TeacherMaskTuner(model, top_k=8, **recipe)
+    loss = DEBLEULoss(pad_id=PAD_ID, eos_id=tokenizer.end_token_id)
+    tuner.compile(keras.optimizers.Adam(1e-4), loss)
     ids = ids[: len(ids) // 2]
     tuner.fit(ids[:, :PROMPT], ids[:, PROMPT:], batch_size=BATCH, verbose=2)
     print("BLEU after the soft decode:", bleu(model, tokenizer, test_ids))

@@ -1,5 +1,13 @@
+import gc
 import os
 
+import pytest
+
+# Each of pytest's workers has a core, and tiny models gain nothing from a second.
+os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+# Tracing makes millions of objects, and the collector would keep going through them.
+gc.set_threshold(100_000, 50, 100)
 # Tests compile tiny models and run them twice, so optimising the machine code only costs time.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 if os.environ.get("KERAS_BACKEND") == "jax":
@@ -7,3 +15,9 @@ if os.environ.get("KERAS_BACKEND") == "jax":
     os.environ["XLA_FLAGS"] += " --xla_cpu_parallel_codegen_split_count=1"
     os.environ["JAX_DISABLE_MOST_OPTIMIZATIONS"] = "1"
     os.environ["JAX_NUM_CPU_DEVICES"] = "2"  # To shard a batch over.
+
+
+@pytest.fixture(autouse=True, scope="module")
+def pass_over_what_earlier_files_left():
+    gc.collect()
+    gc.freeze()

@@ -23,7 +23,7 @@ def test_the_tutorial_leads_from_its_file_to_an_export_that_agrees_with_generate
     numbered = [re.sub(r"(\w+) ", rf"\1 {n} ", row) for n in range(15) for row in rows]
     for name, part in {"chats.csv": numbered, "next_month.csv": rows}.items():
         (tmp_path / name).write_text("\n".join([header, *part]), "utf-8")
-    tiny_pretrained.write_model("t5", tmp_path / "t5")
+    tiny_pretrained.write_model("t5", tmp_path / "t5", layers=1)
     printed = {}
     for block in blocks(page, "sh"):
         echoed, _, line = block.replace("\\\n", "").rpartition("|")

@@ -41,7 +41,7 @@ def _words(vocabulary):
 def translator(name="luong", vocabulary=VOCABULARY, **changes):
     if name in tiny_pretrained.NAMES:
         with tempfile.TemporaryDirectory() as folder:
-            tiny_pretrained.write_model(name, Path(folder))
+            tiny_pretrained.write_model(name, Path(folder), layers=changes.pop("layers", 2))
             return pretrained(folder, **changes)
     settings = TranslationSettings(**SIZES | MODELS[name] | changes)
     assets = Assets(dict.fromkeys(["source", "target"], _words(vocabulary)))

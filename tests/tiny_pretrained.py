@@ -18,10 +18,13 @@ TEXT = [
 ] * 5
 
 
-def write_model(name, folder, normalization="nmt_nfkc"):
-    """Returns the weights, by their names in the file."""
+def write_model(name, folder, normalization="nmt_nfkc", layers=LAYERS):
+    """Returns the weights, by their names in the file. Each layer takes seconds to trace."""
     folder.mkdir(parents=True, exist_ok=True)
-    config, shapes = _bart(folder) if name == "bart" else _t5(folder, name == "flan", normalization)
+    if name == "bart":
+        config, shapes = _bart(folder, layers)
+    else:
+        config, shapes = _t5(folder, layers, name == "flan", normalization)
     rng = np.random.default_rng(0)
     weights = {}
     for key, shape in shapes.items():
@@ -34,7 +37,7 @@ def write_model(name, folder, normalization="nmt_nfkc"):
     return weights
 
 
-def _t5(folder, gated, normalization):
+def _t5(folder, depth, gated, normalization):
     proto, ids = io.BytesIO(), {"pad_id": 0, "eos_id": 1, "unk_id": 2, "bos_id": -1}
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(TEXT),
@@ -54,7 +57,7 @@ def _t5(folder, gated, normalization):
         "d_kv": head_width,
         "d_ff": INNER,
         "num_heads": HEADS,
-        "num_layers": LAYERS,
+        "num_layers": depth,
         "feed_forward_proj": "gated-gelu" if gated else "relu",
         "tie_word_embeddings": not gated,
     }
@@ -62,7 +65,7 @@ def _t5(folder, gated, normalization):
     for side, kinds in {"encoder": ["Self"], "decoder": ["Self", "EncDec"]}.items():
         shapes[f"{side}.final_layer_norm.weight"] = (WIDTH,)
         shapes[f"{side}.block.0.layer.0.SelfAttention.relative_attention_bias.weight"] = (32, HEADS)
-        for block in (f"{side}.block.{n}.layer" for n in range(LAYERS)):
+        for block in (f"{side}.block.{n}.layer" for n in range(depth)):
             shapes |= {f"{block}.{n}.layer_norm.weight": (WIDTH,) for n in range(len(kinds) + 1)}
             for place, kind in enumerate(kinds):
                 name = f"{block}.{place}.{kind}Attention"
@@ -75,7 +78,7 @@ def _t5(folder, gated, normalization):
     return config, shapes
 
 
-def _bart(folder):
+def _bart(folder, depth):
     tokenizer = tokenizers.ByteLevelBPETokenizer()
     specials = ["<s>", "<pad>", "</s>", "<unk>"]
     tokenizer.train_from_iterator(TEXT, 330, special_tokens=specials, show_progress=False)
@@ -89,11 +92,11 @@ def _bart(folder):
     }
     shapes = {"shared.weight": (size, WIDTH)}
     for side, kinds in {"encoder": ["self"], "decoder": ["self", "encoder"]}.items():
-        sizes = {"layers": LAYERS, "attention_heads": HEADS, "ffn_dim": INNER}
+        sizes = {"layers": depth, "attention_heads": HEADS, "ffn_dim": INNER}
         config |= {f"{side}_{key}": value for key, value in sizes.items()}
         shapes[f"{side}.embed_positions.weight"] = (POSITIONS + 2, WIDTH)
         layers = {f"{side}.layernorm_embedding": (WIDTH,)}
-        for block in (f"{side}.layers.{n}" for n in range(LAYERS)):
+        for block in (f"{side}.layers.{n}" for n in range(depth)):
             layers |= {f"{block}.fc1": (INNER, WIDTH), f"{block}.fc2": (WIDTH, INNER)}
             layers[f"{block}.final_layer_norm"] = (WIDTH,)
             for name in (f"{block}.{kind}_attn" for kind in kinds):

@@ -15,6 +15,7 @@ def main(turns: Turns) -> None:
     import_tensorflow()
     from tf_debleu.tasks.job import Job
     from tf_debleu.tasks.translation import Translation
+    from tf_debleu.training.distribute import Workers
     from tf_debleu.training.loop import Evaluation
 
     class TakingTurns(Translation):
@@ -30,7 +31,7 @@ def main(turns: Turns) -> None:
     settings = TranslationSettings.from_json(turns.settings)
     corpus = load_parallel(settings.data, settings.source, settings.target)
     run = RunFolder(Path(turns.folder, "run"))
-    Job(TakingTurns(settings, corpus), run).complete()
+    Job(TakingTurns(settings, corpus), run, Workers("single")).complete()
 
 
 if __name__ == "__main__":

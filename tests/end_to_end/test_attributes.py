@@ -12,6 +12,7 @@ from tf_debleu.run_folder import RunFolder
 from tf_debleu.settings.style import StyleSettings
 from tf_debleu.tasks.job import Job
 from tf_debleu.tasks.style_transfer import StyleTransfer
+from tf_debleu.training.distribute import Workers
 
 THINGS = ["soup", "tea", "cake", "fish"]
 VERBS, OPINIONS = {"past": "was", "present": "is"}, {"bad/sad": "awful", "good": "lovely"}
@@ -50,7 +51,7 @@ def run(tmp_path_factory):
         csv.writer(file).writerows([("text", "opinion", "tense", "split"), *splits])
     corpus = load_labelled(str(folder / "data.csv"), label_column="opinion,tense")
     run = RunFolder(folder / "run")
-    Job(StyleTransfer(StyleSettings.resolve(**SETTINGS), corpus), run).complete()
+    Job(StyleTransfer(StyleSettings.resolve(**SETTINGS), corpus), run, Workers("single")).complete()
     return run
 
 

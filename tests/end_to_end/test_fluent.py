@@ -98,7 +98,7 @@ def test_the_export_writes_what_was_scored_and_takes_any_line(run):
 
 def test_a_run_stopped_while_it_rewrites_ends_with_the_same_weights(tmp_path, monkeypatch):
     """With two attributes, and BART's special ids."""
-    tiny_pretrained.write_model("bart", tmp_path / "model")
+    tiny_pretrained.write_model("bart", tmp_path / "model", layers=1)
     rows = [row | {"size": ["big", "small"]["soup" in row["text"]]} for row in ROWS]
     options = QUICK | {"model": tmp_path / "model", "max_steps": 2, "score_test": False}
     options |= {"label_column": "label,size", "beam_size": 1}

@@ -73,7 +73,7 @@ def test_a_later_run_inherits_the_model_and_its_prefix(run, tmp_path):
 
 
 def test_a_run_notices_that_its_model_or_its_data_has_changed(tmp_path):
-    tiny_pretrained.write_model("t5", tmp_path / "model")
+    tiny_pretrained.write_model("t5", tmp_path / "model", layers=1)
     table = tmp_path / "pairs.tsv"
     table.write_text("\n".join(map("\t".join, [("source", "target"), *PAIRS])))
     options = {"model": tmp_path / "model", "run_dir": tmp_path / "run", "objective": "ce"}
@@ -81,7 +81,7 @@ def test_a_run_notices_that_its_model_or_its_data_has_changed(tmp_path):
     run = tf_debleu.train("translation", table, **options)
     assert run.evaluate(split="dev") == run.results["dev"]
 
-    tiny_pretrained.write_model("flan", tmp_path / "model")
+    tiny_pretrained.write_model("flan", tmp_path / "model", layers=1)
     with pytest.raises(tf_debleu.InputError, match="differs in the model data"):
         tf_debleu.train("translation", table, **options)
     table.write_text(table.read_text().replace("soup", "stew"))
@@ -90,7 +90,7 @@ def test_a_run_notices_that_its_model_or_its_data_has_changed(tmp_path):
 
 
 def test_a_cut_list_of_merges_is_refused(tmp_path):
-    tiny_pretrained.write_model("bart", tmp_path / "model")
+    tiny_pretrained.write_model("bart", tmp_path / "model", layers=1)
     merges = tmp_path / "model/merges.txt"
     merges.write_bytes(b"".join(merges.read_bytes().splitlines(keepends=True)[:10]))
     with pytest.raises(tf_debleu.InputError, match=r"merges\.txt is cut short"):
@@ -98,7 +98,7 @@ def test_a_cut_list_of_merges_is_refused(tmp_path):
 
 
 def test_a_stopped_run_ends_with_the_same_weights_and_needs_no_model(tmp_path, monkeypatch):
-    tiny_pretrained.write_model("flan", tmp_path / "model")
+    tiny_pretrained.write_model("flan", tmp_path / "model", layers=1)
     options = QUICK | {"model": tmp_path / "model", "pretrain_steps": 2, "finetune_steps": 4}
     options |= {"objective": "reinforce", "eval_every": 2, "score_test": False, "beam_size": 1}
 
@@ -124,7 +124,7 @@ def test_a_stopped_run_ends_with_the_same_weights_and_needs_no_model(tmp_path, m
 
 
 def test_too_little_disk_is_refused_before_anything_is_written(tmp_path, monkeypatch):
-    tiny_pretrained.write_model("t5", tmp_path / "model")
+    tiny_pretrained.write_model("t5", tmp_path / "model", layers=1)
     usage = shutil.disk_usage(tmp_path)._replace(free=100_000)
     monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
     with pytest.raises(tf_debleu.InputError, match="checkpoints need 1 MB"):
@@ -142,7 +142,7 @@ def test_no_network_and_a_wrong_name_each_get_one_line(tmp_path, monkeypatch):
 
 def test_a_name_on_the_hub_is_found_in_the_model_cache(tmp_path, monkeypatch):
     repository, commit = tmp_path / "cache/models--owner--name", "0" * 40
-    tiny_pretrained.write_model("t5", repository / "snapshots" / commit)
+    tiny_pretrained.write_model("t5", repository / "snapshots" / commit, layers=1)
     (repository / "refs").mkdir()
     (repository / "refs/main").write_text(commit)
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")

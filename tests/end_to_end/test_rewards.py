@@ -4,6 +4,8 @@ import pytest
 
 import tf_debleu
 from tests.end_to_end.serving import serve
+from tests.reports.folders import cells
+from tf_debleu.reports.comparison import compare
 from tf_debleu.run_folder import RunFolder, read_lines
 from tf_debleu.tasks.length_penalty import best_length_penalty
 
@@ -42,6 +44,8 @@ def test_the_reward_is_learned_and_the_control_has_the_same_start_and_steps(run)
         ("ce_1", 40),
     ]
     assert "reinforce" in own.comparison_file.read_text()
+    row = cells(compare([control, own], own.comparison_file))["reinforce"]
+    assert float(row["seconds"]) == pytest.approx(last[0]["seconds"], abs=0.051)
 
 
 def test_the_run_serves_without_the_function_and_by_its_chosen_penalty(run):

@@ -14,6 +14,7 @@ from tf_debleu.tasks.job import Job
 from tf_debleu.tasks.style_transfer import StyleTransfer
 from tf_debleu.tasks.task import Outcome
 from tf_debleu.text.vocabulary import UNK_ID
+from tf_debleu.training.distribute import Workers
 from tf_debleu.training.loop import Evaluation
 
 # With full-width and right-to-left punctuation, vowel marks, conjuncts and a nukta.
@@ -49,7 +50,7 @@ def trained(task, folder, monkeypatch):
     monkeypatch.setattr(task, "evaluate", lambda *_: Evaluation({task.CHOSEN_BY: 0.0}, []))
     run = RunFolder(folder / "run")
     run.path.mkdir()
-    Job(task, run).complete()
+    Job(task, run, Workers("single")).complete()
     return load_generator(run)
 
 

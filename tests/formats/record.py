@@ -24,6 +24,7 @@ from tf_debleu.settings.translation import TranslationSettings
 from tf_debleu.stored_arrays import read_arrays
 from tf_debleu.tasks import fluent, style_transfer, translation
 from tf_debleu.tasks.job import Job
+from tf_debleu.training.distribute import Workers
 
 TINY = {
     "embedding_size": 8,
@@ -44,7 +45,7 @@ def record(task, line, path, **pretrained):
     if path.exists():
         return
     run = RunFolder(path)
-    Job(task, run, **pretrained).complete()
+    Job(task, run, Workers("single"), **pretrained).complete()
     write_json(path / "expected.json", {line: load_generator(run).n_best([line], 2)[0]})
     for archive in path.glob("checkpoints/*.npz"):
         np.savez_compressed(archive, **read_arrays(archive))

@@ -38,6 +38,12 @@ def resume(run):
         pass
 
 
+def test_a_first_format_run_on_other_text_is_told_that_it_may_have_been_misread(tmp_path):
+    run = copy_of("v1/lstm", tmp_path)
+    claim = claim_run(str(run.path), RunConfig.read(run).settings, {"train": "other"})
+    assert "misread" in refusal(claim.__enter__, run.path)
+
+
 @pytest.mark.parametrize(
     "save",
     [

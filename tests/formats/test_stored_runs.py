@@ -15,6 +15,7 @@ from tf_debleu.settings.run_config import RunConfig
 from tf_debleu.stored_arrays import restore
 from tf_debleu.tasks.job import Job
 from tf_debleu.training.checkpoint import Checkpoint
+from tf_debleu.training.distribute import Workers
 from tf_debleu.training.trainer import Trainer
 
 MODELS = {
@@ -59,7 +60,9 @@ def test_a_stopped_run_of_the_first_format_ends_as_it_did_then(model, tmp_path):
     corpus = settings.load_corpus(None, print)[1]
 
     with claim_run(str(run.path), settings, corpus.hashes):
-        Job(imported(TASKS[settings.TASK].task)(settings, corpus), run).complete()
+        Job(
+            imported(TASKS[settings.TASK].task)(settings, corpus), run, Workers("single")
+        ).complete()
 
     assert run.config_file.read_bytes() == config
     assert run.results()["best"] == pytest.approx(expected["best"])

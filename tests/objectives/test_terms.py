@@ -60,7 +60,7 @@ def test_every_sequence_loss_is_an_objective():
 def test_every_objective_trains_every_translator(name, network):
     special = tiny.decoder_and_encode(network)[0].special
     batch = tiny.batch((9, 12, 10), 60 if network in ("t5", "bart") else tiny.VOCABULARY, special)
-    value, gradient = translation_term(name, batch, network, free_length=network == "t5")
+    value, gradient = translation_term(name, batch, network, free_length=network == "t5", layers=1)
     assert np.isfinite(value)
     assert 0 < np.linalg.norm(gradient) < np.inf
 

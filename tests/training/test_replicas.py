@@ -37,7 +37,7 @@ def test_one_global_batch_gives_the_same_update_and_logs_on_one_device_and_on_tw
 
 @pytest.mark.parametrize("name", ["t5", "bart"])
 def test_so_does_a_pretrained_model(two, name):
-    options = {"top_k": 4, "feedback_gradient": False}
+    options = {"top_k": 4, "feedback_gradient": False, "layers": 1}
     assert_same(two[name], train(functools.partial(translation, ["ce", "debleu"], name, **options)))
 
 

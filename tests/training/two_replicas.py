@@ -34,7 +34,7 @@ if __name__ == "__main__":
         **{
             name: train(
                 functools.partial(
-                    translation, ["ce", "debleu"], name, top_k=4, feedback_gradient=False
+                    translation, ["ce", "debleu"], name, top_k=4, feedback_gradient=False, layers=1
                 ),
                 mirrored,
             )

@@ -94,11 +94,13 @@ def _check_resume(run: RunFolder, settings: Settings, hashes: Mapping[str, str])
     if settings.init_from and config.settings.init_from and run.pretrained_file.exists():
         del names["init_from"]  # Its weights have been copied, so it may have moved.
     differences = _differences(config.settings, settings, names)
+    advice = "Give its settings and data to resume it, or name another --run_dir."
+    if not differences and config.format_version == 1:
+        advice += " If the files are unchanged, the release that began it misread them."
     differences += [f"the {s} data" for s in hashes if hashes[s] != config.data_hashes.get(s)]
     if differences:
         raise InputError(
-            f"{run.path} holds a run that differs in {', '.join(differences)}. "
-            "Give its settings and data to resume it, or name another --run_dir."
+            f"{run.path} holds a run that differs in {', '.join(differences)}. {advice}"
         )
     if run.results_file.exists() and not any(path.exists() for path in run.checkpoint_files):
         raise InputError(

@@ -1,6 +1,5 @@
 """Training a model, from its options to its finished folder."""
 
-import contextlib
 import dataclasses
 import os
 from collections.abc import Callable, Mapping
@@ -111,15 +110,14 @@ def train_task(
         is_new = not run.has_weights() and not settings.init_from
         weight_files = files.weight_files() if files and is_new else []
         import_tensorflow()
-        from tf_debleu.objectives.text_rewards import OwnReward
         from tf_debleu.tasks.job import Job, join_workers
 
         workers = join_workers(run, settings.strategy)
-        own = reward and OwnReward(reward)
-        task = registry.part_of(settings, "task")(settings, corpus, *[own] * bool(own))
+        own = {"own_reward": reward} if reward else {}
+        task = registry.part_of(settings, "task")(settings, corpus, **own)
         task.config = dataclasses.replace(task.config, data_hashes=hashes)
-        with own_keras_settings(), own.own_errors() if own else contextlib.nullcontext():
-            Job(task, run, files, weight_files, notify, show_progress, workers).complete()
+        with own_keras_settings(), task.own_errors():
+            Job(task, run, workers, files, weight_files, notify, show_progress).complete()
         return task
 
     with claim_run(run_dir, settings, hashes, notify) as run:

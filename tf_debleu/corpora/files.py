@@ -18,12 +18,12 @@ from typing import Any
 
 from tf_debleu.corpora.spool import SpooledLines
 from tf_debleu.errors import InputError
+from tf_debleu.spaces import NO_BREAK_SPACES
 
 Notify = Callable[[str], None]
 File = Path | zipfile.Path
 
 MAX_LINE_LENGTH = 100_000
-NO_BREAK_SPACES = "\u00a0\u202f"
 _GAP = re.compile(rf"\s{{2,}}|[^\S {NO_BREAK_SPACES}]")
 _BUFFER_BYTES = 1 << 20
 _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip, rb"BZh\d(1AY|\x17)": bz2, b"\xfd7zXZ": lzma}

@@ -5,8 +5,9 @@ import itertools
 import random
 from collections.abc import Collection, Container, Hashable, Iterable, Mapping, Sequence
 
-from tf_debleu.corpora.files import NO_BREAK_SPACES, Notify
+from tf_debleu.corpora.files import Notify
 from tf_debleu.errors import InputError
+from tf_debleu.spaces import NO_BREAK_SPACES
 
 SPLITS = ("train", "dev", "test")
 SPLIT_NAMES = {split: split for split in SPLITS} | dict.fromkeys(

@@ -10,8 +10,11 @@ import numpy as np
 import tensorflow as tf
 import tensorflow_text as tf_text
 
+from tf_debleu import registry
 from tf_debleu.errors import InputError
 from tf_debleu.text.tokenizer import Tokenizer
+
+RewardFunction = Callable[[list[str], list[list[str]]], Any]
 
 _CHARACTER_ORDERS = 6
 _RECALL_WEIGHT = 2.0
@@ -88,7 +91,7 @@ def rouge_l(outputs: tf.Tensor, references: tf.Tensor) -> tf.Tensor:
 class OwnReward:
     """A user's function of `outputs` and `references`: the one call from training into Python."""
 
-    def __init__(self, function: Callable[[list[str], list[list[str]]], Any]) -> None:
+    def __init__(self, function: RewardFunction) -> None:
         self._function = function
         self._failure: Exception | None = None
         self.reward = TextReward(self._in_graph)
@@ -127,3 +130,12 @@ class OwnReward:
         except Exception as error:
             self._failure = error
             raise
+
+
+def find_reward(reward: str | RewardFunction) -> tuple[Any, Callable[[], Any]]:
+    """A reward as in `registry.REWARDS`, and the context in which to train on it."""
+    if callable(reward):
+        own = OwnReward(reward)
+        return own.reward, own.own_errors
+    code = registry.look_up(registry.REWARDS, reward, "reward")
+    return registry.imported(code), contextlib.nullcontext

@@ -11,6 +11,7 @@ from tf_debleu.contracts import Batch, Encoded, Knobs, TextModel
 from tf_debleu.objectives import policy_gradient
 from tf_debleu.objectives.shares import cross_entropy
 from tf_debleu.objectives.soft_decode import bleu_gap, sequence_loss, soft_decode
+from tf_debleu.objectives.text_rewards import find_reward
 from tf_debleu.settings.translation import TranslationSettings
 from tf_debleu.tensors import repeat_rows
 
@@ -52,7 +53,7 @@ class TranslationTerms:
         *,
         reward: Callable[..., tf.Tensor] | None = None,
     ) -> None:
-        self._reward = reward or registry.imported(registry.REWARDS[settings.reward])
+        self._reward = reward or find_reward(settings.reward)[0]
         self.measures: dict[str, tf.Tensor] = {}
         self._model, self._settings, self._knobs, self._batch = model, settings, knobs, batch
         self._encode = functools.cache(functools.partial(model.encode, batch.source_ids))

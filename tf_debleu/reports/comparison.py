@@ -141,8 +141,8 @@ def _summary(
             row[f"{score_title(name)} gain"] = "baseline" if group is base else gain
         if pairs:
             row["p"] = _largest_p(pairs.get(group.label, []))
-        seconds = sum(_total(run, "seconds") for run in group.runs)
-        epochs = sum(_total(run, "epochs") for run in group.runs)
+        seconds = sum(run.total("seconds") for run in group.runs)
+        epochs = sum(run.total("epochs") for run in group.runs)
         row["seconds"] = figure(seconds / len(group.runs), decimals=1)
         row["s/epoch"] = figure(seconds / epochs if epochs else None, decimals=1)
         rows.append(row)
@@ -172,7 +172,7 @@ def _each_run(
         for index, run in enumerate(runs):
             row = [str(run.folder.path), label, str(run.seed)]
             row += [tables.score_text(name, run.results[split][name]) for name in scores]
-            row.append(figure(_total(run, "seconds"), decimals=1))
+            row.append(figure(run.total("seconds"), decimals=1))
             if label in pairs:
                 pair = pairs[label][index]
                 row += [f"seed {pair.baseline.seed}", f"{pair.gain:+.2f}", f"{pair.p_value:.3f}"]
@@ -191,10 +191,6 @@ def _differing_settings(groups: list[Group]) -> Table:
         for name in differing(experiments)
     ]
     return Table(["setting", *(group.label for group in groups)], rows)
-
-
-def _total(run: Run, key: str) -> float:
-    return sum(phase[key] for phase in run.results["phases"])
 
 
 def _spread(name: str, values: list[float | None]) -> str:

@@ -36,7 +36,14 @@ class Run(NamedTuple):
 
     @property
     def is_fine_tuned(self) -> bool:
-        return bool(self.config["settings"].get("init_from"))
+        """A run with a control of its own counts from where that control starts."""
+        return bool(self.config["settings"].get("init_from")) or self.folder.control_dir.is_dir()
+
+    def total(self, key: str) -> float:
+        """The seconds or epochs of its training."""
+        phases = self.config["phases"] if self.is_fine_tuned else ()
+        shared = {phase["name"] for phase in phases if phase.get("pretraining")}
+        return sum(phase[key] for phase in self.results["phases"] if phase["name"] not in shared)
 
     @property
     def experiment(self) -> dict[str, Any]:

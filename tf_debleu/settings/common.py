@@ -17,6 +17,8 @@ from tf_debleu.registry import Architecture
 _WIDEST = 16_385
 BLEU_TOKENIZERS = ("13a", "none", "intl", "char", "zh")
 
+NEWEST_RECIPE = 2
+
 
 def option(default: Any, help: str, **limits: Any) -> Any:
     """A setting that has a flag. `limits` are `choices`, `at_least`, `above` and `below`."""
@@ -78,7 +80,7 @@ class Settings:
         1,
         "The edition of the presets. Left out: the newest, or that of the run being resumed.",
         at_least=1,
-        below=3,
+        below=NEWEST_RECIPE + 1,
     )
     seed: int = option(0, "Seed of every random choice.", at_least=0, below=2**31)
     max_steps: int | None = option(None, "A cap on the steps of each phase.", at_least=1)

@@ -9,7 +9,7 @@ from tf_debleu.corpora.files import Reader
 from tf_debleu.corpora.labelled import Sentences, load_sentences
 from tf_debleu.errors import InputError
 from tf_debleu.registry import Architecture
-from tf_debleu.settings.common import Settings, option
+from tf_debleu.settings.common import NEWEST_RECIPE, Settings, option
 
 MAX_STRENGTH = 10
 
@@ -293,7 +293,7 @@ class StyleSettings(Settings):
         if given.get("preset", "fluent" if given.get("model") else None) == "fluent":
             rate = 2 * architecture.learning_rate if architecture else 1.0
             rates = {"preset": "fluent", "learning_rate": rate, "finetune_learning_rate": rate / 3}
-            rates |= {"recipe": 2, "twins": True} if given.get("recipe", 2) > 1 else {}
+            rates |= {} if given.get("recipe") == 1 else {"recipe": NEWEST_RECIPE, "twins": True}
             return _FLUENT | rates | (_FLUENT_DEMO if given.get("data") is None else {})
         values: dict[str, Any] = {"language_model": True} if given.get("lambda_lm") else {}
         if given.get("preset") == "paper":

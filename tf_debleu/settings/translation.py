@@ -10,7 +10,7 @@ from tf_debleu.corpora.parallel import load_segments
 from tf_debleu.corpora.references import Segments
 from tf_debleu.errors import InputError
 from tf_debleu.registry import MODELS, OBJECTIVES, OWN_REWARD, REWARDS, Architecture
-from tf_debleu.settings.common import Settings, option
+from tf_debleu.settings.common import NEWEST_RECIPE, Settings, option
 
 _SMALL: dict[str, Any] = {
     "learning_rate": 3e-3,
@@ -99,7 +99,7 @@ _PRETRAINED: dict[str, Any] = {
 
 # Recipe 2 lies over those values, which stay as they are for the runs that began with them.
 _STEADY_TUNING = {
-    "recipe": 2,
+    "recipe": NEWEST_RECIPE,
     "masks": "1:0",
     "finetune_warmup_steps": 20,
     "finetune_dropout": True,
@@ -113,7 +113,7 @@ _SMALL_TUNING = {
     "finetune_learning_rate": 3e-4,
     "eval_every": 150,
 }
-_DEMO_TUNING = {"finetune_steps": 200, "finetune_learning_rate": 1e-3, "eval_every": 100}
+_DEMO_TUNING = {"finetune_steps": 400, "finetune_learning_rate": 5e-4, "eval_every": 200}
 _SIZES = ("embedding_size", "encoder_size", "hidden_size", "layers", "heads")
 
 

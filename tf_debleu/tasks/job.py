@@ -34,11 +34,11 @@ _PACKAGES = ("tf-debleu", "tensorflow", "tensorflow-text", "keras", "keras-nlp",
 class Job:
     task: Task
     run: RunFolder
+    workers: Workers  # from `join_workers`
     files: ModelFiles | None = None  # of a pretrained model
     weight_files: Sequence[Path] = ()  # its safetensors, unless a run's weights take their place
     notify: Callable[[str], None] = print
     show_progress: bool = True
-    workers: Workers | None = None
 
     def complete(self) -> None:
         self._settings = settings = self.task.config.settings
@@ -46,7 +46,7 @@ class Job:
             explained_failures(self.run, settings.strategy),
             deterministic_ops(settings.deterministic),
         ):
-            self._complete(self.workers or Workers(settings.strategy))
+            self._complete(self.workers)
 
     def _complete(self, workers: Workers) -> None:
         task, run, settings = self.task, self.run, self._settings

@@ -1,6 +1,7 @@
 """What is particular to a task. `job.Job` does the rest of a run."""
 
 import abc
+import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
@@ -36,6 +37,8 @@ class Task(abc.ABC):
     KEEPS_LAST: ClassVar = False  # whether the last weights count as the best, whatever that says
     AFTER_DEMO: ClassVar[str]
     SCORES_UNTOUCHED: ClassVar = False  # whether a pretrained model can do the task as it comes
+    # Surrounds the run, to raise what a user's own code raised inside a graph.
+    own_errors: Callable[[], contextlib.AbstractContextManager[None]] = contextlib.nullcontext
 
     def __init__(
         self, settings: Settings, hashes: Mapping[str, str], text: Sequence[str], **facts: Any

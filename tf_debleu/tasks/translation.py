@@ -17,9 +17,9 @@ from tf_debleu.data.references import other_rows
 from tf_debleu.inference.translator import TextTranslator, usual_limit
 from tf_debleu.metrics.scores import References, Scorer, one_each, prefixed
 from tf_debleu.models.text_model import Vocabularies
-from tf_debleu.objectives.text_rewards import OwnReward
+from tf_debleu.objectives.text_rewards import OwnReward, RewardFunction, find_reward
 from tf_debleu.objectives.translation import TranslationTerms
-from tf_debleu.registry import OBJECTIVES, REWARDS, imported, is_pretrained
+from tf_debleu.registry import OBJECTIVES, is_pretrained
 from tf_debleu.settings.phases import Phase, Update, capped_steps, length, mask_stages
 from tf_debleu.settings.run_config import RunConfig
 from tf_debleu.settings.translation import TranslationSettings
@@ -38,15 +38,18 @@ class Translation(Task):
     SCORES_UNTOUCHED = True
 
     def __init__(
-        self, settings: TranslationSettings, corpus: ParallelCorpus, own: OwnReward | None = None
+        self,
+        settings: TranslationSettings,
+        corpus: ParallelCorpus,
+        own_reward: RewardFunction | None = None,
     ) -> None:
         habits = pair_habits(*corpus.train)
         super().__init__(settings, corpus.hashes, corpus.train.targets, **habits)
         self.settings, self.corpus = settings, corpus
-        self._reward = own.reward if own else imported(REWARDS[settings.reward])
-        if own:  # A function that cannot be used should say so before pretraining, not after.
+        self._reward, self.own_errors = find_reward(own_reward or settings.reward)
+        if own_reward:  # A function that cannot be used should say so before pretraining.
             targets = spread(corpus.dev.targets, 2)
-            own.checked(targets, [[target] for target in targets])
+            OwnReward(own_reward).checked(targets, [[target] for target in targets])
         self.CHOSEN_BY = "bleu" if settings.reward == "bleu" else "reward"
 
     def learn_vocabularies(self) -> Vocabularies:

@@ -2,13 +2,13 @@
 
 import tensorflow as tf
 
+from tf_debleu.spaces import NO_BREAK_SPACES
 from tf_debleu.text.rows import in_rows, selected
 
 # Marks the cuts that a regular expression makes. It is removed from the text first.
 CUT = "\x1f"
 WORD_START = "▁"
 SPACE = r"[\s\pZ]"
-NO_BREAK_SPACES = "\u00a0\u202f"
 COMMA = "[,;，、،]"
 
 # Scripts that put no space between words, and full-width marks. These three go inside brackets.

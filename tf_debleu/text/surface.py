@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from tf_debleu.spaces import NO_BREAK_SPACES
 from tf_debleu.text.alignment import aligned, places_by_context, places_by_count, with_unknown_words
 from tf_debleu.text.casing import Casing
 from tf_debleu.text.clitics import spelled_out
 from tf_debleu.text.patterns import (
     CLITIC,
     COMMA,
-    NO_BREAK_SPACES,
     SPACE,
     UNSPACED,
     is_wordless,

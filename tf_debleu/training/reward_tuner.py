@@ -1,6 +1,5 @@
 """Fine-tuning someone else's decoder on the rewards of its samples."""
 
-import contextlib
 import functools
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +14,7 @@ from tf_debleu.losses.targets import cut_at_end, without_padding
 from tf_debleu.models.own_decoder import Start, Step
 from tf_debleu.objectives import policy_gradient
 from tf_debleu.objectives.shares import share_of_mean
-from tf_debleu.objectives.text_rewards import OwnReward
+from tf_debleu.objectives.text_rewards import find_reward
 from tf_debleu.special_ids import SpecialIds
 from tf_debleu.tensors import repeat_rows
 from tf_debleu.training.tuner_base import Tuner, marks_padding, padded_at_zeros
@@ -74,12 +73,7 @@ class RewardTuner(Tuner):
             raise InputError(f"eos_id is {eos_id}. Give the id with which the model ends.")
         if reward == "chrf" and tokenizer is None:
             raise InputError("chrF reads characters. Give the model's tokenizer.")
-        self._own_errors: Any = contextlib.nullcontext
-        if callable(reward):
-            own = OwnReward(reward)
-            self._score, self._own_errors = own.reward, own.own_errors
-        else:
-            self._score = registry.imported(registry.look_up(registry.REWARDS, reward, "reward"))
+        self._score, self._own_errors = find_reward(reward)
         self._samples, self._pad_id = int(samples), pad_id
         self._text: Any = _Text(int(eos_id), tokenizer)
         self._mean_reward = keras.metrics.Mean(name="reward")
