@@ -119,7 +119,7 @@ def test_windows_1252_may_hold_bytes_that_look_like_utf_8(line, saved):
 def test_a_stray_byte_is_read_where_it_stands_and_its_line_is_named(line, saved, capsys):
     path = saved(f"{line}\n{line}".encode() + b" caf\xe9\n" + line.encode())
     assert read_lines(path) == [line, f"{line} café", line]
-    assert f"1 lines of {path}, from line 2 on" in capsys.readouterr().err
+    assert f"{path} has lines that are not UTF-8 (1, from line 2 on)" in capsys.readouterr().err
 
 
 def test_a_pipe_gives_each_line_as_it_comes_and_stays_open(monkeypatch):

@@ -118,8 +118,8 @@ class Reader:
                 ) from error
         if mended:
             self.notify(
-                f"{mended:,} lines of {name}, from line {first_mended} on, are not UTF-8 and were "
-                "read as cp1252; --encoding overrules that."
+                f"{name} has lines that are not UTF-8 ({mended:,}, from line {first_mended} on). "
+                "They were read as cp1252; --encoding overrules that."
             )
 
 
