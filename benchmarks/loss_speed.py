@@ -6,16 +6,20 @@
 
 Prints Markdown tables. The contenders take turns, so that a busy machine slows them alike, and
 each figure is a ratio of medians. `--cpu_time` counts the time of the process's threads, not the
-clock's. Peak memory leaves out the inputs; on a CPU it needs Linux.
+clock's. Peak memory leaves out the inputs; on a CPU it needs Linux. oneDNN's pool of freed memory
+would hide the peaks, so it is off. With TF_ENABLE_ONEDNN_OPTS=1 only times are given.
 """
 
 import ctypes
 import functools
+import os
 import statistics
 import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
+
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 
 import keras
 import numpy as np
@@ -107,7 +111,8 @@ def on_tensorflow() -> None:
         "dense DEBLEU": dense_debleu,
     }
     steps = {name: training_step(loss) for name, loss in contenders.items()}
-    print_table("Time, peak memory", steps, SHAPES, memory=True)
+    memory = os.environ["TF_ENABLE_ONEDNN_OPTS"] == "0"
+    print_table("Time, peak memory" if memory else "Time", steps, SHAPES, memory)
     print_table("Growth with length and vocabulary", steps, GROWTH_SHAPES, memory=False)
 
     del contenders["dense DEBLEU"]
