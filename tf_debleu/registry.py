@@ -55,6 +55,8 @@ OBJECTIVES = {
     "eisl": Objective("tf_debleu.losses.eisl:eisl", "soft"),
     "bag_of_ngrams": Objective("tf_debleu.losses.bag_of_ngrams:bag_of_ngrams", "soft"),
 }
+# Objectives that weigh several of those equally. A soft one comes first, and gives the phases.
+MIXTURES = {"debleu_reinforce": ("debleu", "reinforce")}
 
 # Each maps ids `[B, T]`, references `[B, R, J]` and their tokenizer to scores `[B]`. All but
 # BLEU are `TextReward`s, whose mean on dev then chooses the weights.
@@ -106,6 +108,14 @@ def look_up(table: Mapping[str, Entry], name: object, kind: str) -> Entry:
 def imported(code: str) -> Any:
     """What an entry names. Only the tables supply `code`: a run's files hold their keys alone."""
     return pkgutil.resolve_name(code)
+
+
+def terms_of(objective: str) -> tuple[str, ...]:
+    return MIXTURES.get(objective, (objective,))
+
+
+def decodes_of(objective: str) -> set[str]:
+    return {OBJECTIVES[name].decode for name in terms_of(objective) if name in OBJECTIVES}
 
 
 def is_pretrained(settings: Any) -> bool:

@@ -4,6 +4,7 @@ import json
 import pytest
 
 from tf_debleu.errors import InputError
+from tf_debleu.settings.idle import idle
 from tf_debleu.settings.phases import Phase, mask_stages
 from tf_debleu.settings.style import StyleSettings
 from tf_debleu.settings.translation import TranslationSettings
@@ -52,6 +53,8 @@ def test_settings_survive_json(kind, preset):
         ({"dropout": 1.0}, "less than 1"),
         ({"objective": "bleu"}, "one of ce, reinforce"),
         ({"objective": "reinforce", "samples": 1}, "--baseline=greedy"),
+        ({"objective": "debleu_reinforce", "samples": 1}, "--baseline=greedy"),
+        ({"objective": "debleu_reinforce", "reward": "chrf"}, "takes no reward"),
     ],
 )
 def test_bad_settings_name_their_fix(given, message):
@@ -88,3 +91,10 @@ def test_a_phase_stalls_after_its_patience(scores, stalled):
 def test_flags_that_could_not_take_effect_are_refused(given, cause):
     with pytest.raises(InputError, match=cause):
         StyleSettings.resolve(**given)
+
+
+def test_a_mixture_shares_what_cross_entropy_leaves_and_uses_the_options_of_both_parts():
+    settings = TranslationSettings.resolve(data="x", objective="debleu_reinforce", ce_share=0.2)
+    assert settings.terms() == pytest.approx({"debleu": 0.4, "reinforce": 0.4, "ce": 0.2})
+    assert (settings.top_k, settings.free_length, settings.sample_temperature) == (8, True, 0.7)
+    assert not any(options for _, options in idle(settings))

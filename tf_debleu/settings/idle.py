@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from tf_debleu.registry import OBJECTIVES
+from tf_debleu.registry import decodes_of
 from tf_debleu.settings.common import Settings
 from tf_debleu.settings.style import StyleSettings
 from tf_debleu.settings.translation import TranslationSettings
@@ -61,9 +61,10 @@ def _against_fine_tuning(settings: Settings) -> str | None:
 
 
 def _of_other_objectives(name: str) -> tuple[str, ...]:
-    match OBJECTIVES[name].decode:
-        case "soft":
-            return _OF_SAMPLING
-        case "sampled":
-            return (*_OF_SOFT_DECODES, *(["baseline"] if name == "mrt" else []))
-    return (*_OF_SOFT_DECODES, *_OF_SAMPLING, "ce_share", "finetune_dropout")
+    decodes = decodes_of(name)
+    return (
+        *(() if "soft" in decodes else _OF_SOFT_DECODES),
+        *(() if "sampled" in decodes else _OF_SAMPLING),
+        *(["baseline"] if name == "mrt" else []),
+        *(["ce_share", "finetune_dropout"] if decodes == {"forced"} else []),
+    )

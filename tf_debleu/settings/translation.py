@@ -9,7 +9,16 @@ from tf_debleu.corpora.files import Reader
 from tf_debleu.corpora.parallel import load_segments
 from tf_debleu.corpora.references import Segments
 from tf_debleu.errors import InputError
-from tf_debleu.registry import MODELS, OBJECTIVES, OWN_REWARD, REWARDS, Architecture
+from tf_debleu.registry import (
+    MIXTURES,
+    MODELS,
+    OBJECTIVES,
+    OWN_REWARD,
+    REWARDS,
+    Architecture,
+    decodes_of,
+    terms_of,
+)
 from tf_debleu.settings.common import NEWEST_RECIPE, Settings, option
 
 _SMALL: dict[str, Any] = {
@@ -159,7 +168,7 @@ class TranslationSettings(Settings):
         "debleu",
         "What to fine-tune with after cross-entropy. ce alone stops after pretraining; with "
         "--init_from it is the control.",
-        choices=OBJECTIVES,
+        choices=(*OBJECTIVES, *MIXTURES),
     )
     reward: str = option(
         "bleu",
@@ -217,7 +226,7 @@ class TranslationSettings(Settings):
                 f"--model={self.model} cannot be used with --preset=paper, which trains from "
                 f"scratch. Give one of {', '.join(MODELS)}, or leave out --preset."
             )
-        if self.reward != "bleu" and OBJECTIVES[self.objective].decode == "soft":
+        if self.reward != "bleu" and "soft" in decodes_of(self.objective):
             raise InputError(
                 f"--objective={self.objective} takes no reward. Give --objective=reinforce or mrt."
             )
@@ -230,8 +239,8 @@ class TranslationSettings(Settings):
             )
         if self.control and self.objective == "ce":
             raise InputError("--objective=ce is the control itself. Give another, or --nocontrol.")
-        baseline_needs_others = self.objective in ("reinforce", "mixer") and self.baseline == "mean"
-        if baseline_needs_others and self.samples < 2:
+        has_baseline = self.terms().keys() & {"reinforce", "mixer"}
+        if has_baseline and self.baseline == "mean" and self.samples < 2:
             raise InputError(
                 "--baseline=mean needs a second sample to compare with. "
                 "Give --samples=2 or more, or --baseline=greedy."
@@ -245,7 +254,8 @@ class TranslationSettings(Settings):
     def terms(self) -> dict[str, float]:
         """The weighted terms of fine-tuning."""
         share = 0.0 if self.objective == "ce" else self.ce_share
-        return {self.objective: 1 - share} | ({"ce": share} if share else {})
+        names = terms_of(self.objective)
+        return dict.fromkeys(names, (1 - share) / len(names)) | ({"ce": share} if share else {})
 
     @property
     def model_name(self) -> str:
@@ -275,8 +285,8 @@ class TranslationSettings(Settings):
         # DEBLEU is BLEU, so another reward needs a sampled objective.
         usual = "debleu" if given.get("reward", "bleu") == "bleu" else "reinforce"
         transformer, name = given.get("model") == "transformer", given.get("objective", usual)
-        soft = name in OBJECTIVES and OBJECTIVES[name].decode == "soft"
-        decoding = (_SMALL_SOFT_DECODE if soft else {}) | ({"top_k": 8} if name == "debleu" else {})
+        decoding = _SMALL_SOFT_DECODE if "soft" in decodes_of(name) else {}
+        decoding = decoding | ({"top_k": 8} if "debleu" in terms_of(name) else {})
         if architecture:
             rate = architecture.learning_rate
             values = _PRETRAINED | decoding

@@ -19,7 +19,7 @@ from tf_debleu.metrics.scores import References, Scorer, one_each, prefixed
 from tf_debleu.models.text_model import Vocabularies
 from tf_debleu.objectives.text_rewards import OwnReward, RewardFunction, find_reward
 from tf_debleu.objectives.translation import TranslationTerms
-from tf_debleu.registry import OBJECTIVES, is_pretrained
+from tf_debleu.registry import decodes_of, is_pretrained
 from tf_debleu.settings.phases import Phase, Update, capped_steps, length, mask_stages
 from tf_debleu.settings.run_config import RunConfig
 from tf_debleu.settings.translation import TranslationSettings
@@ -71,7 +71,7 @@ class Translation(Task):
             encode_lines(model.target, targets),
         )
         others = None
-        if config.pools_references and OBJECTIVES[self.settings.objective].decode != "forced":
+        if config.pools_references and decodes_of(self.settings.objective) != {"forced"}:
             usable = target_ids.row_lengths().numpy() <= self.settings.max_length
             others = other_rows(sources, targets, usable)
         labels = tf.zeros([len(sources)], tf.int32)
@@ -207,7 +207,7 @@ def _finetuning(s: TranslationSettings, steps_per_epoch: int) -> list[Phase]:
     stages, phases = mask_stages(s, steps_per_epoch), []
     for number, (mask_name, mask, steps) in enumerate(stages, start=1):
         name, knobs = f"{s.objective}_{number}", {}
-        if OBJECTIVES[s.objective].decode == "soft":
+        if "soft" in decodes_of(s.objective):
             name, knobs = mask_name, mask._asdict()
         elif s.objective == "mixer":
             knobs = {"gold_prefix": 1 - number / len(stages)}
