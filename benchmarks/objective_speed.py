@@ -1,6 +1,6 @@
 """The time of a step under each translation objective, on the same batches and weights.
 
-    python benchmarks/objective_speed.py --run_dir=runs/table/de-en-lstm/pretrained
+    python benchmarks/objective_speed.py --run_dir=runs/gain/smoothed/pretrained
 
 The objectives take turns, so that a busy machine slows them alike. The run has to be a trained
 one: an untrained model's samples would not have a sentence's length.

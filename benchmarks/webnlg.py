@@ -27,9 +27,10 @@ def linearise(triples: str) -> str:
     return " ; ".join(texts)
 
 
-def convert(tables: Path, output: Path) -> None:
+def convert(tables: Path, output: Path, every: int) -> None:
     for split in ("train", "dev", "test"):
-        rows = (line.split("\t") for line in read_lines(tables / f"{split}.tsv"))
+        lines = read_lines(tables / f"{split}.tsv")[:: 1 if split == "train" else every]
+        rows = (line.split("\t") for line in lines)
         records = (
             {"category": category, "source": linearise(triples), "target": references}
             for category, triples, *references in rows
@@ -40,4 +41,6 @@ def convert(tables: Path, output: Path) -> None:
 if __name__ == "__main__":
     flags.DEFINE_string("tables", None, "The folder of the three tables.", required=True)
     flags.DEFINE_string("output", "runs/pretrained/webnlg", "The folder to write.")
-    app.run(lambda _: convert(Path(flags.FLAGS.tables), Path(flags.FLAGS.output)))
+    flags.DEFINE_integer("every", 1, "Keep one dev or test input in this many.", lower_bound=1)
+    given = flags.FLAGS
+    app.run(lambda _: convert(Path(given.tables), Path(given.output), given.every))

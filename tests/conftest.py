@@ -1,5 +1,6 @@
 import gc
 import os
+import sys
 
 import pytest
 
@@ -18,6 +19,9 @@ if os.environ.get("KERAS_BACKEND") == "jax":
 
 
 @pytest.fixture(autouse=True, scope="module")
-def pass_over_what_earlier_files_left():
+def spare_needless_work():
     gc.collect()
     gc.freeze()
+    # Most graphs here run a few times. The commands, in processes of their own, keep Grappler.
+    if tf := sys.modules.get("tensorflow"):
+        tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})

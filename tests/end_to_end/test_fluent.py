@@ -11,6 +11,7 @@ import pytest
 import tf_debleu
 from tests import tiny_pretrained
 from tests.commands import command, refusal
+from tests.end_to_end.crashing import copying_at_call
 from tests.end_to_end.serving import AWKWARD_LINES, serve
 from tf_debleu.inference.fluent import FluentRewriter
 from tf_debleu.run_folder import RunFolder, read_lines
@@ -108,16 +109,10 @@ def test_a_run_stopped_while_it_rewrites_ends_with_the_same_weights(tmp_path, mo
         tf_debleu.train("style_transfer", data, run_dir=tmp_path / name, **options)
         return read_arrays(RunFolder(tmp_path / name).checkpoint_files[0])
 
-    expected, rewrite, calls = train("whole"), FluentRewriter.rewrite, itertools.count()
-
-    def until_the_third(*arguments):
-        if next(calls) == 2:
-            raise KeyboardInterrupt
-        return rewrite(*arguments)
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(FluentRewriter, "rewrite", until_the_third)
-        train("broken")
+    stopped = copying_at_call(3, FluentRewriter.rewrite, tmp_path / "whole", tmp_path / "broken")
+    with monkeypatch.context() as patch:
+        patch.setattr(FluentRewriter, "rewrite", stopped)
+        expected = train("whole")
     assert len(list((tmp_path / "broken/pairs").glob("round_1.*"))) == 2
     found = train("broken")
 

@@ -10,6 +10,7 @@ import pytest
 import tf_debleu
 from tests import tiny_pretrained
 from tests.commands import command, refusal
+from tests.end_to_end.crashing import copying_at_call
 from tests.end_to_end.serving import AWKWARD_LINES, serve
 from tf_debleu.run_folder import RunFolder, read_lines
 from tf_debleu.stored_arrays import read_arrays
@@ -106,16 +107,11 @@ def test_a_stopped_run_ends_with_the_same_weights_and_needs_no_model(tmp_path, m
         tf_debleu.train("translation", DATA, run_dir=tmp_path / name, **options)
         return read_arrays(RunFolder(tmp_path / name).checkpoint_files[0])
 
-    expected, evaluate, calls = train("whole"), Translation.evaluate, iter(range(9))
-
-    def until_the_fourth(*arguments):
-        if next(calls) == 3:
-            raise KeyboardInterrupt
-        return evaluate(*arguments)
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(Translation, "evaluate", until_the_fourth)
-        train("broken")
+    stopped = copying_at_call(4, Translation.evaluate, tmp_path / "whole", tmp_path / "broken")
+    with monkeypatch.context() as patch:
+        patch.setattr(Translation, "evaluate", stopped)
+        expected = train("whole")
+    assert RunFolder(tmp_path / "broken").checkpoint_files[0].exists()
     shutil.rmtree(tmp_path / "model")
     found = train("broken")
 
@@ -124,7 +120,7 @@ def test_a_stopped_run_ends_with_the_same_weights_and_needs_no_model(tmp_path, m
 
 
 def test_too_little_disk_is_refused_before_anything_is_written(tmp_path, monkeypatch):
-    tiny_pretrained.write_model("t5", tmp_path / "model", layers=1)
+    tiny_pretrained.write_model("t5", tmp_path / "model")
     usage = shutil.disk_usage(tmp_path)._replace(free=100_000)
     monkeypatch.setattr(shutil, "disk_usage", lambda path: usage)
     with pytest.raises(tf_debleu.InputError, match="checkpoints need 1 MB"):

@@ -55,8 +55,9 @@ def test_n_best_and_the_export_agree_with_the_test_outputs(pretrained):
 def test_fine_tuning_starts_from_the_pretrained_weights_and_compares(pretrained, tmp_path):
     run = RunFolder(tmp_path / "debleu")
     flags = (f"--init_from={pretrained.path}", f"--run_dir={run.path}", "--noscore_test")
+    terms = ("--objective=debleu_reinforce", "--ce_share=0.1")
 
-    command("translation", *flags, "--max_steps=3", "--masks=2:2,8:2,1:0", "--ce_share=0.1")
+    command("translation", *flags, *terms, "--max_steps=3", "--masks=2:2,8:2,1:0")
     table = command("compare", pretrained.path, run.path, cwd=tmp_path).stdout
 
     phases = [(phase["name"], phase["steps"]) for phase in run.results()["phases"]]
@@ -64,7 +65,10 @@ def test_fine_tuning_starts_from_the_pretrained_weights_and_compares(pretrained,
     start = run.metrics()[0]
     assert (start.step, start.value) == (0, pretrained.results()["best"]["score"])
     assert "test" not in run.results() and not run.export_dir.exists()
-    assert "debleu" in table
+    logged = {metric.name: metric.value for metric in run.metrics()}
+    soft, sampled, forced = (logged[f"train/{name}_loss"] for name in ("debleu", "reinforce", "ce"))
+    assert logged["train/loss"] == pytest.approx(0.45 * (soft + sampled) + 0.1 * forced, rel=1e-3)
+    assert "debleu_reinforce" in table
     mismatch = refusal("translation", flags[0], "--model=transformer", cwd=tmp_path)
     assert "model (lstm there, transformer here)" in mismatch
 

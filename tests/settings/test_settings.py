@@ -98,3 +98,17 @@ def test_a_mixture_shares_what_cross_entropy_leaves_and_uses_the_options_of_both
     assert settings.terms() == pytest.approx({"debleu": 0.4, "reinforce": 0.4, "ce": 0.2})
     assert (settings.top_k, settings.free_length, settings.sample_temperature) == (8, True, 0.7)
     assert not any(options for _, options in idle(settings))
+
+
+@pytest.mark.parametrize(
+    ("given", "objective"),
+    [
+        ({"data": "x"}, "debleu_reinforce"),
+        ({"data": "x", "reward": "chrf"}, "reinforce"),
+        ({"data": "x", "recipe": 1}, "debleu"),
+        ({"data": "x", "preset": "paper"}, "debleu"),
+        ({}, "debleu"),
+    ],
+)
+def test_the_usual_objective(given, objective):
+    assert TranslationSettings.resolve(**given).objective == objective

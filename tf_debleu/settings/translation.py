@@ -116,12 +116,7 @@ _STEADY_TUNING = {
     "average_weights": True,
     "sample_temperature": 0.7,
 }
-_SMALL_TUNING = {
-    "finetune_steps": None,
-    "finetune_epochs": 1,
-    "finetune_learning_rate": 3e-4,
-    "eval_every": 150,
-}
+_SMALL_TUNING = {"finetune_steps": 300, "finetune_learning_rate": 3e-4, "eval_every": 150}
 _DEMO_TUNING = {"finetune_steps": 400, "finetune_learning_rate": 5e-4, "eval_every": 200}
 _SIZES = ("embedding_size", "encoder_size", "hidden_size", "layers", "heads")
 
@@ -282,8 +277,11 @@ class TranslationSettings(Settings):
     def preset_values(
         cls, given: Mapping[str, Any], architecture: Architecture | None
     ) -> dict[str, Any]:
+        second = given.get("recipe") != 1 and given.get("preset") != "paper"
+        on_real_data = second and not architecture and given.get("data") is not None
+        usual = "debleu_reinforce" if on_real_data else "debleu"
         # DEBLEU is BLEU, so another reward needs a sampled objective.
-        usual = "debleu" if given.get("reward", "bleu") == "bleu" else "reinforce"
+        usual = usual if given.get("reward", "bleu") == "bleu" else "reinforce"
         transformer, name = given.get("model") == "transformer", given.get("objective", usual)
         decoding = _SMALL_SOFT_DECODE if "soft" in decodes_of(name) else {}
         decoding = decoding | ({"top_k": 8} if "debleu" in terms_of(name) else {})
@@ -299,7 +297,7 @@ class TranslationSettings(Settings):
         else:
             values = _SMALL | (_SMALL_TRANSFORMER if transformer else {}) | decoding
             values |= _DEMO if given.get("data") is None else {}
-        if given.get("recipe") != 1 and given.get("preset") != "paper":
+        if second:
             values = values | _second_recipe(given, name, from_scratch=not architecture)
         own_length = given.keys() & {"pretrain_epochs", "pretrain_steps"}
         return values | {"objective": name} | ({"fewest_steps": 0} if own_length else {})
