@@ -53,7 +53,7 @@ def test_a_job_whose_worker_is_killed_resumes_and_ends_as_one_process_does(tmp_p
     with workers(run) as (chief, other):
         chiefs = {chief.pid}
         while chief.poll() is None and not any("debleu" in m.name for m in run.metrics()):
-            time.sleep(0.01)
+            time.sleep(0.05)
         other.kill()
         assert chief.wait(timeout=200) == 1
     assert "Another worker has stopped" in (tmp_path / "0.log").read_text().splitlines()[-1]

@@ -18,6 +18,7 @@ def dropout_masks(strategy, kind):
 if __name__ == "__main__":
     cpu = tf.config.list_physical_devices("CPU")[0]
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})  # For speed.
     import keras
 
     from tests.training.every_term import NOISELESS_STYLE_TERMS, SAMPLED, style, train, translation
