@@ -1,3 +1,4 @@
+import hashlib
 import itertools
 import random
 import tempfile
@@ -5,6 +6,7 @@ import tempfile
 import pytest
 
 from tf_debleu.corpora import load_parallel, spool
+from tf_debleu.corpora.splits import content_hash
 from tf_debleu.corpora.spool import SpooledLines
 
 
@@ -47,3 +49,11 @@ def test_a_temporary_folder_that_cannot_be_written_is_named(tmp_path, monkeypatc
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "gone"))
     message = refusal(SpooledLines, ["line"] * 1000)
     assert "gone" in message and "TMPDIR" in message
+
+
+@pytest.mark.parametrize("count", [0, 1, 1000, 2001])
+def test_the_hash_is_that_of_the_lines_with_plain_spaces_however_they_are_held(count):
+    lines = [f"{n}\u00a0€ «\u202fœuf" if n % 3 else "" for n in range(count)]
+    plain = "".join(f"{n} € « œuf\n" if n % 3 else "\n" for n in range(count))
+    expected = hashlib.sha256(f"{count}\n{plain}".encode()).hexdigest()
+    assert content_hash([SpooledLines(lines)]) == content_hash([lines]) == expected

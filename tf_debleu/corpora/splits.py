@@ -3,9 +3,10 @@
 import hashlib
 import itertools
 import random
-from collections.abc import Collection, Container, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 
 from tf_debleu.corpora.files import Notify
+from tf_debleu.corpora.spool import SpooledLines
 from tf_debleu.errors import InputError
 from tf_debleu.spaces import NO_BREAK_SPACES
 
@@ -58,11 +59,16 @@ def content_hash(columns: Iterable[Sequence[str]]) -> str:
     digest = hashlib.sha256()
     for column in columns:
         digest.update(f"{len(column)}\n".encode())
-        lines = iter(column)
-        while chunk := list(itertools.islice(lines, 1000)):
-            text = "\n".join([*chunk, ""])
+        for text in column.encoded() if isinstance(column, SpooledLines) else _encoded(column):
             # Stored runs hashed these as plain spaces, and must still know their data.
-            for space in NO_BREAK_SPACES:
-                text = text.replace(space, " ")
-            digest.update(text.encode())
+            for space in map(str.encode, NO_BREAK_SPACES):
+                if space[:1] in text:  # One byte is found much more quickly.
+                    text = text.replace(space, b" ")
+            digest.update(text)
     return digest.hexdigest()
+
+
+def _encoded(column: Iterable[str]) -> Iterator[bytes]:
+    lines = iter(column)
+    while chunk := list(itertools.islice(lines, 1000)):
+        yield "\n".join([*chunk, ""]).encode()

@@ -57,6 +57,12 @@ class SpooledLines(Sequence[str]):
                 self._add_block(self._write(kept), len(kept))
         self._tail = list(itertools.compress(self._tail, flags[starts[-1] :]))
 
+    def encoded(self) -> Iterator[bytes]:
+        """The lines in UTF-8, each with a line feed, a block at a time."""
+        for block in self._blocks:
+            yield self._bytes_of(block) + b"\n"
+        yield "\n".join([*self._tail, ""]).encode()
+
     def __len__(self) -> int:
         return self._starts[-1] + len(self._tail)
 
@@ -112,5 +118,8 @@ class SpooledLines(Sequence[str]):
         return _Block(offset, size)
 
     def _read(self, block: _Block) -> list[str]:
+        return self._bytes_of(block).decode().split("\n")
+
+    def _bytes_of(self, block: _Block) -> bytes:
         self._file.seek(block.offset)
-        return self._file.read(block.size).decode().split("\n")
+        return self._file.read(block.size)
