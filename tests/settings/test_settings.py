@@ -112,3 +112,8 @@ def test_a_mixture_shares_what_cross_entropy_leaves_and_uses_the_options_of_both
 )
 def test_the_usual_objective(given, objective):
     assert TranslationSettings.resolve(**given).objective == objective
+
+
+def test_the_demo_masks_its_soft_decode_and_leaves_mixer_its_phases():
+    assert TranslationSettings.resolve().masks == "2:2"
+    assert len(mask_stages(TranslationSettings.resolve(objective="mixer"), 100)) == 3

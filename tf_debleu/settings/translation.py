@@ -316,6 +316,8 @@ def _second_recipe(
         values |= _SMALL_TUNING
     elif from_scratch:
         values |= _DEMO_TUNING
+        if "soft" in decodes_of(objective):  # With no mask, some seeds learn to misplace words.
+            values["masks"] = "2:2"
         # On the demo's clean sentences, cross-entropy leaves nothing to gain.
         if objective != "ce" and not given.get("init_from"):
             values |= {"target_noise": 0.1, "control": given.get("strategy") != "multi_worker"}
