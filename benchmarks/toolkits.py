@@ -8,18 +8,14 @@ learning rates and cores, and take turns of 200 steps until each reaches the sam
 
 import contextlib
 import itertools
-import json
 import statistics
-import subprocess
 import sys
 import time
-import venv
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
-import sacrebleu
+from _contenders import Contender, Turn, install, seconds_to_bleu
 from _shared_job import Split, prepare
 from absl import app, flags
 
@@ -37,62 +33,13 @@ PEERS = {
     "OpenNMT-tf": ["OpenNMT-tf[tensorflow]==2.32.0", "ctranslate2==3.24.0"],
 }
 TRAINERS = {OURS: "train_ours", "JoeyNMT": "train_joeynmt", "OpenNMT-tf": "train_opennmt"}
-FEWEST_TURNS, DECODE_ROWS, DECODE_ROUNDS = 3, 64, 3
+FEWEST_TURNS, DECODE_ROUNDS = 3, 3
 
 
-class Turn(NamedTuple):
-    seconds: float
-    peak_mb: float
-    loaded_mb: float  # before the first step
-    bleu: float
-
-
-class Contender:
-    """A script of `contenders/`, running in its toolkit's environment."""
-
-    def __init__(self, toolkit: str, script: str, folder: Path) -> None:
-        self._reads_text, self._log = toolkit == OURS, folder / f"{script}.log"
-        python = sys.executable if toolkit == OURS else install(toolkit)
-        with self._log.open("w") as log:
-            self._process = subprocess.Popen(
-                [python, Path(__file__).parent / "contenders" / f"{script}.py", folder],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=log,
-                text=True,
-            )
-        self.first_reply = self._reply()
-
-    def ask(self, action: str, **arguments: Any) -> dict[str, Any]:
-        print(json.dumps({"action": action, **arguments}), file=self._process.stdin, flush=True)
-        return self._reply()
-
-    def translate(self, split: Split, beam: int) -> tuple[float, float]:
-        """Seconds and BLEU."""
-        rows = split.sources if self._reads_text else split.pieces
-        batches = [rows[start : start + DECODE_ROWS] for start in range(0, len(rows), DECODE_ROWS)]
-        reply = self.ask("translate", batches=batches, beam=beam)
-        bleu = sacrebleu.BLEU(tokenize="none", force=True)
-        return reply["seconds"], bleu.corpus_score(reply["lines"], [split.references]).score
-
-    def close(self) -> None:
-        self._process.kill()
-        self._process.wait()
-
-    def _reply(self) -> dict[str, Any]:
-        if not (line := self._process.stdout.readline()):
-            raise OSError(f"A contender has stopped. See {self._log}.")
-        return json.loads(line)
-
-
-def install(toolkit: str) -> Path:
-    environment = Path(FOLDER.value, "environments", toolkit).absolute()
-    python, installed = environment / "bin" / "python", environment / "installed"
-    if not installed.exists():
-        venv.create(environment, with_pip=True)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", *PEERS[toolkit]], check=True)
-        installed.touch()
-    return python
+def python_of(toolkit: str) -> Path | str:
+    if toolkit == OURS:
+        return sys.executable
+    return install(Path(FOLDER.value, "environments", toolkit), PEERS[toolkit])
 
 
 def matmul_flops() -> float:
@@ -107,22 +54,12 @@ def matmul_flops() -> float:
     return 2 * len(matrix) ** 3 / min(times)
 
 
-def seconds_to_bleu(turns: list[Turn]) -> float:
-    """Interpolated within the turn that got there."""
-    seconds, before = 0.0, 0.0
-    for turn in turns:
-        if turn.bleu >= BLEU.value:
-            return seconds + turn.seconds * (BLEU.value - before) / (turn.bleu - before)
-        seconds, before = seconds + turn.seconds, turn.bleu
-    return float("inf")
-
-
 def training_cells(turns: list[Turn], timed: slice, tokens: np.ndarray) -> list[str]:
     seconds = np.array([turn.seconds for turn in turns[timed]])
     rates = tokens[timed] / seconds
     return [
         f"{tokens[timed].sum() / seconds.sum():.0f} ({min(rates):.0f} to {max(rates):.0f})",
-        f"{seconds_to_bleu(turns):.0f}",
+        f"{seconds_to_bleu(turns, BLEU.value):.0f}",
         f"{turns[-1].peak_mb:.0f} ({turns[0].loaded_mb:.0f})",
     ]
 
@@ -133,7 +70,12 @@ def race(model: str, running: contextlib.ExitStack) -> Iterator[str]:
     dev, test, work = prepare(DATA.value, model, TURN.value, folder)
 
     def start(toolkit: str, script: str) -> Contender:
-        return running.enter_context(contextlib.closing(Contender(toolkit, script, folder)))
+        contender = Contender(python_of(toolkit), script, folder)
+        return running.enter_context(contextlib.closing(contender))
+
+    def translate(name: str, split: Split, beam: int) -> tuple[float, float]:
+        rows = split.sources if name == OURS else split.pieces
+        return contenders[name].translate(rows, split.references, beam)
 
     contenders: dict[str, Contender] = {}
     turns: dict[str, list[Turn]] = {name: [] for name in TRAINERS}
@@ -144,7 +86,7 @@ def race(model: str, running: contextlib.ExitStack) -> Iterator[str]:
         if not index:
             contenders[name] = start(name, TRAINERS[name])
         reply = contenders[name].ask("train") if index else contenders[name].first_reply
-        turns[name].append(Turn(**reply, bleu=contenders[name].translate(dev, beam=1)[1]))
+        turns[name].append(Turn(**reply, bleu=translate(name, dev, beam=1)[1]))
         print(model, name, f"step {(index + 1) * TURN.value}", turns[name][-1], flush=True)
         if name == OURS:
             limits.append(matmul_flops())
@@ -155,7 +97,7 @@ def race(model: str, running: contextlib.ExitStack) -> Iterator[str]:
     if model == "transformer":  # CTranslate2 has no recurrent models.
         contenders["CTranslate2"] = start("OpenNMT-tf", "serve_ctranslate2")
     _, *rounds = (
-        {name: contender.translate(test, beam=5) for name, contender in contenders.items()}
+        {name: translate(name, test, beam=5) for name in contenders}
         for _ in range(1 + DECODE_ROUNDS)
     )
 
@@ -178,7 +120,7 @@ def race(model: str, running: contextlib.ExitStack) -> Iterator[str]:
 def main(_: list[str]) -> None:
     import_tensorflow()  # It turns oneDNN on, and OpenNMT-tf inherits that too.
     for toolkit in PEERS:
-        install(toolkit)
+        python_of(toolkit)
     for model in MODELS.value or ["lstm", "transformer"]:
         with contextlib.ExitStack() as running:
             print(*race(model, running), sep="\n", flush=True)

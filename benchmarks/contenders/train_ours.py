@@ -7,6 +7,8 @@ from turns import Turns
 
 from tf_debleu.api.environment import import_tensorflow
 from tf_debleu.corpora import load_parallel
+from tf_debleu.model_files import ModelFiles
+from tf_debleu.registry import is_pretrained
 from tf_debleu.run_folder import RunFolder
 from tf_debleu.settings.translation import TranslationSettings
 
@@ -17,6 +19,7 @@ def main(turns: Turns) -> None:
     from tf_debleu.tasks.translation import Translation
     from tf_debleu.training.distribute import Workers
     from tf_debleu.training.loop import Evaluation
+    from tf_debleu.training.state import TrainingState
 
     class TakingTurns(Translation):
         def objective(self, *arguments: Any) -> Any:
@@ -31,7 +34,10 @@ def main(turns: Turns) -> None:
     settings = TranslationSettings.from_json(turns.settings)
     corpus = load_parallel(settings.data, settings.source, settings.target)
     run = RunFolder(Path(turns.folder, "run"))
-    Job(TakingTurns(settings, corpus), run, Workers("single")).complete()
+    files = ModelFiles.find(settings.model) if is_pretrained(settings) else None
+    weights = files.weight_files() if files else ()
+    TrainingState.save = lambda *_: None  # No peer saves either.
+    Job(TakingTurns(settings, corpus), run, Workers("single"), files, weights).complete()
 
 
 if __name__ == "__main__":

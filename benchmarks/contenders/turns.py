@@ -1,4 +1,4 @@
-"""A contender's side of the talk with `toolkits.py`: one JSON line for each request and reply.
+"""A contender's side of the talk with a benchmark: one JSON line for each request and reply.
 
 It runs in every toolkit's environment, so it needs only the standard library.
 """

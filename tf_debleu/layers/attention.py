@@ -5,6 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tf_debleu.layers.batch_product import batch_product
 from tf_debleu.layers.dense import SequenceDense
 
 
@@ -26,7 +27,7 @@ class LuongAttention(keras.layers.Layer):
         self.keys = SequenceDense(units, use_bias=False, name="attention_keys")
 
     def call(self, query: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
-        return tf.matmul(query, keys, transpose_b=True) * self.scale
+        return batch_product(query, keys, transpose_b=True) * self.scale
 
 
 class BahdanauAttention(keras.layers.Layer):

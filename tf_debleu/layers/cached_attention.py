@@ -6,6 +6,7 @@ import keras
 import tensorflow as tf
 
 from tf_debleu.layers.attention import masked_softmax
+from tf_debleu.layers.batch_product import batch_product
 from tf_debleu.layers.dense import SequenceDense
 from tf_debleu.tensors import under_xla
 
@@ -57,8 +58,8 @@ class CachedAttention(keras.layers.Layer):
     ) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns outputs `[B, T, D]` and weights `[B, heads, T, positions]`."""
         queries = self._split_heads(self.query(inputs)) * self.head_width**-0.5
-        weights = masked_softmax(tf.matmul(queries, cache.keys, transpose_b=True), visible)
-        contexts = tf.transpose(tf.matmul(weights, cache.values), [0, 2, 1, 3])
+        weights = masked_softmax(batch_product(queries, cache.keys, transpose_b=True), visible)
+        contexts = tf.transpose(batch_product(weights, cache.values), [0, 2, 1, 3])
         contexts = tf.ensure_shape(tf.reshape(contexts, tf.shape(inputs)), inputs.shape)
         return self.merge(contexts), weights
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from tf_debleu.layers.batch_product import batch_product
 from tf_debleu.layers.cached_attention import Cache
 
 RowFunction = Callable[[tf.Tensor], tf.Tensor]
@@ -116,8 +117,8 @@ class Stack(NamedTuple):
         queries = self._by_head(attention.query(rows), shape)
         if self.query_scale != 1:
             queries *= self.query_scale
-        weights = tf.nn.softmax(tf.matmul(queries, cache.keys, transpose_b=True) + bias)
-        contexts = tf.transpose(tf.matmul(weights, cache.values), [0, 2, 1, 3])
+        weights = tf.nn.softmax(batch_product(queries, cache.keys, transpose_b=True) + bias)
+        contexts = tf.transpose(batch_product(weights, cache.values), [0, 2, 1, 3])
         return attention.output(tf.reshape(contexts, [-1, self.heads * self.head_width])), weights
 
     def _by_head(self, rows: tf.Tensor, shape: Sequence[Any]) -> tf.Tensor:

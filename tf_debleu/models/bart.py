@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tf_debleu.layers.stack import Stack
 from tf_debleu.model_files import ModelFiles
-from tf_debleu.models.hub_blocks import hub_block, hub_norm
+from tf_debleu.models.hub_blocks import gelu, hub_block, hub_norm
 from tf_debleu.models.named_weights import NamedWeights
 from tf_debleu.models.pretrained import Network, PretrainedModel, require_usual
 from tf_debleu.text.byte_pairs import BytePairTokenizer
@@ -82,7 +82,10 @@ def stack(weights: NamedWeights, side: str, backbone: Any) -> Stack:
     layers, width = getattr(backbone, f"{side}_transformer_layers"), backbone.hidden_dim
     head_width = width // backbone.num_heads
     return Stack(
-        [hub_block(weights, f"{side}.layers.{n}", layer, width) for n, layer in enumerate(layers)],
+        [
+            hub_block(weights, f"{side}.layers.{n}", layer, width, gelu)
+            for n, layer in enumerate(layers)
+        ],
         backbone.num_heads,
         head_width,
         normalize_first=False,

@@ -1,6 +1,5 @@
 """A pretrained encoder and decoder, made into a rewriter and its critic."""
 
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -25,8 +24,6 @@ _CODE_GAIN = 10.0
 # The log of a usual sentence's tokens, so that an untrained critic is undecided.
 _FAULT_OFFSET = 2.5
 _UNREAD = -1e4
-# With its block's number, or none if it comes before the blocks.
-_ENCODER_WEIGHT = re.compile(r"encoder\.(?!final)\w+\.(\d+)?")
 
 
 class Verdict(NamedTuple):
@@ -66,7 +63,8 @@ class FluentModel(HasStyles):
     def create(cls, config: RunConfig, assets: Assets) -> Self:
         assert assets.files
         kind = registry.imported(assets.files.architecture.model)
-        base = kind(assets.files, PretrainedConfig("", config.settings.dropout))
+        # The tables also know the words that the corpus lacks, so they must stay as they are.
+        base = kind(assets.files, PretrainedConfig("", config.settings.dropout, freeze="lower"))
         words = WordTokenizer(assets.vocabularies["words"], spelling_of(config))
         return cls(base, words, attribute_sizes_of(config))
 
@@ -76,20 +74,10 @@ class FluentModel(HasStyles):
         return [*self.base.variables, *own, *self.judge.weights]
 
     def variable_groups(self) -> dict[str, list[Any]]:
-        """The tables and the encoder's lower half are never trained, which saves much of the work.
-
-        The tables also know the words that the corpus lacks.
-        """
-        network, weights = self.base.network, self.base.stored_weights()
-        frozen = {id(table): table for table in (network.embeddings, network.output_table)}
-        for name, weight in weights.items():
-            block = _ENCODER_WEIGHT.match(name)
-            if block and int(block[1] or 0) < len(network.encoder.blocks) // 2:
-                frozen[id(weight)] = weight
-        layers = [weight for weight in weights.values() if id(weight) not in frozen]
+        base = self.base.variable_groups()
         return {
-            "generator": [*layers, self._codes, self._critic],
-            "frozen": [*frozen.values(), self.ngrams.table],
+            "generator": [*base["generator"], self._codes, self._critic],
+            "frozen": [*base["frozen"], self.ngrams.table],
             "judge": self.judge.weights,
         }
 

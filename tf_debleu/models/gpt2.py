@@ -10,7 +10,7 @@ from tf_debleu.layers.cached_attention import Cache
 from tf_debleu.layers.embedding import embed_tokens
 from tf_debleu.layers.head import TableHead
 from tf_debleu.layers.stack import Stack
-from tf_debleu.models.hub_blocks import hub_block, hub_norm
+from tf_debleu.models.hub_blocks import gelu, hub_block, hub_norm
 from tf_debleu.models.named_weights import NamedWeights
 from tf_debleu.special_ids import SpecialIds
 
@@ -38,8 +38,9 @@ class Gpt2Decoder:
         self.special, self.head = special, TableHead(self._table, self._dtype)
         weights, width = NamedWeights(), backbone.hidden_dim
         layers, head_width = backbone.transformer_layers, width // backbone.num_heads
+        activation = functools.partial(gelu, approximate=True)
         self._stack = Stack(
-            [hub_block(weights, x.name, x, width, approximate_gelu=True) for x in layers],
+            [hub_block(weights, x.name, x, width, activation) for x in layers],
             backbone.num_heads,
             head_width,
             normalize_first=True,

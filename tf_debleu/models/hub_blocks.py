@@ -10,7 +10,7 @@ from tf_debleu.models.named_weights import NamedWeights
 
 
 def hub_block(
-    weights: NamedWeights, name: str, layer: Any, width: int, approximate_gelu: bool = False
+    weights: NamedWeights, name: str, layer: Any, width: int, activation: RowFunction
 ) -> Block:
     def attention(kind: str, norm: Any, heads: Any) -> Attention:
         projectors = (heads.query_dense, heads.key_dense, heads.value_dense, heads.output_dense)
@@ -30,10 +30,10 @@ def hub_block(
     widen = weights.projection(f"{name}.fc1", layer._feedforward_intermediate_dense, width)
     narrow = weights.projection(f"{name}.fc2", layer._feedforward_output_dense, inner)
     norm = hub_norm(weights, f"{name}.final_layer_norm", layer._feedforward_layer_norm)
-    return Block(own, cross, norm, lambda rows: narrow(_gelu(widen(rows), approximate_gelu)))
+    return Block(own, cross, norm, lambda rows: narrow(activation(widen(rows))))
 
 
-def _gelu(x: tf.Tensor, approximate: bool) -> tf.Tensor:
+def gelu(x: tf.Tensor, approximate: bool = False) -> tf.Tensor:
     """In float32: a CPU's error function is several times slower in half precision."""
     return tf.cast(tf.nn.gelu(tf.cast(x, tf.float32), approximate), x.dtype)
 

@@ -1,6 +1,7 @@
 """What pretrained encoder-decoder models share. Each architecture is a subclass in its own file."""
 
 import functools
+import re
 import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -22,10 +23,14 @@ from tf_debleu.settings.run_config import RunConfig
 from tf_debleu.special_ids import SpecialIds
 from tf_debleu.text.tokenizer import Tokenizer
 
+# With its block's number, or none if it comes before the blocks.
+_ENCODER_WEIGHT = re.compile(r"encoder\.(?!final)\w+\.(\d+)?")
+
 
 class PretrainedConfig(NamedTuple):
     prefix: str
     dropout: float
+    freeze: str = "none"
 
 
 class Network(NamedTuple):
@@ -103,6 +108,7 @@ class PretrainedModel:
             # A backbone traces its own forward pass, which we do not use, and Keras warns about it.
             warnings.filterwarnings("ignore", ".*does not support masking")
             self.network = network = self.make_network(files, self._weights)
+        self._freeze = config.freeze
         self._dropout: Any = ByteDropout(config.dropout)
         self.decoder = PretrainedDecoder(network, self.target.special, self._dropout)
         self.lead_ids = [
@@ -129,7 +135,18 @@ class PretrainedModel:
         return [*self._weights.variables.values(), *self._dropout.variables]
 
     def variable_groups(self) -> dict[str, list[Any]]:
-        return {"generator": list(self._weights.variables.values())}
+        groups: dict[str, list[Any]] = {"generator": [], "frozen": []}
+        for name, weight in self._weights.variables.items():
+            groups["frozen" if self._is_frozen(name, weight) else "generator"].append(weight)
+        return groups
+
+    def _is_frozen(self, name: str, weight: Any) -> bool:
+        network = self.network
+        if weight is network.embeddings or weight is network.output_table:
+            return self._freeze != "none"
+        if self._freeze == "lower" and (block := _ENCODER_WEIGHT.match(name)):
+            return int(block[1] or 0) < len(network.encoder.blocks) // 2
+        return self._freeze == "encoder" and name.startswith("encoder.")
 
     def stored_weights(self) -> dict[str, Any]:
         return self._weights.variables

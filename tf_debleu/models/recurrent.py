@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from tf_debleu.contracts import Encoded, Step
 from tf_debleu.layers.attention import ATTENTIONS, by_sentence, masked_softmax
+from tf_debleu.layers.batch_product import batch_product
 from tf_debleu.layers.dense import SequenceDense, on_rows
 from tf_debleu.layers.dropout import ByteDropout
 from tf_debleu.layers.embedding import TokenEmbedding
@@ -115,7 +116,7 @@ class RecurrentDecoder(keras.layers.Layer):
         sentences, positions = tf.unstack(tf.shape(memory.mask), 2)
         scores = self.attention(by_sentence(hidden, sentences), memory.keys)
         attention = masked_softmax(scores, memory.mask[:, None])  # [B, K, S]
-        context = tf.reshape(attention @ memory.values, [-1, hidden.shape[1]])
+        context = tf.reshape(batch_product(attention, memory.values), [-1, hidden.shape[1]])
         state = State(tf.tanh(self.readout(hidden) + context), cell)
         return state, tf.reshape(attention, [tf.shape(hidden)[0], positions])
 

@@ -13,7 +13,9 @@ from tf_debleu.layers.dense import SequenceDense
 from tf_debleu.layers.dropout import ByteDropout
 from tf_debleu.layers.embedding import TokenEmbedding
 from tf_debleu.layers.normalization import LayerNorm
-from tf_debleu.layers.stack import Memory
+from tf_debleu.layers.stack import Memory, Stack
+from tf_debleu.models.hub_blocks import hub_block
+from tf_debleu.models.named_weights import NamedWeights
 from tf_debleu.models.text_model import BuiltInTranslator
 from tf_debleu.text.pieces import PieceTokenizer
 from tf_debleu.text.vocabulary import LEARNED_IDS
@@ -148,6 +150,16 @@ class TransformerTranslator(BuiltInTranslator):
         x = self.dropout(x + self.positions(x), training=training)
         for block in self.blocks:
             # One dropout on all that a block adds costs a fifth of its own three.
-            x += self.dropout(block(x, padding_mask=mask) - x, training=training)
+            x += self.dropout(_through(block, x, mask) - x, training=training)
         outputs = self.norm(x)
         return Encoded(outputs, mask, summary=outputs[:, 0])
+
+
+def _through(layer: Any, x: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
+    """As `layer(x, padding_mask=mask)`, whose einsums oneDNN would compile for each shape."""
+    if not layer.built:
+        return layer(x, padding_mask=mask)
+    block, heads = hub_block(NamedWeights(), "", layer, x.shape[2], tf.nn.relu), layer.num_heads
+    width = x.shape[2] // heads
+    stack = Stack([block], heads, width, normalize_first=True, query_scale=width**-0.5)
+    return stack.run(x, mask[:, None, None], tf.identity)[0]

@@ -157,6 +157,12 @@ class TranslationSettings(Settings):
         "a folder. A pretrained model has its own defaults.",
     )
     prefix: str = option("", "Text that a pretrained model reads before each source.")
+    freeze: str = option(
+        "none",
+        "What of a pretrained model is not trained, which saves time and memory: its embeddings; "
+        "those and the encoder's lower half; or those and all the encoder.",
+        choices=("none", "embeddings", "lower", "encoder"),
+    )
     attention: str = option("luong", "The LSTM's attention.", choices=("luong", "bahdanau"))
     tokens: str = option("subwords", "What the vocabularies hold.", choices=("subwords", "words"))
     objective: str = option(
@@ -271,7 +277,7 @@ class TranslationSettings(Settings):
         if self.model not in MODELS:
             return (*_SIZES, "attention", "tokens", "vocabulary_size")
         of_model = {"lstm": ("layers", "heads"), "transformer": ("encoder_size", "attention")}
-        return ("prefix", *of_model.get(self.model, ()))
+        return ("prefix", "freeze", *of_model.get(self.model, ()))
 
     @classmethod
     def preset_values(
@@ -312,9 +318,11 @@ def _second_recipe(
     values["choose_length_penalty"] = "length_penalty" not in given
     if objective == "mixer":  # Its gold prefix shrinks from phase to phase.
         del values["masks"]
-    if from_scratch and given.get("data") is not None:
+    if not from_scratch:
+        values["freeze"] = "embeddings"
+    elif given.get("data") is not None:
         values |= _SMALL_TUNING
-    elif from_scratch:
+    else:
         values |= _DEMO_TUNING
         if "soft" in decodes_of(objective):  # With no mask, some seeds learn to misplace words.
             values["masks"] = "2:2"

@@ -23,7 +23,7 @@ from tf_debleu.stored_arrays import read_arrays, restore, write_arrays
 from tf_debleu.tasks.failures import explained_failures, require_room
 from tf_debleu.tasks.finishing import finish
 from tf_debleu.tasks.task import Task
-from tf_debleu.training.distribute import Workers, deterministic_ops
+from tf_debleu.training.distribute import Workers, deterministic_ops, unfused_ops
 from tf_debleu.training.loop import Loop
 
 _XLA_LENGTH_MULTIPLE = 8
@@ -45,6 +45,7 @@ class Job:
         with (
             explained_failures(self.run, settings.strategy),
             deterministic_ops(settings.deterministic),
+            unfused_ops(),
         ):
             self._complete(self.workers)
 

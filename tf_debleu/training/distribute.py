@@ -71,6 +71,18 @@ def deterministic_ops(wanted: bool) -> Iterator[None]:
         op_config.disable_op_determinism()
 
 
+@contextlib.contextmanager
+def unfused_ops() -> Iterator[None]:
+    """oneDNN compiles and keeps a kernel for each shape of a fused op, which is no quicker."""
+    before = tf.config.optimizer.get_experimental_options().get("remapping")
+    if not tf.config.get_visible_devices("GPU"):
+        tf.config.optimizer.set_experimental_options({"remapping": False})
+    try:
+        yield
+    finally:
+        tf.config.optimizer.set_experimental_options({"remapping": before})
+
+
 class _TrainersOnly(tf.distribute.cluster_resolver.TFConfigClusterResolver):
     """TensorFlow would choose a leader from a job with no tasks, and wait for it."""
 

@@ -14,7 +14,7 @@ class FusedAdam(keras.optimizers.Adam):
     """Keras's Adam, with one op for each variable in place of a dozen."""
 
     def _all_reduce_sum_gradients(self, pairs: Any) -> Any:
-        """The trainer has added the replicas' gradients. Keras would clip them before it did."""
+        """The trainer has added the replicas' gradients."""
         return pairs
 
     def update_step(
@@ -35,6 +35,13 @@ class FusedAdam(keras.optimizers.Adam):
         )
 
 
+def clipped(gradients: list[tf.Tensor], norm: tf.Tensor) -> list[tf.Tensor]:
+    """Keras's clipping would pass over all gradients three times, even those that need none."""
+    return tf.cond(
+        norm > CLIP_NORM, lambda: [g * (CLIP_NORM / norm) for g in gradients], lambda: gradients
+    )
+
+
 def learning_rates(update: Update, steps: int) -> keras.optimizers.schedules.LearningRateSchedule:
     warmup = min(update.warmup_steps, steps // 2)
     return keras.optimizers.schedules.CosineDecay(
@@ -47,7 +54,7 @@ def learning_rates(update: Update, steps: int) -> keras.optimizers.schedules.Lea
 
 
 def make_optimizer(update: Update, steps: int) -> keras.Optimizer:
-    adam = FusedAdam(learning_rates(update, steps), beta_2=0.98, global_clipnorm=CLIP_NORM)
+    adam = FusedAdam(learning_rates(update, steps), beta_2=0.98)
     if keras.config.dtype_policy().compute_dtype == "float16":
         return keras.optimizers.LossScaleOptimizer(adam, initial_scale=2.0**10)
     return adam

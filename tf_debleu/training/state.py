@@ -21,6 +21,8 @@ class TrainingState:
         self._run, self._is_chief, self.weights = run, is_chief, model.stored_weights()
         stored = {id(weight) for weight in self.weights.values()}
         self._random_state = [v for v in model.variables if id(v) not in stored]
+        frozen = {id(weight) for weight in model.variable_groups().get("frozen", ())}
+        self._trained = {n: w for n, w in self.weights.items() if id(w) not in frozen}
         self.progress = Progress()
         self.best_weights: Arrays = {}
         self._saved_state: Sequence[Any] = []
@@ -29,7 +31,8 @@ class TrainingState:
             restore(self.weights, saved.weights)
             for variable, value in zip(self._random_state, saved.state, strict=False):
                 variable.assign(value)
-            self.progress, self.best_weights = saved.progress, saved.best_weights
+            self.progress = saved.progress
+            self._keep({n: w for n, w in saved.best_weights.items() if n in self._trained})
             self._saved_state = saved.state if saved.progress.current.steps else []
 
     def take_optimizer_state(self, count: int) -> Sequence[Any]:
@@ -45,11 +48,16 @@ class TrainingState:
             return False
         progress.best = {"phase": phase, "step": progress.step, "score": score}
         self.best_weights.clear()  # First, so that there are never two copies.
-        self.best_weights = snapshot(self.weights)
+        self._keep(snapshot(self._trained))
         return True
 
+    def _keep(self, trained: Arrays) -> None:
+        """Frozen weights never change, so they need no copy."""
+        frozen = {n: w for n, w in self.weights.items() if n not in self._trained}
+        self.best_weights = frozen | trained
+
     def return_to_best(self) -> None:
-        restore(self.weights, self.best_weights)
+        restore(self._trained, self.best_weights)
 
     def require_finite(self) -> None:
         if not all(np.isfinite(weight.numpy()).all() for weight in self.weights.values()):

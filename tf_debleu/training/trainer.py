@@ -12,7 +12,7 @@ from tf_debleu.contracts import Batch, Knobs, TextModel
 from tf_debleu.objectives.shares import sum_over_replicas
 from tf_debleu.settings.phases import Phase, Update
 from tf_debleu.training.averaging import WeightAverage
-from tf_debleu.training.optimizer import CLIP_NORM, make_optimizer
+from tf_debleu.training.optimizer import CLIP_NORM, clipped, make_optimizer
 
 # Given a batch, returns the function from a term's name to this replica's share of that term.
 # That function may have `measures`: shares of other figures to log, which its calls fill in.
@@ -43,7 +43,7 @@ class _OptimizerStep:
     def apply(self, gradients: list[tf.Tensor]) -> Logs:
         gradients = sum_over_replicas(gradients)
         norm = tf.linalg.global_norm(gradients) / self.optimizer.scale_loss(1.0)
-        self.optimizer.apply(gradients, self.variables)
+        self.optimizer.apply(clipped(gradients, norm), self.variables)
         # A float16 step that overflows is skipped, and is no divergence.
         norm = tf.where(tf.math.is_finite(norm), norm, 0.0)
         return {"gradient_norm": norm, "clipped": tf.cast(norm > CLIP_NORM, tf.float32)}
