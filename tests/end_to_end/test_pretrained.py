@@ -48,6 +48,12 @@ def test_training_beats_the_untouched_model_and_the_report_shows_both(run):
     assert len(read_lines(run.path / "outputs/untouched.out")) == 12
 
 
+def test_the_embeddings_stay_as_they_came_and_the_layers_do_not(run):
+    folder = RunFolder(run.path)
+    before, after = read_arrays(folder.untouched_file), read_arrays(folder.weights_file)
+    assert [name for name in before if (before[name] == after[name]).all()] == ["shared.weight"]
+
+
 def test_the_moved_run_and_its_export_write_what_was_scored(run):
     expected = read_lines(run.path / "outputs/test.out")
     served, awkward, nothing = serve(

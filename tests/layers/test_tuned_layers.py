@@ -6,6 +6,7 @@ import pytest
 import tensorflow as tf
 
 from tf_debleu.layers import tied_cross_entropy
+from tf_debleu.layers.batch_product import batch_product
 from tf_debleu.layers.dropout import ByteDropout
 from tf_debleu.layers.embedding import TokenEmbedding
 from tf_debleu.layers.normalization import LayerNorm
@@ -46,6 +47,17 @@ def test_tied_cross_entropy_is_keras_own(smoothing, chunk_rows, monkeypatch):
 
     tuned = tf.function(lambda x: embedding.head.cross_entropy(x, ids, weights, smoothing))
     assert_same(lambda: tuned(features), plain, [features, embedding.table.value])
+
+
+@pytest.mark.parametrize("transpose_b", [False, True])
+def test_a_batch_product_is_matmul(transpose_b):
+    a, b = normal(2, 3, 4, 5), normal(2, 3, 6, 5) if transpose_b else normal(2, 3, 5, 6)
+    probe = normal(2, 3, 4, 6)
+    assert_same(
+        lambda: probe * batch_product(a, b, transpose_b),
+        lambda: probe * tf.matmul(a, b, transpose_b=transpose_b),
+        [a, b],
+    )
 
 
 @pytest.mark.parametrize(("size", "k"), [(5, 9), (64, 3), (1000, 7), (70, 40)])

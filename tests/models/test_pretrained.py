@@ -113,3 +113,20 @@ def test_a_bias_on_the_logits_is_refused_and_not_dropped(tmp_path):
 def test_a_malformed_name_is_refused_before_any_request(name):
     with pytest.raises(InputError, match="Write hf://OWNER/NAME"):
         ModelFiles.find(name)
+
+
+@pytest.mark.parametrize("name", ["flan", "bart"])
+def test_each_level_of_freezing_adds_to_the_one_before(name):
+    def frozen(level):
+        model, _ = tiny.translator(name, freeze=level)
+        groups, weights = model.variable_groups(), model.stored_weights()
+        assert len(groups["frozen"]) + len(groups["generator"]) == len(weights)
+        held = {id(weight) for weight in groups["frozen"]}
+        return {key for key, weight in weights.items() if id(weight) in held}, weights.keys()
+
+    (tables, names), lower, encoder = frozen("embeddings"), frozen("lower")[0], frozen("encoder")[0]
+    assert tables == {"shared.weight", "lm_head.weight"} & names
+    assert encoder == tables | {key for key in names if key.startswith("encoder.")}
+    assert tables < lower < encoder
+    blocks = {key.split(".")[2] for key in lower if ".block." in key or ".layers." in key}
+    assert blocks == {"0"}
