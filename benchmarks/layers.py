@@ -23,13 +23,12 @@ from tf_debleu.settings.translation import TranslationSettings
 
 DATA = flags.DEFINE_string("data", "multi30k", "A corpus with German and English.")
 BATCHES = flags.DEFINE_integer("batches", 40, "Batches to time.", lower_bound=2)
-_OF_A_TRANSFORMER = ["tied_cross_entropy", "batch_product", "LayerNorm", "ByteDropout", "FusedAdam"]
-_PAPER_WIDTH = {"layers": 1, "embedding_size": 512, "hidden_size": 2048}
 # A step's settings, and the layers to take out of it.
 STEPS: dict[str, tuple[dict[str, Any], list[str]]] = {
-    "transformer": ({"model": "transformer"}, [*_OF_A_TRANSFORMER, "SequenceDense"]),
-    "wide_transformer": ({"model": "transformer"} | _PAPER_WIDTH, ["SequenceDense"]),
-    "lstm": ({}, ["recurrence"]),
+    "transformer": (
+        {"model": "transformer"},
+        ["tied_cross_entropy", "batch_product", "LayerNorm", "ByteDropout", "FusedAdam"],
+    ),
     "debleu": ({"objective": "debleu"}, ["top_k"]),
     "debleu_16000_words": ({"objective": "debleu", "vocabulary_size": 16_000}, ["top_k"]),
 }
@@ -49,10 +48,6 @@ def plain_forms() -> dict[str, dict[str, Any]]:
     def layer_norm(x: Any, gain: Any, bias: Any) -> Any:
         return keras.ops.layer_normalization(x, gain, bias, epsilon=1e-5)
 
-    class Cell:
-        def __init__(self, cell: Any) -> None:
-            self.from_inputs, self.update = tf.identity, lambda state, x: tuple(cell(x, state)[1])
-
     attending = ("layers.stack", "layers.cached_attention")
     return {
         "tied_cross_entropy": {"layers.head.TableHead.cross_entropy": cross_entropy},
@@ -61,14 +56,9 @@ def plain_forms() -> dict[str, dict[str, Any]]:
             "layers.normalization.LayerNorm.call": keras.layers.LayerNormalization.call,
             "models.hub_blocks.layer_norm": layer_norm,
         },
-        "SequenceDense": {"layers.dense.SequenceDense.call": keras.layers.Dense.call},
         "ByteDropout": {"layers.dropout.ByteDropout.call": keras.layers.Dropout.call},
         "FusedAdam": {
             "training.optimizer.FusedAdam.update_step": keras.optimizers.Adam.update_step
-        },
-        "recurrence": {
-            "models.recurrent.read_sequence": lambda rnn, x, mask: rnn(x, mask=mask),
-            "models.recurrent.Gates.of": Cell,
         },
         "top_k": {"layers.head.top_k": tf.math.top_k},
     }
@@ -119,8 +109,11 @@ def rows_for(name: str) -> Iterator[list[str]]:
 
 def main(_: list[str]) -> None:
     import_tensorflow()
+    import tensorflow as tf
+
     from tf_debleu.training.distribute import unfused_ops
 
+    tf.get_logger().setLevel("ERROR")  # It would take the steps' traces for retracing.
     with unfused_ops():
         rows = [row for name in CHOSEN.value or STEPS for row in rows_for(name)]
     print(Table(["without", "step", "time (standard error)"], rows).markdown())

@@ -10,7 +10,6 @@ from tf_debleu.layers.batch_product import batch_product
 from tf_debleu.layers.dropout import ByteDropout
 from tf_debleu.layers.embedding import TokenEmbedding
 from tf_debleu.layers.normalization import LayerNorm
-from tf_debleu.layers.recurrence import read_sequence
 from tf_debleu.layers.top_k import top_k
 
 
@@ -79,20 +78,6 @@ def test_a_shortlist_is_the_likeliest_tokens_and_the_listed_ones():
 
     np.testing.assert_array_equal(ids, [ranks[0, [1, 0, 2, 3]], ranks[1, [50, 2, 0, 1]]])
     np.testing.assert_allclose(values, np.take_along_axis(logits, ids.numpy(), 1), atol=1e-5)
-
-
-@pytest.mark.parametrize("kind", [keras.layers.LSTM, keras.layers.GRU])
-def test_reading_a_sequence_equals_the_keras_layer(kind):
-    keras.utils.set_random_seed(0)
-    rnn = keras.layers.Bidirectional(kind(3, return_sequences=True, bias_initializer="normal"))
-    inputs, mask = normal(3, 5, 2), tf.sequence_mask([5, 1, 3])
-    rnn.build(inputs.shape)
-    probe = normal(3, 5, 6) * tf.cast(mask, tf.float32)[..., None]
-    assert_same(
-        lambda: probe * read_sequence(rnn, inputs, mask),
-        lambda: probe * rnn(inputs, mask=mask),
-        [inputs, *(weight.value for weight in rnn.weights)],
-    )
 
 
 def test_layer_norm_equals_the_keras_layer():

@@ -6,7 +6,6 @@ import keras
 import tensorflow as tf
 
 from tf_debleu.layers.batch_product import batch_product
-from tf_debleu.layers.dense import SequenceDense
 
 
 def masked_softmax(scores: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
@@ -24,7 +23,7 @@ class LuongAttention(keras.layers.Layer):
     def __init__(self, units: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.scale = units**-0.25
-        self.keys = SequenceDense(units, use_bias=False, name="attention_keys")
+        self.keys = keras.layers.Dense(units, use_bias=False, name="attention_keys")
 
     def call(self, query: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:
         return batch_product(query, keys, transpose_b=True) * self.scale
@@ -35,8 +34,8 @@ class BahdanauAttention(keras.layers.Layer):
 
     def __init__(self, units: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.keys = SequenceDense(units, use_bias=False, name="attention_keys")
-        self.query = SequenceDense(units, name="query")
+        self.keys = keras.layers.Dense(units, use_bias=False, name="attention_keys")
+        self.query = keras.layers.Dense(units, name="query")
         self.direction = self.add_weight((units,), "glorot_uniform", name="direction")
 
     def call(self, query: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:

@@ -5,10 +5,9 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tf_debleu.layers.dense import SequenceDense
 from tf_debleu.layers.embedding import TokenEmbedding
 from tf_debleu.layers.normalization import LayerNorm
-from tf_debleu.layers.recurrence import read_sequence, time_major
+from tf_debleu.layers.recurrence import time_major
 from tf_debleu.text.vocabulary import BOS_ID
 
 
@@ -19,8 +18,8 @@ class LanguageModel(keras.layers.Layer):
         super().__init__(**kwargs)
         self.embedding = TokenEmbedding(vocabulary_size, width, name="language_embedding")
         self.style = keras.layers.Dense(width, use_bias=False, name="style")
-        self.rnn = keras.layers.GRU(units, return_sequences=True, name="gru")
-        self.narrow = SequenceDense(width, name="narrow")
+        self.rnn = keras.layers.GRU(units, return_sequences=True, use_cudnn=False, name="gru")
+        self.narrow = keras.layers.Dense(width, name="narrow")
         self.norm = LayerNorm(name="norm")
         self.built = True
 
@@ -29,8 +28,7 @@ class LanguageModel(keras.layers.Layer):
         first = self.embedding(tf.fill([tf.shape(traits)[0], 1], BOS_ID))
         style = self.style(traits)[:, None]
         inputs = tf.concat([first, self.embedding(tokens)[:, :-1]], axis=1) + style
-        outputs = read_sequence(self.rnn, inputs, tf.ones(tf.shape(inputs)[:2], tf.bool))
-        return self.norm(self.narrow(outputs) + style)
+        return self.norm(self.narrow(self.rnn(inputs)) + style)
 
     def log_probs(self, features: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
         """Of `ids` `[B, T, k]`. A step at a time, which bounds the memory of a large batch."""

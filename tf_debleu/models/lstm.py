@@ -26,7 +26,9 @@ class LSTMTranslator(BuiltInTranslator):
     def __init__(self, config: LSTMConfig, source: PieceTokenizer, target: PieceTokenizer) -> None:
         super().__init__(source, target, name="lstm")
         width = config.embedding_size
-        rnn = keras.layers.LSTM(config.encoder_size, return_sequences=True, name="lstm")
+        rnn = keras.layers.LSTM(
+            config.encoder_size, return_sequences=True, use_cudnn=False, name="lstm"
+        )
         self.encoder = RecurrentEncoder(
             TokenEmbedding(source.vocabulary.size, width, name="source_embedding"),
             keras.layers.Bidirectional(rnn, name="rnn"),

@@ -8,16 +8,19 @@ import tensorflow as tf
 from tf_debleu.contracts import Encoded, Step
 from tf_debleu.layers.attention import ATTENTIONS, by_sentence, masked_softmax
 from tf_debleu.layers.batch_product import batch_product
-from tf_debleu.layers.dense import SequenceDense, on_rows
+from tf_debleu.layers.dense import on_rows
 from tf_debleu.layers.dropout import ByteDropout
 from tf_debleu.layers.embedding import TokenEmbedding
 from tf_debleu.layers.normalization import LayerNorm
-from tf_debleu.layers.recurrence import Gates, read_sequence, scan, time_major
+from tf_debleu.layers.recurrence import scan, time_major
 from tf_debleu.text.vocabulary import LEARNED_IDS, PAD_ID
 
 
 class RecurrentEncoder(keras.layers.Layer):
-    """Ids `[B, S]` to `Encoded`, whose summary is the mean of the outputs."""
+    """Ids `[B, S]` to `Encoded`, whose summary is the mean of the outputs.
+
+    Make `rnn` with `use_cudnn=False`: that op would tie an export to a GPU.
+    """
 
     def __init__(
         self, embedding: TokenEmbedding, rnn: keras.layers.Layer, dropout: float, **kwargs: Any
@@ -31,7 +34,7 @@ class RecurrentEncoder(keras.layers.Layer):
         mask = tf.not_equal(tokens, PAD_ID) if real is None else real
         embedded = self.dropout(self.embedding(tokens), training=training)
         # The embeddings go along, so that attention reaches a word and not only its context.
-        outputs = tf.concat([read_sequence(self.rnn, embedded, mask), embedded], axis=2)
+        outputs = tf.concat([self.rnn(embedded, mask=mask), embedded], axis=2)
         weights = tf.cast(mask, outputs.dtype)[..., None]
         summary = tf.reduce_sum(outputs * weights, axis=1) / tf.reduce_sum(weights, axis=1)
         return Encoded(outputs, mask, summary)
@@ -68,7 +71,7 @@ class RecurrentDecoder(keras.layers.Layer):
         units, width = cell.units, embedding.width
         cell.build((None, width + units))
         self.attention = ATTENTIONS[attention](units, name="attention")
-        self.values = SequenceDense(units, use_bias=False, name="values")
+        self.values = keras.layers.Dense(units, use_bias=False, name="values")
         self.bridge = keras.layers.Dense(units, "tanh", name="bridge")
         self.summary_input = keras.layers.Dense(width, name="reminder")
         self.readout = keras.layers.Dense(units, name="readout")
@@ -90,12 +93,10 @@ class RecurrentDecoder(keras.layers.Layer):
         return memory, State(tf.zeros_like(hidden), cell)
 
     def stepper(self, *, training: bool) -> Step:
-        gates = Gates.of(self.cell)
-
         def step(inputs: tf.Tensor, t: tf.Tensor, memory: Memory, state: State) -> Any:
             beams = by_sentence(self.dropout(inputs, training=training), tf.shape(memory.mask)[0])
             inputs = tf.reshape(beams + memory.summary_input[:, None], [-1, inputs.shape[1]])
-            state, attention = self._advance(gates, inputs, memory, state)
+            state, attention = self._advance(inputs, memory, state)
             return self._features(state.readout, training), state, attention
 
         return step
@@ -104,14 +105,12 @@ class RecurrentDecoder(keras.layers.Layer):
         self, inputs: tf.Tensor, memory: Memory, state: State, *, training: bool
     ) -> tf.Tensor:
         inputs = time_major(self.dropout(inputs, training=training)) + memory.summary_input
-        gates, width = Gates.of(self.cell), self.embedding.width
-        readouts = scan(lambda s, x: self._advance(gates, x, memory, s)[0], inputs, state)
+        width = self.embedding.width
+        readouts = scan(lambda s, x: self._advance(x, memory, s)[0], inputs, state)
         return time_major(on_rows(lambda rows: self._features(rows, training), readouts, width))
 
-    def _advance(
-        self, gates: Gates, inputs: tf.Tensor, memory: Memory, state: State
-    ) -> tuple[State, tf.Tensor]:
-        cell = gates.update(state.cell, gates.from_inputs(tf.concat([inputs, state.readout], 1)))
+    def _advance(self, inputs: tf.Tensor, memory: Memory, state: State) -> tuple[State, tf.Tensor]:
+        cell = tuple(self.cell(tf.concat([inputs, state.readout], 1), state.cell)[1])
         hidden = cell[0]
         sentences, positions = tf.unstack(tf.shape(memory.mask), 2)
         scores = self.attention(by_sentence(hidden, sentences), memory.keys)

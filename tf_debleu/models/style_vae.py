@@ -51,7 +51,9 @@ class StyleVAE(BuiltInModel, HasStyles):
         self.attends = config.attention != "none"
 
         embedding = TokenEmbedding(vocabulary_size, config.embedding_size, name="embedding")
-        rnn = keras.layers.GRU(config.encoder_size, return_sequences=True, name="gru")
+        rnn = keras.layers.GRU(
+            config.encoder_size, return_sequences=True, use_cudnn=False, name="gru"
+        )
         if config.bidirectional:
             rnn = keras.layers.Bidirectional(rnn, name="rnn")
         self.encoder = RecurrentEncoder(embedding, rnn, config.dropout, name="encoder")
