@@ -25,7 +25,7 @@ PARTS: dict[str, Flags] = {
     "smoothed": _GERMAN,
     "noisy": _GERMAN | {"target_noise": 0.1},
     "misaligned": _GERMAN,
-    "webnlg": {"model": "hf://google-t5/t5-small"},
+    "webnlg": {"model": "hf://google-t5/t5-small", "freeze": "none"},
     "demo": {"target_noise": 0.1},
 }
 _PRETRAINING: dict[str, Flags] = {"webnlg": {"pretrain_steps": 600, "precision": "mixed_bfloat16"}}

@@ -22,7 +22,7 @@ from tf_debleu.metrics.scores import Scorer
 from tf_debleu.reports.tables import Table
 from tf_debleu.run_folder import RunFolder
 
-T5 = {"model": "hf://google-t5/t5-small", "length_penalty": 1}
+T5 = {"model": "hf://google-t5/t5-small", "length_penalty": 1, "freeze": "none"}
 TRANSFORMER = {"model": "transformer", "max_length": 256, "length_penalty": 1}
 # The Transformer's steps are about six times quicker than T5's.
 WEBNLG = {

@@ -1,10 +1,16 @@
 """The manual's code, flags and links."""
 
+import functools
 import re
 import shlex
+import shutil
 
+import keras
+import keras_nlp
+import numpy as np
 import pytest
 
+import tf_debleu
 from tests import tiny_pretrained
 from tests.commands import ROOT, python
 from tf_debleu.registry import TASKS, settings_class
@@ -17,13 +23,18 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
 
 
-def test_the_tutorial_leads_from_its_file_to_an_export_that_agrees_with_generate(tmp_path):
-    page = ROOT / "docs/tutorial.md"
-    header, *rows = blocks(page, "csv")[0].splitlines()
+def write_chats(folder):
+    """The tutorial's two files, and a model in place of t5-small."""
+    header, *rows = blocks(ROOT / "docs/tutorial.md", "csv")[0].splitlines()
     numbered = [re.sub(r"(\w+) ", rf"\1 {n} ", row) for n in range(15) for row in rows]
     for name, part in {"chats.csv": numbered, "next_month.csv": rows}.items():
-        (tmp_path / name).write_text("\n".join([header, *part]), "utf-8")
-    tiny_pretrained.write_model("t5", tmp_path / "t5", layers=1)
+        (folder / name).write_text("\n".join([header, *part]), "utf-8")
+    tiny_pretrained.write_model("t5", folder / "t5", layers=1)
+
+
+def test_the_tutorial_leads_from_its_file_to_an_export_that_agrees_with_generate(tmp_path):
+    page = ROOT / "docs/tutorial.md"
+    write_chats(tmp_path)
     printed = {}
     for block in blocks(page, "sh"):
         echoed, _, line = block.replace("\\\n", "").rpartition("|")
@@ -38,6 +49,50 @@ def test_the_tutorial_leads_from_its_file_to_an_export_that_agrees_with_generate
     for words in ("Phase mask_1_0: the model reads", "test, untouched model", "chrF = runs of"):
         assert words in printed["translation"]
     assert "copying the source" in printed["evaluate"]
+
+
+def test_the_pages_on_whole_jobs_run(tmp_path, monkeypatch, capsys):
+    write_chats(tmp_path)
+    for folder in ("corpus", "other_corpus"):
+        (tmp_path / folder).mkdir()
+        shutil.copy(tmp_path / "chats.csv", tmp_path / folder / "train.csv")
+    monkeypatch.chdir(tmp_path)
+    quick = {"model": "t5", "max_steps": 1, "beam_size": 1, "score_test": False}
+    train = functools.partial(tf_debleu.train, source="de", target="en", verbose=False)
+    monkeypatch.setattr(tf_debleu, "train", lambda *a, **k: train(*a, **k | quick))
+    names = {}
+
+    for block in blocks(ROOT / "docs/python.md", "python"):
+        exec(block, names)
+    quick |= {"score_test": True, "objective": "ce"}
+    exec(blocks(ROOT / "README.md", "python")[1], {})
+
+    assert names["run"].results["phases"]
+    assert len([*tmp_path.glob("runs/*/control/results.json")]) == 1
+    assert capsys.readouterr().out.count("'untouched_bleu'") == 2
+
+
+def test_the_pages_on_the_library_run():
+    ids = np.array([[3, 4, 5, 1], [6, 7, 1, 0]])
+    embedding, project = keras.layers.Embedding(9, 4), keras.layers.Dense(9)
+    encoder, decoder = (keras.layers.GRU(4, return_sequences=x) for x in (False, True))
+    source = keras.Input([None], dtype="int32")
+    embedded = embedding(source)
+    model = keras.Model(source, project(decoder(embedded, initial_state=encoder(embedded))))
+    t5 = keras_nlp.models.T5Backbone(9, 1, 1, 4, 4)
+    pieces = ["[PAD]", "[UNK]", *"abcdefg"]
+    tokenizer = keras_nlp.tokenizers.WordPieceTokenizer(pieces)
+    names = {name: getattr(tf_debleu, name) for name in tf_debleu.__all__}
+    names |= {"keras": keras, "model": model, "t5": t5, "t5_tokenizer": tokenizer, "START_ID": 2}
+    names |= {"embedding": embedding, "encoder": encoder, "decoder": decoder, "project": project}
+    names |= dict.fromkeys(["inputs", "source_ids", "target_ids"], ids)
+    on_tensorflow = [x for x in blocks(ROOT / "docs/library.md", "python") if "jax." not in x]
+
+    for block in [blocks(ROOT / "README.md", "python")[0], *on_tensorflow]:
+        exec(block, names)
+        if ".fit(" in block:
+            history = (names["tuner"] if "tuner" in block else model).history.history
+            assert np.isfinite(history["loss"]).all()
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

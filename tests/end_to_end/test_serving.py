@@ -1,12 +1,14 @@
 """Each model's export, moved and then run as TensorFlow Serving runs it."""
 
 import importlib
+import re
 
 import numpy as np
 import pytest
 from tensorflow.core.protobuf import saved_model_pb2
 
 from tests import tiny
+from tests.commands import ROOT
 from tests.end_to_end.serving import serve_in_sessions
 from tf_debleu.inference.loading import make_generator
 from tf_debleu.models.building import build_model
@@ -140,6 +142,13 @@ def test_a_long_line_is_written_sentence_by_sentence(answers, name):
 def test_a_rewrite_keeps_emoji_and_marks_invalid_bytes(answers):
     awkward = answers["style", "serving_default", "awkward"]
     assert "🙂" in awkward[2] and awkward[-2].count("\N{REPLACEMENT CHARACTER}") == 2
+
+
+def test_the_manuals_example_runs(exports, capsys):
+    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/serving.md").read_text(), re.S)
+    generator, folder = exports["style"]
+    exec(code.replace("RUN/export", str(folder)), {})
+    assert generator.generate(["the food was terrible ."], 3, 1)[0] in capsys.readouterr().out
 
 
 def test_each_line_may_have_its_own_style(exports, answers):
