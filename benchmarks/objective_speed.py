@@ -23,6 +23,7 @@ from tf_debleu.settings.translation import TranslationSettings
 
 RUN_DIR = flags.DEFINE_string("run_dir", None, "A finished translation run.", required=True)
 BATCHES = flags.DEFINE_integer("batches", 12, "Batches to time.", lower_bound=1)
+PRESET_ONLY = flags.DEFINE_bool("preset_only", False, "Time only the presets' DEBLEU, and no XLA.")
 _PUBLISHED = {"free_length": False, "finetune_dropout": False, "temperature": 1.0, "top_k": 0}
 _PRESET = {"free_length": True, "finetune_dropout": True, "temperature": 0.5, "top_k": 8}
 CONTENDERS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -79,7 +80,7 @@ def main(_: list[str]) -> None:
 
     steps = {
         label + mask_name: traced(term, changes, mask)
-        for label, (term, changes) in CONTENDERS.items()
+        for label, (term, changes) in [*CONTENDERS.items()][: 2 if PRESET_ONLY.value else None]
         for mask_name, mask in (MASKS if term == "debleu" else {"": {}}).items()
     }
     timed = list(dataset.take(BATCHES.value))
@@ -87,6 +88,8 @@ def main(_: list[str]) -> None:
     print("| objective | ms | over cross-entropy |\n|---|---|---|")
     for label, each in seconds.items():
         print(f"| {label} | {1000 * each:.0f} | {each / seconds['Cross-entropy']:.2f}x |")
+    if PRESET_ONLY.value:
+        return
 
     # XLA at its best: one batch over and over, with no padding and one compilation.
     start, compiled = time.perf_counter(), traced("ce", {}, {}, xla=True)

@@ -103,7 +103,7 @@ def outputs_of(trainer: str, folder: Path, splits: Splits) -> list[str]:
         if fluent:
             given |= {"twins": flags.FLAGS.twins, "rounds": flags.FLAGS.rounds}
         else:
-            given |= {"objective": "ce", "length_penalty": 1, "freeze": "none"}
+            given |= {"objective": "ce", "length_penalty": 1}
         run = tf_debleu.train(trainer, data, run_dir=folder, score_test=False, **given)
         outputs = []
         for style in dict.fromkeys(row.new for row in rows):

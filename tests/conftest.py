@@ -7,6 +7,8 @@ import pytest
 # Each of pytest's workers has a core, and tiny models gain nothing from a second.
 os.environ.setdefault("TF_NUM_INTRAOP_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# A command's outputs are compared with this process's, and other kernels may break a tie otherwise.
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 # Tracing makes millions of objects, and the collector would keep going through them.
 gc.set_threshold(100_000, 50, 100)
 # Tests compile tiny models and run them twice, so optimising the machine code only costs time.

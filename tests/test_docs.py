@@ -32,7 +32,9 @@ def write_chats(folder):
     tiny_pretrained.write_model("t5", folder / "t5", layers=1)
 
 
-def test_the_tutorial_leads_from_its_file_to_an_export_that_agrees_with_generate(tmp_path):
+@pytest.mark.slow
+def test_the_tutorial_leads_to_an_export_that_agrees_with_generate(tmp_path, monkeypatch):
+    monkeypatch.delenv("TF_ENABLE_ONEDNN_OPTS")  # As a user has it.
     page = ROOT / "docs/tutorial.md"
     write_chats(tmp_path)
     printed = {}
@@ -51,6 +53,7 @@ def test_the_tutorial_leads_from_its_file_to_an_export_that_agrees_with_generate
     assert "copying the source" in printed["evaluate"]
 
 
+@pytest.mark.slow
 def test_the_pages_on_whole_jobs_run(tmp_path, monkeypatch, capsys):
     write_chats(tmp_path)
     for folder in ("corpus", "other_corpus"):

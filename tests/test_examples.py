@@ -6,8 +6,11 @@ import re
 import keras
 import keras_nlp
 import numpy as np
+import pytest
 
 from tests.commands import ROOT, python
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_notebook_trains_scores_and_serves(tmp_path):

@@ -23,11 +23,13 @@ class Architecture(NamedTuple):
     # The files that hold its tokenizer, in a folder that has no tokenizer.json.
     tokenizer_files: tuple[str, ...]
     learning_rate: float
+    freeze: str = "none"
 
 
 # Pretrained models, by the `model_type` in their config.json.
 ARCHITECTURES = {
-    "t5": Architecture("tf_debleu.models.t5:T5", ("spiece.model",), 7e-4),
+    # T5's embeddings are so large that Adam's steps hardly change them.
+    "t5": Architecture("tf_debleu.models.t5:T5", ("spiece.model",), 7e-4, "embeddings"),
     "bart": Architecture("tf_debleu.models.bart:Bart", ("vocab.json", "merges.txt"), 5e-5),
 }
 

@@ -13,6 +13,7 @@ import tf_debleu
 from tests.commands import command
 from tf_debleu.run_folder import RunFolder, read_lines
 
+pytestmark = pytest.mark.slow
 PHRASINGS = [
     "Cafe {0} is by the {1}.",
     "By the {1} you find Cafe {0}.",

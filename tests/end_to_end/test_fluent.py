@@ -17,6 +17,7 @@ from tf_debleu.inference.fluent import FluentRewriter
 from tf_debleu.run_folder import RunFolder, read_lines
 from tf_debleu.stored_arrays import read_arrays
 
+pytestmark = pytest.mark.slow
 THINGS = ["soup", "bread", "river", "fox", "dog", "cat"]
 WORDS = {"hot": "warm", "icy": "cold"}
 

@@ -16,6 +16,7 @@ from tf_debleu.run_folder import RunFolder, read_lines
 from tf_debleu.stored_arrays import read_arrays
 from tf_debleu.tasks.translation import Translation
 
+pytestmark = pytest.mark.slow
 WORDS = ["soup", "bread", "river", "fox", "dog", "cat"]
 PAIRS = [(a, b) for a in WORDS for b in WORDS] * 4
 random.Random(0).shuffle(PAIRS)
@@ -48,10 +49,11 @@ def test_training_beats_the_untouched_model_and_the_report_shows_both(run):
     assert len(read_lines(run.path / "outputs/untouched.out")) == 12
 
 
-def test_the_embeddings_stay_as_they_came_and_the_layers_do_not(run):
+def test_t5s_embeddings_stay_as_they_came_and_all_else_is_trained(run):
     folder = RunFolder(run.path)
     before, after = read_arrays(folder.untouched_file), read_arrays(folder.weights_file)
-    assert [name for name in before if (before[name] == after[name]).all()] == ["shared.weight"]
+    unchanged = [name for name in before if (before[name] == after[name]).all()]
+    assert unchanged == (["shared.weight"] if run.path.parent.name.startswith("t5") else [])
 
 
 def test_the_moved_run_and_its_export_write_what_was_scored(run):

@@ -9,6 +9,7 @@ from tf_debleu.reports.comparison import compare
 from tf_debleu.run_folder import RunFolder, read_lines
 from tf_debleu.tasks.length_penalty import best_length_penalty
 
+pytestmark = pytest.mark.slow
 # Cross-entropy prefers "plain", which two rows in three have.
 ROWS = [
     {"source": f"item {n}", "target": f"it is quite {'fancy' if n % 3 == 0 else 'plain'} ."}

@@ -16,6 +16,8 @@ from tf_debleu.run_folder import RunFolder, read_json, read_lines
 from tf_debleu.settings.style import StyleSettings
 from tf_debleu.tasks.style_transfer import StyleTransfer
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):

@@ -73,6 +73,7 @@ def test_fine_tuning_starts_from_the_pretrained_weights_and_compares(pretrained,
     assert "model (lstm there, transformer here)" in mismatch
 
 
+@pytest.mark.slow
 def test_a_transformer_trains_on_other_scripts_and_exports(tmp_path):
     rows = [f"{n}号狗在跑。\t{n} कुत्ता दौड़ता है يركض" for n in range(60)] + ["长" * 70 + "\tबहुत"]
     table, run = tmp_path / "pairs.tsv", RunFolder(tmp_path / "run")

@@ -48,6 +48,7 @@ def training_log(run):
     return [m for m in run.metrics() if m.name.endswith("loss")]
 
 
+@pytest.mark.slow
 def test_a_job_whose_worker_is_killed_resumes_and_ends_as_one_process_does(tmp_path):
     run, alone = RunFolder(tmp_path / "shared"), RunFolder(tmp_path / "alone")
     with workers(run) as (chief, other):

@@ -11,6 +11,7 @@ from tests.training.every_term import assert_finite, assert_same, style, train, 
 from tf_debleu.settings.phases import Phase
 from tf_debleu.training.trainer import Trainer
 
+pytestmark = pytest.mark.slow
 # Every batch then has one shape, so there is one compilation.
 PADDED = {"length_multiple": 12, "steps": 2}
 

@@ -15,6 +15,8 @@ from tests.training.every_term import (
 )
 from tf_debleu.layers import dropout
 
+pytestmark = pytest.mark.slow
+
 
 def assert_same(found, expected):
     assert np.abs(expected["moments"]).max() > 1e-2

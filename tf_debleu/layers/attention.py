@@ -6,6 +6,7 @@ import keras
 import tensorflow as tf
 
 from tf_debleu.layers.batch_product import batch_product
+from tf_debleu.layers.dense import SequenceDense
 
 
 def masked_softmax(scores: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
@@ -35,7 +36,7 @@ class BahdanauAttention(keras.layers.Layer):
     def __init__(self, units: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.keys = keras.layers.Dense(units, use_bias=False, name="attention_keys")
-        self.query = keras.layers.Dense(units, name="query")
+        self.query = SequenceDense(units, name="query")
         self.direction = self.add_weight((units,), "glorot_uniform", name="direction")
 
     def call(self, query: tf.Tensor, keys: tf.Tensor) -> tf.Tensor:

@@ -12,6 +12,9 @@ def batch_product(a: tf.Tensor, b: tf.Tensor, transpose_b: bool = False) -> tf.T
     oneDNN takes over the op that `tf.matmul` makes, and compiles and keeps kernels for each new
     shape. Text has thousands of shapes. It leaves this op alone, but not that op's own gradient.
     """
+    # A CPU has no float16 form of that op, and only oneDNN uses its bfloat16 instructions.
+    if a.dtype != tf.float32:
+        return tf.matmul(a, b, transpose_b=transpose_b)
 
     @tf.custom_gradient
     def product(a: tf.Tensor, b: tf.Tensor) -> tuple[tf.Tensor, Callable[..., Any]]:

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from tf_debleu.layers.attention import masked_softmax
 from tf_debleu.layers.batch_product import batch_product
+from tf_debleu.layers.dense import SequenceDense
 from tf_debleu.tensors import under_xla
 
 
@@ -44,7 +45,7 @@ class CachedAttention(keras.layers.Layer):
         super().__init__(**kwargs)
         self.heads, self.head_width = heads, width // heads
         self.query, self.key, self.value, self.merge = (
-            keras.layers.Dense(width, use_bias=False, name=f"{self.name}_{role}")
+            SequenceDense(width, use_bias=False, name=f"{self.name}_{role}")
             for role in ("query", "key", "value", "merge")
         )
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+import keras
 import tensorflow as tf
 
 
@@ -14,3 +15,10 @@ def on_rows(function: Callable[[tf.Tensor], tf.Tensor], x: tf.Tensor, width: int
         return function(x)
     outputs = function(tf.reshape(x, [-1, x.shape[-1] or tf.shape(x)[-1]]))
     return tf.reshape(outputs, [*tf.unstack(tf.shape(x), len(x.shape))[:-1], width])
+
+
+class SequenceDense(keras.layers.Dense):
+    """For sequences inside a loop, where XLA cannot compile the gradient of Keras's own."""
+
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        return on_rows(super().call, inputs, self.units)

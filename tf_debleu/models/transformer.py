@@ -9,6 +9,7 @@ import tensorflow as tf
 from tf_debleu.contracts import Encoded, Step
 from tf_debleu.layers.attention import by_sentence
 from tf_debleu.layers.cached_attention import Cache, CachedAttention
+from tf_debleu.layers.dense import SequenceDense
 from tf_debleu.layers.dropout import ByteDropout
 from tf_debleu.layers.embedding import TokenEmbedding
 from tf_debleu.layers.normalization import LayerNorm
@@ -38,8 +39,8 @@ class DecoderBlock(keras.layers.Layer):
             LayerNorm(name="source_norm"),
         )
         self.feed_norm = LayerNorm(name="feed_norm")
-        self.widen = keras.layers.Dense(hidden_size, "relu", name="widen")
-        self.narrow = keras.layers.Dense(width, name="narrow")
+        self.widen = SequenceDense(hidden_size, "relu", name="widen")
+        self.narrow = SequenceDense(width, name="narrow")
         self.dropout = ByteDropout(dropout)
         self.built = True
 

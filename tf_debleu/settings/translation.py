@@ -304,13 +304,13 @@ class TranslationSettings(Settings):
             values = _SMALL | (_SMALL_TRANSFORMER if transformer else {}) | decoding
             values |= _DEMO if given.get("data") is None else {}
         if second:
-            values = values | _second_recipe(given, name, from_scratch=not architecture)
+            values = values | _second_recipe(given, name, architecture)
         own_length = given.keys() & {"pretrain_epochs", "pretrain_steps"}
         return values | {"objective": name} | ({"fewest_steps": 0} if own_length else {})
 
 
 def _second_recipe(
-    given: Mapping[str, Any], objective: str, *, from_scratch: bool
+    given: Mapping[str, Any], objective: str, architecture: Architecture | None
 ) -> dict[str, Any]:
     values = dict[str, Any](_STEADY_TUNING)
     # With no mask, the gradient through the fed-back tokens explodes. Gumbel noise needs it.
@@ -318,8 +318,8 @@ def _second_recipe(
     values["choose_length_penalty"] = "length_penalty" not in given
     if objective == "mixer":  # Its gold prefix shrinks from phase to phase.
         del values["masks"]
-    if not from_scratch:
-        values["freeze"] = "embeddings"
+    if architecture:
+        values["freeze"] = architecture.freeze
     elif given.get("data") is not None:
         values |= _SMALL_TUNING
     else:
