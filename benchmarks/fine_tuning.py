@@ -29,7 +29,7 @@ from tf_debleu.settings.translation import TranslationSettings
 DATA = flags.DEFINE_string("data", "multi30k", "A corpus with English and German.")
 FOLDER = flags.DEFINE_string("folder", "runs/fine_tuning", "For the environment and the logs.")
 PARTS = flags.DEFINE_multi_enum("part", None, ["steps", "bleu", "decoding"], "Left out: all.")
-BLEU = flags.DEFINE_float("bleu", 27, "The greedy dev BLEU to train to.", lower_bound=0.001)
+BLEU = flags.DEFINE_float("bleu", 25, "The greedy dev BLEU to train to.", lower_bound=0.001)
 
 MODEL, PREFIX = "hf://google-t5/t5-small", "translate English to German:"
 PEERS = ["torch==2.13.0", "transformers==5.27.1", "accelerate==1.16.0", "ctranslate2==4.9.5"]

@@ -8,4 +8,4 @@ import pytest
 if __name__ == "__main__":
     # Bazel sets this, and the tests' `python -m NAME` would then not look in its own folder.
     os.environ.pop("PYTHONSAFEPATH", None)
-    sys.exit(pytest.main(["--numprocesses=0", "-p", "no:cacheprovider", *sys.argv[1:]]))
+    sys.exit(pytest.main(["--numprocesses=0", "-m", "", "-p", "no:cacheprovider", *sys.argv[1:]]))
