@@ -1,6 +1,6 @@
 """Training and decoding speed against JoeyNMT, OpenNMT-tf and CTranslate2. Linux only.
 
-    python benchmarks/toolkits.py --data=multi30k
+    python benchmarks/toolkits.py --data=multi30k --bleu=15
 
 Each peer is installed into an environment of its own. All get the same sizes, vocabulary, batches,
 learning rates and cores, and take turns of 200 steps until each reaches the same dev BLEU.
