@@ -103,6 +103,10 @@ class RunFolder:
     def tensorboard_dir(self) -> Path:
         return self.path / "tensorboard"
 
+    def profile_dir(self, phase_number: int) -> Path:
+        """A profile is named by its second, so those of two short phases could collide."""
+        return self.tensorboard_dir / f"phase_{phase_number}"
+
     @property
     def checkpoint_files(self) -> tuple[Path, Path]:
         """The newest checkpoint, and the one before it."""

@@ -42,8 +42,7 @@ class Journal(contextlib.AbstractContextManager["Journal"]):
             self._stop_profiling()
             return
         if not self._is_profiling:
-            # A profile is named by its second, so those of two short phases could collide.
-            folder = str(self._run.tensorboard_dir / f"phase_{len(self._progress.finished) + 1}")
+            folder = str(self._run.profile_dir(len(self._progress.finished) + 1))
             self._profiler.enter_context(tf.profiler.experimental.Profile(folder))
             self._is_profiling = True
         marker = tf.profiler.experimental.Trace("train", step_num=self._progress.step + 1, _r=1)
