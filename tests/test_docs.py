@@ -12,15 +12,11 @@ import pytest
 
 import tf_debleu
 from tests import tiny_pretrained
-from tests.commands import ROOT, python
+from tests.commands import ROOT, blocks, python
 from tf_debleu.registry import TASKS, settings_class
 from tf_debleu.settings.common import value_type
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
 
 
 def write_chats(folder):

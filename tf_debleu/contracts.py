@@ -106,7 +106,7 @@ class Decoder(Protocol):
         """Returns `memory` and the first `state`."""
 
     def stepper(self, *, training: bool) -> Step:
-        """Called once before a loop, so that it can lay the weights out for all the steps."""
+        """The step that a loop repeats, with dropout on or off."""
 
     def forward(self, inputs: tf.Tensor, memory: Any, state: Any, *, training: bool) -> tf.Tensor:
         """Embeddings `[B, T, E]` to features `[B, T, E]`, for inputs known in advance."""

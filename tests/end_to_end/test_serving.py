@@ -1,14 +1,13 @@
 """Each model's export, moved and then run as TensorFlow Serving runs it."""
 
 import importlib
-import re
 
 import numpy as np
 import pytest
 from tensorflow.core.protobuf import saved_model_pb2
 
 from tests import tiny
-from tests.commands import ROOT
+from tests.commands import ROOT, blocks
 from tests.end_to_end.serving import serve_in_sessions
 from tf_debleu.inference.loading import make_generator
 from tf_debleu.models.building import build_model
@@ -145,7 +144,7 @@ def test_a_rewrite_keeps_emoji_and_marks_invalid_bytes(answers):
 
 
 def test_the_manuals_example_runs(exports, capsys):
-    (code,) = re.findall(r"```python\n(.*?)```", (ROOT / "docs/serving.md").read_text(), re.S)
+    (code,) = blocks(ROOT / "docs/serving.md", "python")
     generator, folder = exports["style"]
     exec(code.replace("RUN/export", str(folder)), {})
     assert generator.generate(["the food was terrible ."], 3, 1)[0] in capsys.readouterr().out
