@@ -7,44 +7,37 @@ py_library(
     name = "base",
     srcs = glob(
         ["tf_debleu/*.py"],
-        exclude = [
-            "tf_debleu/__main__.py",
-            "tf_debleu/contracts.py",
-            "tf_debleu/special_ids.py",
-            "tf_debleu/tensors.py",
-        ],
+        exclude = ["tf_debleu/__main__.py"],
     ),
 )
 
 py_library(
     name = "tensors",
-    srcs = [
-        "tf_debleu/special_ids.py",
-        "tf_debleu/tensors.py",
-    ],
-)
-
-py_library(
-    name = "contracts",
-    srcs = ["tf_debleu/contracts.py"],
-    deps = [
-        ":tensors",
-        ":text",
-    ],
+    srcs = glob(["tf_debleu/tensors/*.py"]),
 )
 
 py_library(
     name = "corpora",
     srcs = glob(["tf_debleu/corpora/*.py"]),
+    deps = [
+        ":base",
+        ":runs",
+        ":text",
+    ],
+)
+
+py_library(
+    name = "config",
+    srcs = glob(["tf_debleu/config/*.py"]),
     deps = [":base"],
 )
 
 py_library(
-    name = "settings",
-    srcs = glob(["tf_debleu/settings/*.py"]),
+    name = "runs",
+    srcs = glob(["tf_debleu/runs/*.py"]),
     deps = [
         ":base",
-        ":corpora",
+        ":config",
     ],
 )
 
@@ -54,8 +47,9 @@ py_library(
     data = glob(["tf_debleu/reports/*.html"]),
     deps = [
         ":base",
+        ":config",
         ":metrics",
-        ":settings",
+        ":runs",
     ],
 )
 
@@ -63,7 +57,7 @@ py_library(
     name = "text",
     srcs = glob(["tf_debleu/text/*.py"]),
     deps = [
-        ":base",
+        ":runs",
         ":tensors",
     ],
 )
@@ -80,19 +74,16 @@ py_library(
 py_library(
     name = "layers",
     srcs = glob(["tf_debleu/layers/*.py"]),
-    deps = [
-        ":contracts",
-        ":tensors",
-    ],
+    deps = [":tensors"],
 )
 
 py_library(
     name = "decoding",
     srcs = glob(["tf_debleu/decoding/*.py"]),
     deps = [
-        ":contracts",
         ":layers",
         ":tensors",
+        ":text",
     ],
 )
 
@@ -100,7 +91,7 @@ py_library(
     name = "data",
     srcs = glob(["tf_debleu/data/*.py"]),
     deps = [
-        ":contracts",
+        ":decoding",
         ":tensors",
         ":text",
     ],
@@ -111,10 +102,9 @@ py_library(
     srcs = glob(["tf_debleu/models/*.py"]),
     deps = [
         ":base",
-        ":contracts",
         ":decoding",
         ":layers",
-        ":settings",
+        ":runs",
         ":tensors",
         ":text",
     ],
@@ -126,7 +116,6 @@ py_library(
     deps = [
         ":base",
         ":losses",
-        ":text",
     ],
 )
 
@@ -135,12 +124,10 @@ py_library(
     srcs = glob(["tf_debleu/objectives/*.py"]),
     deps = [
         ":base",
-        ":contracts",
-        ":data",
+        ":config",
         ":decoding",
         ":losses",
         ":models",
-        ":settings",
         ":tensors",
         ":text",
     ],
@@ -151,12 +138,9 @@ py_library(
     srcs = glob(["tf_debleu/inference/*.py"]),
     deps = [
         ":base",
-        ":contracts",
-        ":corpora",
         ":decoding",
         ":models",
-        ":settings",
-        ":tensors",
+        ":runs",
         ":text",
     ],
 )
@@ -166,14 +150,26 @@ py_library(
     srcs = glob(["tf_debleu/training/*.py"]),
     deps = [
         ":base",
-        ":contracts",
+        ":config",
         ":data",
+        ":decoding",
+        ":objectives",
+        ":reports",
+        ":runs",
+    ],
+)
+
+py_library(
+    name = "tuners",
+    srcs = glob(["tf_debleu/tuners/*.py"]),
+    deps = [
+        ":base",
+        ":config",
         ":decoding",
         ":layers",
         ":losses",
         ":models",
         ":objectives",
-        ":settings",
         ":tensors",
     ],
 )
@@ -188,6 +184,7 @@ py_library(
         ":losses",
         ":metrics",
         ":training",
+        ":tuners",
     ],
 )
 
@@ -196,17 +193,98 @@ py_library(
     srcs = glob(["tf_debleu/tasks/*.py"]),
     deps = [
         ":base",
-        ":contracts",
+        ":config",
+        ":corpora",
+        ":data",
+        ":inference",
+        ":metrics",
+        ":models",
+        ":reports",
+        ":runs",
+        ":training",
+    ],
+)
+
+py_library(
+    name = "tasks/translation",
+    srcs = glob(["tf_debleu/tasks/translation/*.py"]),
+    deps = [
+        ":base",
+        ":config",
         ":corpora",
         ":data",
         ":decoding",
         ":inference",
+        ":layers",
+        ":metrics",
+        ":models",
+        ":objectives",
+        ":runs",
+        ":tasks",
+        ":tensors",
+        ":text",
+        ":training",
+    ],
+)
+
+py_library(
+    name = "tasks/style",
+    srcs = glob(["tf_debleu/tasks/style/*.py"]),
+    deps = [
+        ":base",
+        ":config",
+        ":corpora",
+        ":data",
+        ":inference",
+        ":layers",
+        ":metrics",
+        ":runs",
+        ":tasks",
+        ":text",
+    ],
+)
+
+py_library(
+    name = "tasks/style_vae",
+    srcs = glob(["tf_debleu/tasks/style_vae/*.py"]),
+    deps = [
+        ":base",
+        ":config",
+        ":corpora",
+        ":data",
+        ":decoding",
+        ":inference",
+        ":layers",
         ":losses",
         ":metrics",
         ":models",
         ":objectives",
-        ":reports",
-        ":settings",
+        ":runs",
+        ":tasks",
+        ":tasks/style",
+        ":tensors",
+        ":text",
+        ":training",
+    ],
+)
+
+py_library(
+    name = "tasks/fluent",
+    srcs = glob(["tf_debleu/tasks/fluent/*.py"]),
+    deps = [
+        ":base",
+        ":config",
+        ":corpora",
+        ":data",
+        ":decoding",
+        ":inference",
+        ":models",
+        ":objectives",
+        ":runs",
+        ":tasks",
+        ":tasks/style",
+        ":tasks/style_vae",
+        ":tensors",
         ":text",
         ":training",
     ],
@@ -217,12 +295,16 @@ py_library(
     srcs = glob(["tf_debleu/api/*.py"]),
     deps = [
         ":base",
+        ":config",
         ":corpora",
         ":inference",
         ":metrics",
         ":reports",
-        ":settings",
+        ":runs",
         ":tasks",
+        ":tasks/fluent",
+        ":tasks/style",
+        ":tasks/translation",
     ],
 )
 
@@ -232,10 +314,12 @@ py_library(
     deps = [
         ":api",
         ":base",
+        ":config",
         ":corpora",
         ":reports",
-        ":settings",
-        ":tasks",
+        ":runs",
+        ":tasks/style",
+        ":tasks/style_vae",
     ],
 )
 
@@ -257,6 +341,7 @@ py_library(
     deps = [
         ":api",
         ":base",
+        ":config",
         ":corpora",
         ":data",
         ":decoding",
@@ -266,8 +351,12 @@ py_library(
         ":models",
         ":objectives",
         ":reports",
-        ":settings",
+        ":runs",
         ":tasks",
+        ":tasks/fluent",
+        ":tasks/style",
+        ":tasks/style_vae",
+        ":tasks/translation",
         ":text",
         ":tf_debleu",
         ":trainers",
@@ -305,12 +394,13 @@ py_library(
         "tests/tiny_pretrained.py",
     ],
     deps = [
-        ":base",
-        ":contracts",
         ":data",
+        ":decoding",
         ":layers",
         ":models",
-        ":settings",
+        ":runs",
+        ":tasks/style",
+        ":tasks/translation",
         ":text",
     ],
 )
@@ -332,6 +422,8 @@ py_library(
     deps = [
         ":corpora",
         ":data",
+        ":tasks/fluent",
+        ":tasks/translation",
         ":tensors",
         ":text",
     ],
@@ -360,8 +452,12 @@ py_library(
         ":inference",
         ":models",
         ":reports",
-        ":settings",
+        ":runs",
         ":tasks",
+        ":tasks/fluent",
+        ":tasks/style",
+        ":tasks/style_vae",
+        ":tasks/translation",
         ":tests/commands",
         ":tests/formats",
         ":tests/reports",
@@ -381,11 +477,16 @@ py_library(
     deps = [
         ":api",
         ":base",
+        ":config",
         ":corpora",
         ":inference",
         ":reports",
-        ":settings",
+        ":runs",
         ":tasks",
+        ":tasks/fluent",
+        ":tasks/style",
+        ":tasks/style_vae",
+        ":tasks/translation",
         ":tests/tiny",
         ":training",
     ],
@@ -418,6 +519,7 @@ py_library(
     deps = [
         ":base",
         ":metrics",
+        ":tasks/style",
         ":tests/losses",
         ":text",
         ":tf_debleu",
@@ -431,7 +533,8 @@ py_library(
     deps = [
         ":base",
         ":decoding",
-        ":models",
+        ":runs",
+        ":tasks/fluent",
         ":tensors",
         ":tests/tiny",
     ],
@@ -443,10 +546,13 @@ py_library(
     srcs = glob(["tests/objectives/*.py"]),
     deps = [
         ":base",
-        ":contracts",
+        ":decoding",
         ":layers",
         ":losses",
         ":objectives",
+        ":tasks/style",
+        ":tasks/style_vae",
+        ":tasks/translation",
         ":tests/tiny",
         ":text",
     ],
@@ -459,6 +565,7 @@ py_library(
     deps = [
         ":base",
         ":reports",
+        ":runs",
         ":tests/commands",
         ":trainers",
     ],
@@ -469,8 +576,11 @@ py_library(
     testonly = True,
     srcs = glob(["tests/settings/*.py"]),
     deps = [
+        ":api",
         ":base",
-        ":settings",
+        ":config",
+        ":tasks/style",
+        ":tasks/translation",
     ],
 )
 
@@ -484,7 +594,11 @@ py_library(
         ":decoding",
         ":inference",
         ":models",
-        ":settings",
+        ":runs",
+        ":tasks/fluent",
+        ":tasks/style",
+        ":tasks/style_vae",
+        ":tasks/translation",
         ":tests/tiny",
         ":text",
     ],
@@ -496,10 +610,12 @@ py_library(
     srcs = glob(["tests/training/*.py"]),
     deps = [
         ":base",
+        ":config",
         ":data",
         ":layers",
-        ":objectives",
-        ":settings",
+        ":runs",
+        ":tasks/style_vae",
+        ":tasks/translation",
         ":tests/commands",
         ":tests/losses",
         ":tests/tiny",
@@ -533,7 +649,7 @@ py_library(
     ]),
     deps = [
         ":base",
-        ":settings",
+        ":config",
         ":tests/commands",
         ":tests/tiny",
         ":tf_debleu",

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from absl import app
 
-from tf_debleu.run_folder import RunFolder
+from tf_debleu.runs.folder import RunFolder
 
 Flags = dict[str, object]
 

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tf_debleu.corpora import Pairs, load_parallel
-from tf_debleu.settings.translation import TranslationSettings
+from tf_debleu.tasks.translation.settings import TranslationSettings
 
 # The peers can tie the output layer to the embeddings only if they are as wide as the decoder.
 LSTM_SIZES = {"embedding_size": 192, "encoder_size": 96, "hidden_size": 192}
@@ -32,7 +32,7 @@ def prepare(data: str, model: str, turn: int, folder: Path) -> tuple[Split, Spli
     from tf_debleu.data.batching import Batches
     from tf_debleu.models.building import build_model
     from tf_debleu.models.text_model import Assets
-    from tf_debleu.tasks.translation import Translation
+    from tf_debleu.tasks.translation.task import Translation
     from tf_debleu.text.pieces import PieceTokenizer
     from tf_debleu.training.optimizer import learning_rates
 

@@ -17,8 +17,8 @@ import numpy as np
 from _runs import Flags, command
 from absl import app, flags
 
-from tf_debleu.run_folder import RunFolder
-from tf_debleu.stored_arrays import read_arrays
+from tf_debleu.runs.arrays import read_arrays
+from tf_debleu.runs.folder import RunFolder
 
 KILLS = flags.DEFINE_integer("kills", 10, "Kills of each trainer.", lower_bound=2)
 SEED = flags.DEFINE_integer("seed", 0, "Seed of the moments.")

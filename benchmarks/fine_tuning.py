@@ -22,9 +22,9 @@ from absl import app, flags
 
 from tf_debleu.api.environment import import_tensorflow
 from tf_debleu.corpora import Pairs, ParallelCorpus, load_parallel
-from tf_debleu.model_files import ModelFiles
 from tf_debleu.reports.tables import Table
-from tf_debleu.settings.translation import TranslationSettings
+from tf_debleu.runs.model_files import ModelFiles
+from tf_debleu.tasks.translation.settings import TranslationSettings
 
 DATA = flags.DEFINE_string("data", "multi30k", "A corpus with English and German.")
 FOLDER = flags.DEFINE_string("folder", "runs/fine_tuning", "For the environment and the logs.")
@@ -68,7 +68,7 @@ def first_batches(settings: TranslationSettings, corpus: ParallelCorpus, files: 
     from tf_debleu.data.batching import Batches
     from tf_debleu.models.building import build_model
     from tf_debleu.models.text_model import Assets
-    from tf_debleu.tasks.translation import Translation
+    from tf_debleu.tasks.translation.task import Translation
 
     task = Translation(settings, corpus)
     model = build_model(task.config, Assets({}, files))

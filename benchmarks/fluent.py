@@ -21,17 +21,17 @@ from absl import app, flags
 
 import tf_debleu
 from tf_debleu.corpora import load_labelled
-from tf_debleu.inference import fluent
 from tf_debleu.metrics.scores import Scorer
-from tf_debleu.models.ngram_counts import Misfit
-from tf_debleu.run_folder import RunFolder, read_lines, write_lines
+from tf_debleu.runs.folder import RunFolder, read_lines, write_lines
+from tf_debleu.tasks.fluent import generator as fluent
+from tf_debleu.tasks.fluent.ngram_counts import NgramPenalty
 
 _PARTS = ("decoding", "rounds", "test")
 _DEV_LINES, _TEST_LINES = 100, 200
 # Changes to the constants of the search.
 _DECODINGS: dict[str, dict[str, Any]] = {
     "no_round": {},
-    "no_guide": {"_GUIDE": Misfit(0.0, 0.0)},
+    "no_guide": {"_GUIDE": NgramPenalty(0.0, 0.0)},
     "no_ranking": {"_WEIGHTS": dict.fromkeys(fluent._WEIGHTS, 0.0) | {"search": 1.0}},
 }
 # The terms that a round adds to the preset's.
@@ -77,9 +77,9 @@ def after_round(name: str, start: Path, score_test: bool = False) -> Path:
     given = {"preset": "fluent", "rounds": 1, "init_from": start, "score_test": score_test}
     with (
         mock.patch.object(RunFolder, "pairs_file", staticmethod(shared)),
-        mock.patch.dict("tf_debleu.settings.style._FLUENT", dev_size=20),
-        mock.patch.dict("tf_debleu.tasks.fluent._TERMS", _ROUNDS[name]),
-        mock.patch("tf_debleu.tasks.fluent.FluentTerms", SoftTerms),
+        mock.patch.dict("tf_debleu.tasks.style.settings._FLUENT", dev_size=20),
+        mock.patch.dict("tf_debleu.tasks.fluent.task._TERMS", _ROUNDS[name]),
+        mock.patch("tf_debleu.tasks.fluent.task.FluentTerms", SoftTerms),
     ):
         return tf_debleu.train("style_transfer", flags.FLAGS.data, run_dir=run.path, **given).path
 

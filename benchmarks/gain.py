@@ -15,7 +15,7 @@ from absl import app, flags
 
 from tf_debleu.corpora import load_parallel
 from tf_debleu.reports.comparison import compare
-from tf_debleu.run_folder import RunFolder, write_lines
+from tf_debleu.runs.folder import RunFolder, write_lines
 
 _GERMAN: Flags = {"source": "de", "target": "en"}
 _UNSMOOTHED: Flags = {"label_smoothing": 0}

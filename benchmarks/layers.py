@@ -16,10 +16,10 @@ import numpy as np
 from absl import app, flags
 
 from tf_debleu.api.environment import import_tensorflow
+from tf_debleu.config.phases import Phase, Update
 from tf_debleu.corpora import load_parallel
 from tf_debleu.reports.tables import Table
-from tf_debleu.settings.phases import Phase, Update
-from tf_debleu.settings.translation import TranslationSettings
+from tf_debleu.tasks.translation.settings import TranslationSettings
 
 DATA = flags.DEFINE_string("data", "multi30k", "A corpus with German and English.")
 BATCHES = flags.DEFINE_integer("batches", 40, "Batches to time.", lower_bound=2)
@@ -70,7 +70,7 @@ def rows_for(name: str) -> Iterator[list[str]]:
     from tf_debleu.data.batching import Batches
     from tf_debleu.models.building import build_model
     from tf_debleu.models.text_model import Assets
-    from tf_debleu.tasks.translation import Translation
+    from tf_debleu.tasks.translation.task import Translation
     from tf_debleu.training.trainer import Trainer
 
     given, layers = STEPS[name]
@@ -83,7 +83,7 @@ def rows_for(name: str) -> Iterator[list[str]]:
     dataset = batches.dataset(0, tf.distribute.InputContext())
     first, *timed = dataset.take(1 + BATCHES.value)
     update = Update("generator", {objective: 1.0}, learning_rate=0.0)
-    phase = Phase(objective, [update], 1, 1, 1, knobs={"unmasked": 1, "masked": 0})
+    phase = Phase(objective, [update], 1, 1, 1, schedule_values={"unmasked": 1, "masked": 0})
 
     def traced(replacements: dict[str, Any]) -> Any:
         with contextlib.ExitStack() as patches:

@@ -16,10 +16,10 @@ from typing import Any
 from absl import app, flags
 
 from tf_debleu.api.environment import import_tensorflow
+from tf_debleu.config.phases import Phase, Update
 from tf_debleu.corpora import load_parallel
-from tf_debleu.run_folder import RunFolder
-from tf_debleu.settings.phases import Phase, Update
-from tf_debleu.settings.translation import TranslationSettings
+from tf_debleu.runs.folder import RunFolder
+from tf_debleu.tasks.translation.settings import TranslationSettings
 
 RUN_DIR = flags.DEFINE_string("run_dir", None, "A finished translation run.", required=True)
 BATCHES = flags.DEFINE_integer("batches", 12, "Batches to time.", lower_bound=1)
@@ -55,8 +55,8 @@ def main(_: list[str]) -> None:
 
     from tf_debleu.data.batching import Batches
     from tf_debleu.inference.loading import load_generator
-    from tf_debleu.objectives.translation import TranslationTerms
-    from tf_debleu.tasks.translation import Translation
+    from tf_debleu.tasks.translation.task import Translation
+    from tf_debleu.tasks.translation.terms import TranslationTerms
     from tf_debleu.training.trainer import Trainer
 
     tf.get_logger().setLevel("ERROR")  # It would take the contenders' traces for retracing.
@@ -71,7 +71,7 @@ def main(_: list[str]) -> None:
     def traced(term: str, changes: dict[str, Any], mask: dict[str, int], xla: bool = False) -> Any:
         # A rate of zero leaves every contender the same weights.
         updates = [Update("generator", {term: 1.0}, learning_rate=0.0)]
-        phase = Phase(term, updates, 1, 1, 1, knobs=mask)
+        phase = Phase(term, updates, 1, 1, 1, schedule_values=mask)
         terms = functools.partial(TranslationTerms, model, dataclasses.replace(settings, **changes))
         trainer = Trainer(model, terms, phase)
         trainer.begin(phase, [])

@@ -20,7 +20,7 @@ from absl import app, flags
 from tf_debleu.corpora import ParallelCorpus, load_parallel, read_lines
 from tf_debleu.metrics.scores import Scorer
 from tf_debleu.reports.tables import Table
-from tf_debleu.run_folder import RunFolder
+from tf_debleu.runs.folder import RunFolder
 
 T5 = {"model": "hf://google-t5/t5-small", "length_penalty": 1, "freeze": "none"}
 TRANSFORMER = {"model": "transformer", "max_length": 256, "length_penalty": 1}

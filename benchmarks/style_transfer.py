@@ -21,8 +21,8 @@ from tf_debleu.api.environment import import_tensorflow
 from tf_debleu.corpora import load_labelled
 from tf_debleu.reports import score_table
 from tf_debleu.reports.comparison import compare
-from tf_debleu.run_folder import RunFolder, read_lines
-from tf_debleu.settings.run_config import RunConfig
+from tf_debleu.runs.config import RunConfig
+from tf_debleu.runs.folder import RunFolder, read_lines
 
 PARTS = ("table2", "best", "tense", "prior")
 DATA = flags.DEFINE_string("data", "yelp", "Reviews in two styles, the negative first.")
@@ -123,7 +123,7 @@ def show_decodings(run: RunFolder) -> None:
     """Scores on a quarter of dev."""
     import_tensorflow()
     from tf_debleu.inference.loading import load_generator, make_generator
-    from tf_debleu.tasks.style_transfer import StyleTransfer
+    from tf_debleu.tasks.style_vae.task import StyleTransfer
 
     config, model, corpus = (
         RunConfig.read(run),

@@ -13,8 +13,8 @@ import pytest
 import tf_debleu
 from tests import tiny_pretrained
 from tests.commands import ROOT, blocks, python
+from tf_debleu.config.settings import value_type
 from tf_debleu.registry import TASKS, settings_class
-from tf_debleu.settings.common import value_type
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 

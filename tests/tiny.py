@@ -9,15 +9,15 @@ import numpy as np
 import tensorflow as tf
 
 from tests import tiny_pretrained
-from tf_debleu.contracts import Batch
 from tf_debleu.data.batching import Examples
+from tf_debleu.decoding.contracts import Batch
 from tf_debleu.layers.head import TableHead
-from tf_debleu.model_files import ModelFiles
 from tf_debleu.models.building import build_model
 from tf_debleu.models.text_model import Assets
-from tf_debleu.settings.run_config import RunConfig
-from tf_debleu.settings.style import StyleSettings
-from tf_debleu.settings.translation import TranslationSettings
+from tf_debleu.runs.config import RunConfig
+from tf_debleu.runs.model_files import ModelFiles
+from tf_debleu.tasks.style.settings import StyleSettings
+from tf_debleu.tasks.translation.settings import TranslationSettings
 from tf_debleu.text.vocabulary import LEARNED_IDS, SPECIAL_TOKENS
 
 VOCABULARY = 9

@@ -17,8 +17,8 @@ _KERAS_CLASSES = {
     "EISLLoss": "tf_debleu.losses",
     "BagOfNgramsLoss": "tf_debleu.losses",
     "CorpusBLEU": "tf_debleu.metrics.keras_bleu",
-    "TeacherMaskTuner": "tf_debleu.training.tuner",
-    "RewardTuner": "tf_debleu.training.reward_tuner",
+    "TeacherMaskTuner": "tf_debleu.tuners.teacher_mask",
+    "RewardTuner": "tf_debleu.tuners.reward",
 }
 _HOMES = _KERAS_CLASSES | {
     "AverageWeights": "tf_debleu.training.averaging",

@@ -13,8 +13,8 @@ Entry = TypeVar("Entry")
 
 # Translators that start from random weights. Each is a `contracts.TextModel`.
 MODELS = {
-    "lstm": "tf_debleu.models.lstm:LSTMTranslator",
-    "transformer": "tf_debleu.models.transformer:TransformerTranslator",
+    "lstm": "tf_debleu.tasks.translation.lstm:LSTMTranslator",
+    "transformer": "tf_debleu.tasks.translation.transformer:TransformerTranslator",
 }
 
 
@@ -46,10 +46,10 @@ class Objective(NamedTuple):
 
 
 OBJECTIVES = {
-    "ce": Objective("tf_debleu.objectives.translation:cross_entropy_term", "forced"),
-    "reinforce": Objective("tf_debleu.objectives.translation:reinforce_term", "sampled"),
-    "mixer": Objective("tf_debleu.objectives.translation:reinforce_term", "sampled"),
-    "mrt": Objective("tf_debleu.objectives.translation:minimum_risk_term", "sampled"),
+    "ce": Objective("tf_debleu.tasks.translation.terms:cross_entropy_term", "forced"),
+    "reinforce": Objective("tf_debleu.tasks.translation.terms:reinforce_term", "sampled"),
+    "mixer": Objective("tf_debleu.tasks.translation.terms:reinforce_term", "sampled"),
+    "mrt": Objective("tf_debleu.tasks.translation.terms:minimum_risk_term", "sampled"),
     "debleu": Objective("tf_debleu.losses.debleu:debleu", "soft", {"weights": "order_weights"}),
     "lower_bound": Objective("tf_debleu.losses.lower_bound:lower_bound", "soft"),
     "soft_bleu": Objective("tf_debleu.losses.soft_bleu:soft_bleu", "soft"),
@@ -82,20 +82,20 @@ class TaskEntry(NamedTuple):
 
 TASKS = {
     "translation": TaskEntry(
-        "tf_debleu.settings.translation:TranslationSettings",
-        "tf_debleu.tasks.translation:Translation",
-        "tf_debleu.inference.translator:TextTranslator",
+        "tf_debleu.tasks.translation.settings:TranslationSettings",
+        "tf_debleu.tasks.translation.task:Translation",
+        "tf_debleu.tasks.translation.generator:TextTranslator",
         MODELS,
     ),
     "style_transfer": TaskEntry(
-        "tf_debleu.settings.style:StyleSettings",
-        "tf_debleu.tasks.style_transfer:StyleTransfer",
-        "tf_debleu.inference.rewriter:TextRewriter",
-        {"style_vae": "tf_debleu.models.style_vae:StyleVAE"},
+        "tf_debleu.tasks.style.settings:StyleSettings",
+        "tf_debleu.tasks.style_vae.task:StyleTransfer",
+        "tf_debleu.tasks.style_vae.generator:TextRewriter",
+        {"style_vae": "tf_debleu.tasks.style_vae.model:StyleVAE"},
         {
-            "task": "tf_debleu.tasks.fluent:FluentTransfer",
-            "generator": "tf_debleu.inference.fluent:FluentRewriter",
-            "model": "tf_debleu.models.fluent:FluentModel",
+            "task": "tf_debleu.tasks.fluent.task:FluentTransfer",
+            "generator": "tf_debleu.tasks.fluent.generator:FluentRewriter",
+            "model": "tf_debleu.tasks.fluent.model:FluentModel",
         },
     ),
 }

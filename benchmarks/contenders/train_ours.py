@@ -7,16 +7,16 @@ from turns import Turns
 
 from tf_debleu.api.environment import import_tensorflow
 from tf_debleu.corpora import load_parallel
-from tf_debleu.model_files import ModelFiles
 from tf_debleu.registry import is_pretrained
-from tf_debleu.run_folder import RunFolder
-from tf_debleu.settings.translation import TranslationSettings
+from tf_debleu.runs.folder import RunFolder
+from tf_debleu.runs.model_files import ModelFiles
+from tf_debleu.tasks.translation.settings import TranslationSettings
 
 
 def main(turns: Turns) -> None:
     import_tensorflow()
     from tf_debleu.tasks.job import Job
-    from tf_debleu.tasks.translation import Translation
+    from tf_debleu.tasks.translation.task import Translation
     from tf_debleu.training.distribute import Workers
     from tf_debleu.training.loop import Evaluation
     from tf_debleu.training.state import TrainingState

@@ -1,6 +1,6 @@
 import pytest
 
-from tf_debleu.data.noisy_targets import with_noise
+from tf_debleu.tasks.translation.noisy_targets import with_noise
 
 LINES = [" ".join(f"{row}:{place}" for place in range(20)) for row in range(500)]
 

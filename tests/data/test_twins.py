@@ -3,7 +3,7 @@ import random
 import numpy as np
 import pytest
 
-from tf_debleu.data.twins import find_twins
+from tf_debleu.tasks.fluent.mined_pairs import mine_pairs
 
 WORDS = [f"word{n}" for n in range(300)]
 
@@ -14,7 +14,7 @@ def topics(count, seed):
 
 
 def twins(ours, theirs, most=1000):
-    return find_twins(ours, theirs, most=most, random=np.random.default_rng(0))
+    return mine_pairs(ours, theirs, most=most, random=np.random.default_rng(0))
 
 
 def test_sentences_that_differ_only_in_style_are_found_among_others():

@@ -3,7 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
-from tf_debleu.data.word_edits import WordEditor
+from tf_debleu.tasks.fluent.word_edits import WordEditor
 
 OPPOSITES = {"soup": ("hot", "cold"), "staff": ("kind", "rude"), "bus": ("quick", "slow")}
 ENDS = ["today .", "again .", "there !"]

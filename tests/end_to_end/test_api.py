@@ -11,7 +11,7 @@ import sacrebleu
 
 import tf_debleu
 from tests.commands import command
-from tf_debleu.run_folder import RunFolder, read_lines
+from tf_debleu.runs.folder import RunFolder, read_lines
 
 pytestmark = pytest.mark.slow
 PHRASINGS = [

@@ -4,7 +4,7 @@ import pytest
 
 from tests.commands import command, python, refusal
 from tf_debleu.api.claim import claim_run
-from tf_debleu.settings.style import StyleSettings
+from tf_debleu.tasks.style.settings import StyleSettings
 
 
 def write(folder, files):

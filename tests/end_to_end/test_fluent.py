@@ -13,9 +13,9 @@ from tests import tiny_pretrained
 from tests.commands import command, refusal
 from tests.end_to_end.crashing import copying_at_call
 from tests.end_to_end.serving import AWKWARD_LINES, serve
-from tf_debleu.inference.fluent import FluentRewriter
-from tf_debleu.run_folder import RunFolder, read_lines
-from tf_debleu.stored_arrays import read_arrays
+from tf_debleu.runs.arrays import read_arrays
+from tf_debleu.runs.folder import RunFolder, read_lines
+from tf_debleu.tasks.fluent.generator import FluentRewriter
 
 pytestmark = pytest.mark.slow
 THINGS = ["soup", "bread", "river", "fox", "dog", "cat"]

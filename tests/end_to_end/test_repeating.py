@@ -10,9 +10,9 @@ import tensorflow as tf
 
 import tf_debleu
 from tf_debleu.api.claim import claim_run
-from tf_debleu.run_folder import RunFolder, vocabulary_hash
-from tf_debleu.settings.style import StyleSettings
-from tf_debleu.whole_files import replacing, updating, write_lines
+from tf_debleu.runs.files import replacing, updating, write_lines
+from tf_debleu.runs.folder import RunFolder, vocabulary_hash
+from tf_debleu.tasks.style.settings import StyleSettings
 
 PAIRS = {"de": [f"das ist {n} ." for n in range(30)], "en": [f"that is {n} ." for n in range(30)]}
 TINY = {"embedding_size": 8, "encoder_size": 4, "hidden_size": 8, "beam_size": 1, "max_steps": 2}

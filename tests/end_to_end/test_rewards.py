@@ -6,8 +6,8 @@ import tf_debleu
 from tests.end_to_end.serving import serve
 from tests.reports.folders import cells
 from tf_debleu.reports.comparison import compare
-from tf_debleu.run_folder import RunFolder, read_lines
-from tf_debleu.tasks.length_penalty import best_length_penalty
+from tf_debleu.runs.folder import RunFolder, read_lines
+from tf_debleu.tasks.translation.length_penalty import best_length_penalty
 
 pytestmark = pytest.mark.slow
 # Cross-entropy prefers "plain", which two rows in three have.

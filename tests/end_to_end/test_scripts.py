@@ -8,10 +8,10 @@ import tensorflow as tf
 from tf_debleu.corpora import load_labelled
 from tf_debleu.errors import InputError
 from tf_debleu.inference.loading import load_generator
-from tf_debleu.run_folder import RunFolder
-from tf_debleu.settings.style import StyleSettings
+from tf_debleu.runs.folder import RunFolder
 from tf_debleu.tasks.job import Job
-from tf_debleu.tasks.style_transfer import StyleTransfer
+from tf_debleu.tasks.style.settings import StyleSettings
+from tf_debleu.tasks.style_vae.task import StyleTransfer
 from tf_debleu.tasks.task import Outcome
 from tf_debleu.text.vocabulary import UNK_ID
 from tf_debleu.training.distribute import Workers

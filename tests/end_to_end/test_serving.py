@@ -12,9 +12,9 @@ from tests.end_to_end.serving import serve_in_sessions
 from tf_debleu.inference.loading import make_generator
 from tf_debleu.models.building import build_model
 from tf_debleu.models.text_model import Assets
-from tf_debleu.settings.run_config import RunConfig
-from tf_debleu.settings.style import StyleSettings
-from tf_debleu.settings.translation import TranslationSettings
+from tf_debleu.runs.config import RunConfig
+from tf_debleu.tasks.style.settings import StyleSettings
+from tf_debleu.tasks.translation.settings import TranslationSettings
 from tf_debleu.text.vocabulary import SPECIAL_TOKENS
 
 WORDS = ["the", "soup", "was", "cold", "."]

@@ -12,9 +12,9 @@ from tests.commands import command, refusal
 from tests.end_to_end.serving import AWKWARD_LINES, serve
 from tf_debleu.corpora import load_labelled
 from tf_debleu.inference.loading import load_generator
-from tf_debleu.run_folder import RunFolder, read_json, read_lines
-from tf_debleu.settings.style import StyleSettings
-from tf_debleu.tasks.style_transfer import StyleTransfer
+from tf_debleu.runs.folder import RunFolder, read_json, read_lines
+from tf_debleu.tasks.style.settings import StyleSettings
+from tf_debleu.tasks.style_vae.task import StyleTransfer
 
 pytestmark = pytest.mark.slow
 

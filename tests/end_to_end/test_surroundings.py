@@ -13,10 +13,10 @@ from tf_debleu.api import options
 from tf_debleu.api.environment import import_tensorflow
 from tf_debleu.api.stored_run import Search, StoredRun
 from tf_debleu.errors import InputError
-from tf_debleu.run_folder import RunFolder
-from tf_debleu.settings.style import StyleSettings
-from tf_debleu.settings.translation import TranslationSettings
+from tf_debleu.runs.folder import RunFolder
 from tf_debleu.tasks.failures import explained_failures
+from tf_debleu.tasks.style.settings import StyleSettings
+from tf_debleu.tasks.translation.settings import TranslationSettings
 from tf_debleu.training import distribute
 
 

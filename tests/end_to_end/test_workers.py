@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from tests.commands import ROOT, command, refusal
-from tf_debleu.run_folder import RunFolder
+from tf_debleu.runs.folder import RunFolder
 
 FLAGS = ["--pretrain_steps=4", "--finetune_steps=40", "--masks=1:0", "--eval_every=10"]
 FLAGS += ["--batch_tokens=60", "--finetune_batch_tokens=60", "--max_steps=40", "--dropout=0"]

@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from tf_debleu.run_folder import RunFolder
+from tf_debleu.runs.folder import RunFolder
 
 
 def copy_of(name, folder):

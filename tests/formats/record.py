@@ -17,13 +17,15 @@ import numpy as np
 from tests import tiny_pretrained
 from tf_debleu.corpora import load_labelled, load_parallel
 from tf_debleu.inference.loading import load_generator
-from tf_debleu.model_files import ModelFiles
-from tf_debleu.run_folder import FORMAT_VERSION, RunFolder, write_json
-from tf_debleu.settings.style import StyleSettings
-from tf_debleu.settings.translation import TranslationSettings
-from tf_debleu.stored_arrays import read_arrays
-from tf_debleu.tasks import fluent, style_transfer, translation
+from tf_debleu.runs.arrays import read_arrays
+from tf_debleu.runs.folder import FORMAT_VERSION, RunFolder, write_json
+from tf_debleu.runs.model_files import ModelFiles
+from tf_debleu.tasks.fluent import task as fluent
 from tf_debleu.tasks.job import Job
+from tf_debleu.tasks.style.settings import StyleSettings
+from tf_debleu.tasks.style_vae import task as style_transfer
+from tf_debleu.tasks.translation import task as translation
+from tf_debleu.tasks.translation.settings import TranslationSettings
 from tf_debleu.training.distribute import Workers
 
 TINY = {

@@ -12,9 +12,9 @@ from tests.formats.copies import copy_of
 from tf_debleu.api.claim import claim_run
 from tf_debleu.api.stored_run import Search, StoredRun
 from tf_debleu.errors import InputError
-from tf_debleu.run_folder import vocabulary_hash, write_json, write_lines
-from tf_debleu.settings.run_config import RunConfig
-from tf_debleu.stored_arrays import read_arrays
+from tf_debleu.runs.arrays import read_arrays
+from tf_debleu.runs.config import RunConfig
+from tf_debleu.runs.folder import vocabulary_hash, write_json, write_lines
 from tf_debleu.training.checkpoint import Checkpoint
 
 POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a21\nsize 12345\n"

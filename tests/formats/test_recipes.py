@@ -9,9 +9,9 @@ import pytest
 from tests.formats import record
 from tf_debleu.api import options
 from tf_debleu.api.claim import as_begun, claim_run
-from tf_debleu.run_folder import RunFolder
-from tf_debleu.settings.run_config import RunConfig
-from tf_debleu.settings.translation import TranslationSettings
+from tf_debleu.runs.config import RunConfig
+from tf_debleu.runs.folder import RunFolder
+from tf_debleu.tasks.translation.settings import TranslationSettings
 
 GIVEN = record.TINY | record.TRANSLATION | {"model": "lstm"}
 STORED = RunFolder(Path(__file__).parent / "v2/lstm")

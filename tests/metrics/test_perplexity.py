@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tf_debleu.metrics.perplexity import TrigramModel
+from tf_debleu.tasks.style.perplexity import TrigramModel
 from tf_debleu.text.vocabulary import BOS_ID, EOS_ID
 
 SIZE = 12

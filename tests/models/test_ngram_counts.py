@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tf_debleu.models.ngram_counts import NgramCounts
-from tf_debleu.special_ids import SpecialIds
+from tf_debleu.tasks.fluent.ngram_counts import NgramCounts
+from tf_debleu.tensors.special_ids import SpecialIds
 
 SPECIAL = SpecialIds(pad=1, start=0, end=2, unknown=3)
 WORDS = ["the", "soup", "tea", "was", "not", "good", "bad"]
@@ -26,7 +26,7 @@ def counted(sizes, corpus):
     return counts
 
 
-def misfit(counts, lines, traits):
+def penalty(counts, lines, traits):
     return counts.of_sentences(
         SPECIAL.as_sentences(ids_of(lines)), tf.constant([traits] * len(lines))
     )
@@ -36,7 +36,7 @@ def test_a_word_speaks_against_a_style_unless_its_context_turns_it():
     lines = ["the tea was good", "the soup was not bad", "the tea was bad", "the soup was not good"]
     counts = counted([2], CORPUS)
 
-    liked, disliked = (misfit(counts, lines, traits).style.numpy() for traits in (LIKED, DISLIKED))
+    liked, disliked = (penalty(counts, lines, traits).style.numpy() for traits in (LIKED, DISLIKED))
 
     assert [*liked[:2], *disliked[2:]] == [0, 0, 0, 0]
     assert max(*liked[2:], *disliked[:2]) < -2
@@ -45,16 +45,16 @@ def test_a_word_speaks_against_a_style_unless_its_context_turns_it():
 def test_words_out_of_order_do_not_fit_their_context_and_padding_counts_for_nothing():
     lines, counts = ["the tea was good", "was the good tea", "tea"], counted([2], CORPUS)
 
-    usual, jumbled, short = misfit(counts, lines, LIKED).context.numpy()
+    usual, jumbled, short = penalty(counts, lines, LIKED).context.numpy()
 
     assert usual == 0 and jumbled < -5
-    assert short == pytest.approx(misfit(counts, lines[2:], LIKED).context[0])
+    assert short == pytest.approx(penalty(counts, lines[2:], LIKED).context[0])
 
 
 def test_an_attribute_that_the_text_does_not_show_changes_nothing():
     both = [(line, traits + other) for line, traits in CORPUS for other in ([1, 0], [0, 1])]
     lines = ["the tea was bad", "the soup was not good", "good the tea"]
 
-    found = misfit(counted([2, 2], both), lines, [*LIKED, 0.0, 1.0])
+    found = penalty(counted([2, 2], both), lines, [*LIKED, 0.0, 1.0])
 
-    np.testing.assert_allclose(found, misfit(counted([2], CORPUS * 2), lines, LIKED), rtol=1e-4)
+    np.testing.assert_allclose(found, penalty(counted([2], CORPUS * 2), lines, LIKED), rtol=1e-4)

@@ -12,7 +12,7 @@ from tests import tiny, tiny_pretrained
 from tests.models import oracles
 from tf_debleu.decoding.unroll import teacher_force
 from tf_debleu.errors import InputError
-from tf_debleu.model_files import ModelFiles
+from tf_debleu.runs.model_files import ModelFiles
 
 
 def edit_config(folder, **changes):

@@ -3,7 +3,7 @@ import pytest
 
 from tests import tiny
 from tf_debleu.errors import InputError
-from tf_debleu.stored_arrays import read_arrays, restore, snapshot, write_arrays
+from tf_debleu.runs.arrays import read_arrays, restore, snapshot, write_arrays
 
 
 @pytest.mark.parametrize("name", [*tiny.MODELS, "style"])

@@ -5,12 +5,12 @@ import numpy as np
 import tensorflow as tf
 
 from tests import tiny
-from tf_debleu.objectives.rare_styles import head_starts
-from tf_debleu.objectives.style import StyleTerms
+from tf_debleu.tasks.style.logit_adjustment import logit_adjustment
+from tf_debleu.tasks.style_vae.terms import StyleTerms
 
 
 def test_styles_of_like_size_are_left_alone():
-    assert not head_starts(np.repeat([0, 2], [40, 60]), 3).any()
+    assert not logit_adjustment(np.repeat([0, 2], [40, 60]), 3).any()
 
 
 def test_a_judge_learns_a_style_that_is_one_in_fifty():
@@ -31,4 +31,4 @@ def test_a_judge_learns_a_style_that_is_one_in_fifty():
         return np.argmax(model.judge(ids), axis=1)[[0, -1]].tolist()
 
     assert verdicts(0.0) == [1, 1]
-    assert verdicts(head_starts(labels, 2)) == [0, 1]
+    assert verdicts(logit_adjustment(labels, 2)) == [0, 1]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tf_debleu.objectives.style_noise import StyleNoise
+from tf_debleu.tasks.style_vae.noise import StyleNoise
 from tf_debleu.text.vocabulary import EOS_ID, UNK_ID
 
 NEUTRAL, BAD, GOOD, GREAT = range(4, 8)

@@ -8,15 +8,15 @@ import pytest
 import tensorflow as tf
 
 from tests import tiny
-from tf_debleu.contracts import Batch
+from tf_debleu.decoding.contracts import Batch
 from tf_debleu.errors import InputError
 from tf_debleu.layers.embedding import TokenEmbedding
 from tf_debleu.losses import SEQUENCE_LOSSES
 from tf_debleu.objectives.soft_decode import soft_decode
-from tf_debleu.objectives.style import StyleTerms
-from tf_debleu.objectives.style_noise import StyleNoise
-from tf_debleu.objectives.translation import TranslationTerms
 from tf_debleu.registry import OBJECTIVES
+from tf_debleu.tasks.style_vae.noise import StyleNoise
+from tf_debleu.tasks.style_vae.terms import StyleTerms
+from tf_debleu.tasks.translation.terms import TranslationTerms
 
 SAMPLED, SOFT = ([n for n, o in OBJECTIVES.items() if o.decode == d] for d in ("sampled", "soft"))
 NO_NOISE = [StyleNoise(np.ones((3, tiny.VOCABULARY)), 0.0)]
@@ -46,8 +46,8 @@ def value_and_gradient(terms, name, variables):
 
 def translation_term(name, batch, network="luong", vocabulary=tiny.VOCABULARY, **changes):
     model, settings = tiny.translator(network, vocabulary, **changes)
-    knobs = {"gold_prefix": 0.5} if name == "mixer" else KNOBS
-    terms = TranslationTerms(model, settings, knobs, batch)
+    schedule_values = {"gold_prefix": 0.5} if name == "mixer" else KNOBS
+    terms = TranslationTerms(model, settings, schedule_values, batch)
     return value_and_gradient(terms, name, model.variable_groups()["generator"])
 
 

@@ -5,7 +5,7 @@ import random
 
 import sacrebleu
 
-from tf_debleu.run_folder import FORMAT_VERSION, Metric, RunFolder, write_json, write_lines
+from tf_debleu.runs.folder import FORMAT_VERSION, Metric, RunFolder, write_json, write_lines
 
 SIGNATURE = "nrefs:1|case:mixed|eff:no|tok:none|smooth:exp|version:2.6.0"
 _WORDS = random.Random(0)

@@ -10,7 +10,7 @@ from tests.reports.folders import Page, cells, edit_config, make_run
 from tf_debleu.errors import InputError
 from tf_debleu.reports import plots
 from tf_debleu.reports.comparison import compare
-from tf_debleu.run_folder import write_lines
+from tf_debleu.runs.folder import write_lines
 
 ROOT = Path(__file__).parents[2]
 

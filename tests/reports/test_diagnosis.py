@@ -1,7 +1,7 @@
 import pytest
 
 from tf_debleu.reports.diagnosis import diagnoses
-from tf_debleu.run_folder import Metric
+from tf_debleu.runs.folder import Metric
 
 SOUND = {
     "train/clipped": 0.1,

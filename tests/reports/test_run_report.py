@@ -6,7 +6,7 @@ import pytest
 from tests.reports.folders import SIGNATURE, Page, cells, make_run
 from tf_debleu import reports
 from tf_debleu.errors import InputError
-from tf_debleu.run_folder import Metric, write_json
+from tf_debleu.runs.folder import Metric, write_json
 
 SCRIPT = "<script>document.title='ran'</script>"
 PHASE = f"$\\x$ 好 جيد अच्छा {SCRIPT}"

@@ -4,8 +4,8 @@ import pytest
 import tensorflow as tf
 from tensorflow.python.distribute import multi_worker_util
 
+from tf_debleu.config.cluster import is_chief
 from tf_debleu.errors import InputError
-from tf_debleu.settings.cluster import is_chief
 
 TWO = ["127.0.0.1:1", "127.0.0.1:2"]
 ONE = ["127.0.0.1:3"]

@@ -3,11 +3,11 @@ import json
 
 import pytest
 
+from tf_debleu.api.idle import idle
+from tf_debleu.config.phases import Phase, mask_stages
 from tf_debleu.errors import InputError
-from tf_debleu.settings.idle import idle
-from tf_debleu.settings.phases import Phase, mask_stages
-from tf_debleu.settings.style import StyleSettings
-from tf_debleu.settings.translation import TranslationSettings
+from tf_debleu.tasks.style.settings import StyleSettings
+from tf_debleu.tasks.translation.settings import TranslationSettings
 
 
 def test_the_papers_style_schedule_is_two_two_and_one_epochs():

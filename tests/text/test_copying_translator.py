@@ -5,11 +5,11 @@ import tensorflow as tf
 
 from tests import tiny
 from tf_debleu.decoding.beam import Hypotheses
-from tf_debleu.inference.translator import TextTranslator
 from tf_debleu.models.building import build_model
 from tf_debleu.models.text_model import Assets
-from tf_debleu.settings.run_config import RunConfig
-from tf_debleu.settings.translation import TranslationSettings
+from tf_debleu.runs.config import RunConfig
+from tf_debleu.tasks.translation.generator import TextTranslator
+from tf_debleu.tasks.translation.settings import TranslationSettings
 from tf_debleu.text.vocabulary import learn_pieces
 
 CORPUS = ["A cat sees a fox.", "The fox sees Ana, at {place}?", "猫 が いる。"] * 3

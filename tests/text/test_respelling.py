@@ -1,8 +1,8 @@
 import pytest
 import tensorflow as tf
 
-from tf_debleu.text.plain import plain
-from tf_debleu.text.respelling import keeps_names, keeps_verbatim, respelled
+from tf_debleu.tasks.fluent.plain import plain
+from tf_debleu.tasks.fluent.respelling import keeps_names, keeps_verbatim, respelled
 from tf_debleu.text.vocabulary import SPECIAL_TOKENS
 from tf_debleu.text.words import WordTokenizer
 

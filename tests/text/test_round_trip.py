@@ -8,11 +8,11 @@ import pytest
 import tensorflow as tf
 
 from tf_debleu.inference.passages import cut_to_length
+from tf_debleu.tasks.fluent.plain import plain
+from tf_debleu.tasks.fluent.respelling import respelled
+from tf_debleu.tasks.style_vae.names import split_keeping_names, with_unread_clauses
 from tf_debleu.text.casing import Casing
-from tf_debleu.text.names import split_keeping_names, with_unread_clauses
 from tf_debleu.text.pieces import PieceTokenizer
-from tf_debleu.text.plain import plain
-from tf_debleu.text.respelling import respelled
 from tf_debleu.text.sentences import split_sentences
 from tf_debleu.text.surface import restore_surface
 from tf_debleu.text.verbatim import put_back, taken_out, verbatim_parts

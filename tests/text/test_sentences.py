@@ -2,7 +2,7 @@ import pytest
 import tensorflow as tf
 
 from tf_debleu.inference import passages
-from tf_debleu.text.habits import pair_habits, style_habits
+from tf_debleu.text.corpus_stats import pair_stats, style_stats
 from tf_debleu.text.sentences import split_sentences
 
 
@@ -47,12 +47,12 @@ def test_a_batch_is_bounded_however_many_passages_there_are(beam, length, most):
 
 
 def test_a_translators_habits_are_those_of_its_pairs():
-    assert all(pair_habits(["Dr. No sat at a.org."] * 9, ["Dr. No saß bei a.org."] * 9).values())
-    assert not any(pair_habits(["<H> Bo <R> age <T> 5"] * 9, ["This is Bo. He is 5."] * 9).values())
+    assert all(pair_stats(["Dr. No sat at a.org."] * 9, ["Dr. No saß bei a.org."] * 9).values())
+    assert not any(pair_stats(["<H> Bo <R> age <T> 5"] * 9, ["This is Bo. He is 5."] * 9).values())
 
 
 def test_a_rewriters_habits_are_those_of_its_styles():
-    turkish = style_habits([["çay ılık."], ["çay iyi!"]])
-    formality = style_habits([["gonna sit in it"], ["I will sit. Thank you."]])
+    turkish = style_stats([["çay ılık."], ["çay iyi!"]])
+    formality = style_stats([["gonna sit in it"], ["I will sit. Thank you."]])
     for habit in ("turkic_case", "keeps_endings", "single_sentences"):
         assert turkish[habit] and not formality[habit]

@@ -3,9 +3,9 @@ import unicodedata
 import tensorflow as tf
 
 from tf_debleu.corpora.names import safe_name
-from tf_debleu.inference.style_names import StyleNames
-from tf_debleu.settings.run_config import RunConfig
-from tf_debleu.settings.style import StyleSettings
+from tf_debleu.runs.config import RunConfig
+from tf_debleu.tasks.style.settings import StyleSettings
+from tf_debleu.tasks.style.style_names import StyleNames
 
 LABELS = ["น้ำ", "İyi", "ΚΑΛΌΣ", "좋음", "ﾎﾟｼﾞ", "Ｇｏｏｄ", "Très\u00a0bien", "n/a", "ज़्यादा", "جيّد"]
 

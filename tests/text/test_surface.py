@@ -4,8 +4,12 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from tf_debleu.tasks.style_vae.names import (
+    split_keeping_names,
+    with_unread_clauses,
+    without_unread_clauses,
+)
 from tf_debleu.text.casing import Casing
-from tf_debleu.text.names import split_keeping_names, with_unread_clauses, without_unread_clauses
 from tf_debleu.text.surface import restore_surface
 from tf_debleu.text.vocabulary import EOS_ID, LEARNED_IDS, SPECIAL_TOKENS, UNK_ID
 from tf_debleu.text.words import Spelling, WordTokenizer

@@ -7,11 +7,11 @@ import numpy as np
 import tensorflow as tf
 
 from tests import tiny
+from tf_debleu.config.phases import Phase, Update
 from tf_debleu.data.batching import Batches
-from tf_debleu.objectives.style import StyleTerms
-from tf_debleu.objectives.style_noise import StyleNoise
-from tf_debleu.objectives.translation import TranslationTerms
-from tf_debleu.settings.phases import Phase, Update
+from tf_debleu.tasks.style_vae.noise import StyleNoise
+from tf_debleu.tasks.style_vae.terms import StyleTerms
+from tf_debleu.tasks.translation.terms import TranslationTerms
 from tf_debleu.training.trainer import Trainer
 
 SAMPLED = ["reinforce", "mrt"]
@@ -42,12 +42,16 @@ def style(terms=STYLE_TERMS):
     return model, functools.partial(StyleTerms, model, settings, noises), updates
 
 
-def train(make, strategy=None, *, steps=3, parts=1, length_multiple=None, knobs=(), **options):
+def train(
+    make, strategy=None, *, steps=3, parts=1, length_multiple=None, schedule_values=(), **options
+):
     """The last step's logs, and Adam's first moments: the gradients, before their size is lost."""
     strategy = strategy or tf.distribute.get_strategy()
     with strategy.scope():
         model, objective, updates = make()
-        phase = Phase("all", updates, steps, 18, steps, parts=parts, knobs=dict(knobs))
+        phase = Phase(
+            "all", updates, steps, 18, steps, parts=parts, schedule_values=dict(schedule_values)
+        )
         trainer = Trainer(model, objective, phase, **options)
     trainer.begin(phase, [])
     examples = dataclasses.replace(EXAMPLES, special=model.target.special, other_rows=OTHER_ROWS)

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from tests import tiny
 from tests.training.every_term import assert_finite, assert_same, style, train, translation
-from tf_debleu.settings.phases import Phase
+from tf_debleu.config.phases import Phase
 from tf_debleu.training.trainer import Trainer
 
 pytestmark = pytest.mark.slow
@@ -25,8 +25,8 @@ def test_xla_makes_the_same_update(name):
 def test_samples_masks_dropout_and_gumbel_noise_compile():
     noisy = {"dropout": 0.1, "finetune_dropout": True, "feed": "gumbel"}
     make = functools.partial(translation, ["mixer", "mrt", "bag_of_ngrams"], **noisy)
-    knobs = {"unmasked": 2, "masked": 2, "gold_prefix": 0.5}
-    assert_finite(train(make, jit_compile=True, knobs=knobs, **PADDED))
+    schedule_values = {"unmasked": 2, "masked": 2, "gold_prefix": 0.5}
+    assert_finite(train(make, jit_compile=True, schedule_values=schedule_values, **PADDED))
 
 
 def test_the_style_terms_compile():

@@ -12,12 +12,12 @@ import pytest
 import tensorflow as tf
 
 from tests import tiny
+from tf_debleu.config.phases import Phase, Update
 from tf_debleu.data.batching import Batches
 from tf_debleu.errors import InputError
-from tf_debleu.objectives.translation import TranslationTerms
-from tf_debleu.run_folder import RunFolder
-from tf_debleu.settings.phases import Phase, Update
-from tf_debleu.stored_arrays import read_arrays, snapshot
+from tf_debleu.runs.arrays import read_arrays, snapshot
+from tf_debleu.runs.folder import RunFolder
+from tf_debleu.tasks.translation.terms import TranslationTerms
 from tf_debleu.training.distribute import Workers
 from tf_debleu.training.loop import Evaluation, Loop
 
@@ -37,14 +37,14 @@ class Bowl:
     def variable_groups(self):
         return {"generator": self.weights}
 
-    def objective(self, knobs, batch):
+    def objective(self, schedule_values, batch):
         self.traces += 1
-        target = tf.reduce_mean(tf.cast(batch.target_ids, tf.float32)) * knobs["scale"]
+        target = tf.reduce_mean(tf.cast(batch.target_ids, tf.float32)) * schedule_values["scale"]
         return lambda name: (self.weights[0] - target) ** 2
 
 
 def phase(name, steps=6, term="distance", eval_every=2, **changes):
-    changes = {"knobs": {"scale": 1.0}} | changes
+    changes = {"schedule_values": {"scale": 1.0}} | changes
     return Phase(name, [Update("generator", {term: 1.0}, 0.05)], steps, 20, eval_every, **changes)
 
 
@@ -105,7 +105,7 @@ def test_a_ramp_raises_a_terms_weight_from_nothing(tmp_path):
     update = Update("generator", {"distance": 2.0}, 0.05, ramps={"distance": 4})
     train_bowl(
         tmp_path,
-        [Phase("only", [update], 6, 20, 1, pretraining=True, knobs={"scale": 1.0})],
+        [Phase("only", [update], 6, 20, 1, pretraining=True, schedule_values={"scale": 1.0})],
         range(6),
     )
     loss, term = (
@@ -143,14 +143,14 @@ def test_the_last_weights_are_kept_while_every_score_is_zero(tmp_path):
 
 
 def test_phases_that_differ_only_in_knobs_share_a_trace_and_obey_their_knobs(tmp_path):
-    phases = [phase("up", pretraining=True), phase("down", knobs={"scale": -1.0})]
+    phases = [phase("up", pretraining=True), phase("down", schedule_values={"scale": -1.0})]
     bowl, _, seen, _ = train_bowl(tmp_path, phases, range(6))
     assert bowl.traces == 1
     assert np.sign(np.diff(seen)).tolist() == [1, 1, -1, -1, -1]
 
 
 def test_a_loss_that_is_not_finite_never_reaches_a_checkpoint(tmp_path):
-    phases = [phase("good", pretraining=True), phase("bad", knobs={"scale": np.nan})]
+    phases = [phase("good", pretraining=True), phase("bad", schedule_values={"scale": np.nan})]
     with pytest.raises(InputError, match="diverged at step 7"):
         train_bowl(tmp_path, phases, range(6))
     assert np.isfinite(read_arrays(RunFolder(tmp_path).checkpoint_files[0])["last/bowl"])
@@ -158,7 +158,7 @@ def test_a_loss_that_is_not_finite_never_reaches_a_checkpoint(tmp_path):
 
 def test_weights_that_are_not_finite_are_never_evaluated(tmp_path):
     update = Update("generator", {"distance": 1.0}, np.inf)
-    phases = [Phase("only", [update], 6, 20, 1, pretraining=True, knobs={"scale": 1.0})]
+    phases = [Phase("only", [update], 6, 20, 1, pretraining=True, schedule_values={"scale": 1.0})]
     with pytest.raises(InputError, match="diverged at step 1"):
         train_bowl(tmp_path, phases, scores=[])
 
@@ -181,8 +181,8 @@ def test_a_truncated_checkpoint_falls_back_to_the_one_before(tmp_path):
 
 def test_twenty_steps_equal_twenty_with_interruptions_across_the_switch_to_debleu(tmp_path):
     phases = [
-        phase("ce", 10, "ce", 5, knobs={}, pretraining=True),
-        phase("mask", 10, "debleu", 5, knobs={"unmasked": 2, "masked": 2}),
+        phase("ce", 10, "ce", 5, schedule_values={}, pretraining=True),
+        phase("mask", 10, "debleu", 5, schedule_values={"unmasked": 2, "masked": 2}),
     ]
 
     def attempt(name, interrupt_after=None):
@@ -225,7 +225,9 @@ def test_an_averaged_phase_scores_and_keeps_the_mean_without_disturbing_training
 
 
 def test_the_gradients_norm_is_logged_before_it_is_clipped(tmp_path):
-    phases = [phase(f"scale_{x}", 1, knobs={"scale": x}, pretraining=True) for x in (0.0, 100.0)]
+    phases = [
+        phase(f"scale_{x}", 1, schedule_values={"scale": x}, pretraining=True) for x in (0.0, 100.0)
+    ]
     train_bowl(tmp_path, phases, range(2))
     loss, norm, clipped = (
         [m.value for m in RunFolder(tmp_path).metrics() if m.name == f"train/{name}"]

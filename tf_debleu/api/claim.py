@@ -7,11 +7,11 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from tf_debleu.config.cluster import is_chief
+from tf_debleu.config.settings import Settings
 from tf_debleu.errors import InputError
-from tf_debleu.run_folder import RunFolder
-from tf_debleu.settings.cluster import is_chief
-from tf_debleu.settings.common import Settings
-from tf_debleu.settings.run_config import RunConfig
+from tf_debleu.runs.config import RunConfig
+from tf_debleu.runs.folder import RunFolder
 
 
 @contextlib.contextmanager

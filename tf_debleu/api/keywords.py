@@ -8,9 +8,9 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+from tf_debleu.config.settings import Settings, value_type
 from tf_debleu.corpora.memory import MemoryData, from_memory
 from tf_debleu.errors import InputError
-from tf_debleu.settings.common import Settings, value_type
 
 _KINDS = {bool: "True or False", int: "a whole number", float: "a number", str: "a string"}
 _ACCEPTED: dict[type, Any] = {int: numbers.Integral, float: numbers.Real, str: str | os.PathLike}

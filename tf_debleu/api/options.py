@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from tf_debleu.api.idle import idle
+from tf_debleu.config.cluster import is_chief
+from tf_debleu.config.settings import Settings
 from tf_debleu.corpora.files import Notify
-from tf_debleu.model_files import HUB, ModelFiles
 from tf_debleu.registry import TASKS
-from tf_debleu.run_folder import RunFolder
-from tf_debleu.settings.cluster import is_chief
-from tf_debleu.settings.common import Settings
-from tf_debleu.settings.idle import idle
-from tf_debleu.settings.run_config import RunConfig
+from tf_debleu.runs.config import RunConfig
+from tf_debleu.runs.folder import RunFolder
+from tf_debleu.runs.model_files import HUB, ModelFiles
 
 # Another option's preset turns it on, and a start that lacks it must then be refused.
 _NOT_INHERITED = "language_model"

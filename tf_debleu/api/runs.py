@@ -10,7 +10,7 @@ from tf_debleu.api import keywords
 from tf_debleu.api.stored_run import Search, StoredRun
 from tf_debleu.corpora.files import MAX_LINE_LENGTH
 from tf_debleu.errors import InputError
-from tf_debleu.rewrites import Rewrite
+from tf_debleu.tasks.fluent.rewrites import Rewrite
 
 
 def load(run_dir: str | os.PathLike[str]) -> "Run":

@@ -11,15 +11,15 @@ from typing import Any, NamedTuple
 from tf_debleu import registry
 from tf_debleu.api import keywords
 from tf_debleu.api.environment import import_tensorflow, own_keras_settings
+from tf_debleu.config.settings import Settings
 from tf_debleu.corpora.files import Notify
 from tf_debleu.corpora.names import safe_name
 from tf_debleu.corpora.splits import choose_split
 from tf_debleu.errors import InputError
-from tf_debleu.rewrites import Rewrite
-from tf_debleu.run_folder import RunFolder
-from tf_debleu.settings.common import Settings
-from tf_debleu.settings.run_config import RunConfig
-from tf_debleu.settings.style import MAX_STRENGTH
+from tf_debleu.runs.config import RunConfig
+from tf_debleu.runs.folder import RunFolder
+from tf_debleu.tasks.fluent.rewrites import Rewrite
+from tf_debleu.tasks.style.settings import MAX_STRENGTH
 
 MAX_BEAM = 100
 # Stands for `data` in the settings of a run whose data had no path.

@@ -13,13 +13,13 @@ from tf_debleu.api.claim import as_begun, claim_run
 from tf_debleu.api.environment import import_tensorflow, own_keras_settings
 from tf_debleu.api.runs import Run
 from tf_debleu.api.stored_run import IN_MEMORY, StoredRun
+from tf_debleu.config.settings import Settings
 from tf_debleu.corpora.files import Notify
 from tf_debleu.corpora.memory import MemoryData
 from tf_debleu.errors import InputError
-from tf_debleu.model_files import folder_hash
-from tf_debleu.run_folder import RunFolder
-from tf_debleu.settings.common import Settings
-from tf_debleu.settings.translation import TranslationSettings
+from tf_debleu.runs.folder import RunFolder
+from tf_debleu.runs.model_files import folder_hash
+from tf_debleu.tasks.translation.settings import TranslationSettings
 
 
 class Trained(NamedTuple):

@@ -14,7 +14,7 @@ from absl import flags
 
 from tf_debleu.commands.running import Command
 from tf_debleu.errors import InputError
-from tf_debleu.run_folder import RunFolder
+from tf_debleu.runs.folder import RunFolder
 
 
 def define_flags() -> None:

@@ -11,8 +11,8 @@ from pathlib import Path
 from absl import flags
 
 from tf_debleu.commands.running import Command
+from tf_debleu.config.settings import BLEU_TOKENIZERS
 from tf_debleu.errors import InputError
-from tf_debleu.settings.common import BLEU_TOKENIZERS
 
 _OF_RUNS = ("data", "split", "source", "target", "text_column", "label_column", "beam_size")
 _OF_FILES = ("outputs", "references", "sources")

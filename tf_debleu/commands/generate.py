@@ -17,7 +17,7 @@ from tf_debleu.api.stored_run import MAX_BEAM, Search, StoredRun
 from tf_debleu.commands.arriving import batches_of_lines
 from tf_debleu.commands.running import Command, point_out_idle
 from tf_debleu.errors import InputError
-from tf_debleu.whole_files import replacing
+from tf_debleu.runs.files import replacing
 
 # What would begin another field, or another row, for the program that reads them.
 _SEPARATOR = re.compile(r"[\t-\r\x1c-\x1e\x85\u2028\u2029]")

@@ -14,10 +14,10 @@ from tf_debleu.api.environment import import_tensorflow
 from tf_debleu.commands.running import Command, point_out_idle
 from tf_debleu.errors import InputError
 from tf_debleu.registry import is_pretrained
-from tf_debleu.run_folder import RunFolder, read_lines, write_json
-from tf_debleu.settings.run_config import RunConfig
-from tf_debleu.settings.style import StyleSettings
-from tf_debleu.whole_files import require_writable
+from tf_debleu.runs.config import RunConfig
+from tf_debleu.runs.files import require_writable
+from tf_debleu.runs.folder import RunFolder, read_lines, write_json
+from tf_debleu.tasks.style.settings import StyleSettings
 
 # With no noise and nothing to fine-tune, the style model is a plain autoencoder.
 _AUTOENCODER = {"lambda_c": 0.0, "lambda_d": 0.0, "word_noise": 0.0, "score_test": False}
@@ -41,7 +41,7 @@ def main(_: list[str]) -> None:
         require_writable(run.perturbation_file)
     import_tensorflow()
     from tf_debleu.reports.perturbation import write_perturbation_page
-    from tf_debleu.tasks.perturbation import study
+    from tf_debleu.tasks.style_vae.perturbation import study
 
     results = study(run, lines, options.seed)
     write_json(run.perturbation_file.with_suffix(".json"), results)

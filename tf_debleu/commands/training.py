@@ -9,8 +9,8 @@ from typing import Any
 from absl import flags
 
 from tf_debleu.commands.running import Command
+from tf_debleu.config.settings import Settings, value_type
 from tf_debleu.registry import settings_class
-from tf_debleu.settings.common import Settings, value_type
 
 _DEFINERS: dict[Any, Any] = {
     bool: flags.DEFINE_bool,

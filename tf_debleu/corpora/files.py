@@ -18,7 +18,7 @@ from typing import Any
 
 from tf_debleu.corpora.spool import SpooledLines
 from tf_debleu.errors import InputError
-from tf_debleu.spaces import NO_BREAK_SPACES
+from tf_debleu.text.spaces import NO_BREAK_SPACES
 
 Notify = Callable[[str], None]
 File = Path | zipfile.Path

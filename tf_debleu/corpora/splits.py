@@ -8,7 +8,7 @@ from collections.abc import Collection, Container, Hashable, Iterable, Iterator,
 from tf_debleu.corpora.files import Notify
 from tf_debleu.corpora.spool import SpooledLines
 from tf_debleu.errors import InputError
-from tf_debleu.spaces import NO_BREAK_SPACES
+from tf_debleu.text.spaces import NO_BREAK_SPACES
 
 SPLITS = ("train", "dev", "test")
 SPLIT_NAMES = {split: split for split in SPLITS} | dict.fromkeys(

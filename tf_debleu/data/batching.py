@@ -5,8 +5,8 @@ import dataclasses
 import numpy as np
 import tensorflow as tf
 
-from tf_debleu.contracts import Batch
-from tf_debleu.special_ids import SpecialIds
+from tf_debleu.decoding.contracts import Batch
+from tf_debleu.tensors.special_ids import SpecialIds
 
 
 @dataclasses.dataclass(frozen=True)

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_debleu.contracts import Decoder
+from tf_debleu.decoding.contracts import Decoder
 from tf_debleu.decoding.unroll import first_inputs
 from tf_debleu.layers.top_k import top_k
-from tf_debleu.tensors import repeat_rows
+from tf_debleu.tensors.graphs import repeat_rows
 
 IMPOSSIBLE = -1e9
 # From the rows' places in the batch `[B]`, their beams so far `[B, K, t]` and some next tokens

@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_debleu.contracts import Shortlist
+from tf_debleu.tensors.shortlist import Shortlist
 
 # Returns ids `[B]`, or probs `[B, V]` that gradients pass through.
 Feed = Callable[[tf.Tensor, Any], Any]

@@ -4,9 +4,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_debleu.contracts import Decoder, Prompted, Rollout, Shortlist
+from tf_debleu.decoding.contracts import Decoder, Prompted, Rollout
 from tf_debleu.decoding.feeds import Feed
-from tf_debleu.tensors import under_xla
+from tf_debleu.tensors.graphs import under_xla
+from tf_debleu.tensors.shortlist import Shortlist
 
 
 def first_inputs(decoder: Decoder, rows: tf.Tensor) -> tf.Tensor:

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_debleu.contracts import Encoded
 from tf_debleu.decoding.beam import IMPOSSIBLE, Hypotheses, beam_search
+from tf_debleu.decoding.contracts import Encoded
 from tf_debleu.inference.passages import cut_to_length, in_batches
-from tf_debleu.settings.run_config import RunConfig
+from tf_debleu.runs.config import RunConfig
 from tf_debleu.text.patterns import CUT, split_at_cuts, stripped, valid_text
 from tf_debleu.text.rows import rows_of
 from tf_debleu.text.sentences import split_sentences

@@ -4,14 +4,14 @@ import dataclasses
 from pathlib import Path
 
 from tf_debleu import registry
-from tf_debleu.contracts import TextModel
+from tf_debleu.decoding.contracts import TextModel
 from tf_debleu.inference.generator import Generator
-from tf_debleu.model_files import ModelFiles
 from tf_debleu.models.building import build_model
 from tf_debleu.models.text_model import Assets
-from tf_debleu.run_folder import RunFolder
-from tf_debleu.settings.run_config import RunConfig
-from tf_debleu.stored_arrays import read_arrays, restore
+from tf_debleu.runs.arrays import read_arrays, restore
+from tf_debleu.runs.config import RunConfig
+from tf_debleu.runs.folder import RunFolder
+from tf_debleu.runs.model_files import ModelFiles
 
 
 def read_assets(run: RunFolder) -> Assets:

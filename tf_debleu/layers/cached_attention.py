@@ -8,7 +8,7 @@ import tensorflow as tf
 from tf_debleu.layers.attention import masked_softmax
 from tf_debleu.layers.batch_product import batch_product
 from tf_debleu.layers.dense import SequenceDense
-from tf_debleu.tensors import under_xla
+from tf_debleu.tensors.graphs import under_xla
 
 
 class Cache(NamedTuple):

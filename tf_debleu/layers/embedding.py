@@ -5,9 +5,9 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tf_debleu.contracts import Shortlist
 from tf_debleu.layers.dense import on_rows
 from tf_debleu.layers.head import TableHead
+from tf_debleu.tensors.shortlist import Shortlist
 
 
 def embed_tokens(table: tf.Tensor, tokens: tf.Tensor | Shortlist, scale: float = 1.0) -> tf.Tensor:

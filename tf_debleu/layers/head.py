@@ -5,11 +5,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_debleu.contracts import Shortlist
 from tf_debleu.layers.dense import on_rows
 from tf_debleu.layers.tied_cross_entropy import tied_cross_entropy
 from tf_debleu.layers.top_k import top_k
-from tf_debleu.tensors import under_xla
+from tf_debleu.tensors.graphs import under_xla
+from tf_debleu.tensors.shortlist import Shortlist
 
 
 class TableHead:

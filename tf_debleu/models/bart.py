@@ -7,10 +7,10 @@ import keras_nlp
 import tensorflow as tf
 
 from tf_debleu.layers.stack import Stack
-from tf_debleu.model_files import ModelFiles
 from tf_debleu.models.hub_blocks import gelu, hub_block, hub_norm
 from tf_debleu.models.named_weights import NamedWeights
 from tf_debleu.models.pretrained import Network, PretrainedModel, require_usual
+from tf_debleu.runs.model_files import ModelFiles
 from tf_debleu.text.byte_pairs import BytePairTokenizer
 from tf_debleu.text.tokenizer import Tokenizer
 

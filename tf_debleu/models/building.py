@@ -11,7 +11,7 @@ from google.protobuf.message import DecodeError
 from tf_debleu import registry
 from tf_debleu.errors import InputError
 from tf_debleu.models.text_model import Assets
-from tf_debleu.settings.run_config import RunConfig
+from tf_debleu.runs.config import RunConfig
 
 # What making a network of someone else's config or tokenizer raises if they do not fit.
 _UNFIT = (ValueError, TypeError, LookupError, ArithmeticError, DecodeError, tf.errors.OpError)

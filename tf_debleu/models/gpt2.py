@@ -5,14 +5,14 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_debleu.contracts import Prompted, Step
+from tf_debleu.decoding.contracts import Prompted, Step
 from tf_debleu.layers.cached_attention import Cache
 from tf_debleu.layers.embedding import embed_tokens
 from tf_debleu.layers.head import TableHead
 from tf_debleu.layers.stack import Stack
 from tf_debleu.models.hub_blocks import gelu, hub_block, hub_norm
 from tf_debleu.models.named_weights import NamedWeights
-from tf_debleu.special_ids import SpecialIds
+from tf_debleu.tensors.special_ids import SpecialIds
 
 
 class Prefix(NamedTuple):

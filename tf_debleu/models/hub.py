@@ -7,12 +7,12 @@ from typing import Any
 import tensorflow as tf
 from keras_nlp.models import BartBackbone, GPT2Backbone, T5Backbone
 
-from tf_debleu.contracts import Encoded
+from tf_debleu.decoding.contracts import Encoded
 from tf_debleu.errors import InputError
 from tf_debleu.models import bart, gpt2, t5
 from tf_debleu.models.named_weights import NamedWeights
 from tf_debleu.models.pretrained import Network, PretrainedDecoder
-from tf_debleu.special_ids import SpecialIds
+from tf_debleu.tensors.special_ids import SpecialIds
 
 # In the published vocabularies. T5 starts with its padding, and BART with its end token.
 _T5_PAD, _BART_PAD, _BART_END = 0, 1, 2

@@ -6,10 +6,11 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tf_debleu.contracts import Prompted, Shortlist
+from tf_debleu.decoding.contracts import Prompted
 from tf_debleu.layers.embedding import embed_tokens
 from tf_debleu.layers.head import TableHead
-from tf_debleu.special_ids import SpecialIds
+from tf_debleu.tensors.shortlist import Shortlist
+from tf_debleu.tensors.special_ids import SpecialIds
 
 Start = Callable[[Any, tf.Tensor], tuple[tf.Tensor, Any]]
 Step = Callable[[tf.Tensor, tf.Tensor, Any], tuple[tf.Tensor, Any]]

@@ -9,18 +9,18 @@ from typing import Any, NamedTuple, Self
 
 import tensorflow as tf
 
-from tf_debleu.contracts import Encoded, Step
+from tf_debleu.decoding.contracts import Encoded, Step
 from tf_debleu.errors import InputError
 from tf_debleu.layers.cached_attention import Cache
 from tf_debleu.layers.dropout import ByteDropout
 from tf_debleu.layers.embedding import embed_tokens
 from tf_debleu.layers.head import TableHead
 from tf_debleu.layers.stack import Memory, Stack
-from tf_debleu.model_files import ModelFiles
 from tf_debleu.models.named_weights import NamedWeights
 from tf_debleu.models.text_model import Assets, picked
-from tf_debleu.settings.run_config import RunConfig
-from tf_debleu.special_ids import SpecialIds
+from tf_debleu.runs.config import RunConfig
+from tf_debleu.runs.model_files import ModelFiles
+from tf_debleu.tensors.special_ids import SpecialIds
 from tf_debleu.text.tokenizer import Tokenizer
 
 # With its block's number, or none if it comes before the blocks.

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import keras
 import tensorflow as tf
 
-from tf_debleu.contracts import Encoded, Step
+from tf_debleu.decoding.contracts import Encoded, Step
 from tf_debleu.layers.attention import ATTENTIONS, by_sentence, masked_softmax
 from tf_debleu.layers.batch_product import batch_product
 from tf_debleu.layers.dense import on_rows

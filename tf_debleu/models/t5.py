@@ -9,9 +9,9 @@ import tensorflow as tf
 
 from tf_debleu.errors import InputError
 from tf_debleu.layers.stack import Attention, Block, RowFunction, Stack
-from tf_debleu.model_files import ModelFiles
 from tf_debleu.models.named_weights import NamedWeights
 from tf_debleu.models.pretrained import Network, PretrainedModel, require_usual
+from tf_debleu.runs.model_files import ModelFiles
 from tf_debleu.text.sentence_pieces import SentencePieceTokenizer
 from tf_debleu.text.tokenizer import Tokenizer
 

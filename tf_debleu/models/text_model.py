@@ -7,8 +7,8 @@ import keras
 import tensorflow as tf
 
 from tf_debleu.decoding.unroll import teacher_force
-from tf_debleu.model_files import ModelFiles
-from tf_debleu.settings.run_config import RunConfig
+from tf_debleu.runs.config import RunConfig
+from tf_debleu.runs.model_files import ModelFiles
 from tf_debleu.text.pieces import PieceTokenizer
 from tf_debleu.text.tokenizer import Tokenizer
 

@@ -8,12 +8,12 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_debleu.contracts import Decoder
 from tf_debleu.decoding import feeds
 from tf_debleu.decoding.beam import IMPOSSIBLE
+from tf_debleu.decoding.contracts import Decoder
 from tf_debleu.decoding.unroll import forced_features, teacher_force, unroll
 from tf_debleu.objectives.shares import mean_weights, share_of_mean
-from tf_debleu.tensors import repeat_rows
+from tf_debleu.tensors.graphs import repeat_rows
 
 # Ids `[B * K, T]`, each source's K side by side, to their scores `[B, K]`.
 Reward = Callable[[tf.Tensor, int], tf.Tensor]

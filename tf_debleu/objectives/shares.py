@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_debleu.contracts import Decoder
+from tf_debleu.decoding.contracts import Decoder
 from tf_debleu.decoding.unroll import forced_features
 
 

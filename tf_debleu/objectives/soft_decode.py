@@ -5,8 +5,9 @@ from typing import Any
 import tensorflow as tf
 
 from tf_debleu import registry
-from tf_debleu.contracts import Decoder, Knobs, Shortlist
+from tf_debleu.config.settings import Settings
 from tf_debleu.decoding import feeds
+from tf_debleu.decoding.contracts import Decoder, ScheduleValues
 from tf_debleu.decoding.unroll import first_ids, unroll
 from tf_debleu.losses.gather import probs_at
 from tf_debleu.losses.log_domain import safe_log
@@ -15,8 +16,8 @@ from tf_debleu.losses.pooling import replica_share
 from tf_debleu.losses.targets import read_targets
 from tf_debleu.models.own_decoder import OwnDecoder
 from tf_debleu.models.recurrent import RecurrentDecoder
-from tf_debleu.settings.common import Settings
-from tf_debleu.special_ids import SpecialIds
+from tf_debleu.tensors.shortlist import Shortlist
+from tf_debleu.tensors.special_ids import SpecialIds
 
 # Steps past the reference's end, in which a decode of free length may still end.
 EXTRA_STEPS = 3
@@ -26,7 +27,7 @@ def soft_decode(
     decoder: Decoder,
     encoded: Any,
     gold_ids: tf.Tensor,
-    pattern: Knobs,
+    pattern: ScheduleValues,
     settings: Settings,
     seed: tf.Tensor,
     *,

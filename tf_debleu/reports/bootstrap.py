@@ -8,7 +8,7 @@ from sacrebleu.significance import PairedTest
 from tf_debleu.errors import InputError
 from tf_debleu.metrics.scores import References, bleu_options, one_each, reference_sets
 from tf_debleu.reports.groups import Group, Run
-from tf_debleu.run_folder import read_lines
+from tf_debleu.runs.folder import read_lines
 
 
 class Pair(NamedTuple):

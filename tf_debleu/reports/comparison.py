@@ -16,8 +16,8 @@ from tf_debleu.reports.groups import Group, Run, differing, group_runs, original
 from tf_debleu.reports.pages import write_page
 from tf_debleu.reports.scores import UNTOUCHED, baselines, own_scores
 from tf_debleu.reports.tables import MISSING, Table, figure, score_title
-from tf_debleu.run_folder import RunFolder
-from tf_debleu.whole_files import require_writable
+from tf_debleu.runs.files import require_writable
+from tf_debleu.runs.folder import RunFolder
 
 # Stands at the top of compare.html, and tells our pages from files that must not be replaced.
 _PAGE_MARK = b'<meta name="generator" content="tf-debleu compare">'

@@ -3,7 +3,7 @@
 import statistics
 from collections.abc import Sequence
 
-from tf_debleu.run_folder import Metric
+from tf_debleu.runs.folder import Metric
 
 _MOST_CLIPPED = 0.5
 _LENGTH_TOLERANCE = 0.05

@@ -6,11 +6,11 @@ import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from tf_debleu.config.settings import Settings
 from tf_debleu.registry import settings_class
 from tf_debleu.reports.tables import setting_text
-from tf_debleu.run_folder import RunFolder
-from tf_debleu.settings.common import Settings
-from tf_debleu.whole_files import damaged
+from tf_debleu.runs.files import damaged
+from tf_debleu.runs.folder import RunFolder
 
 # Paths say where things lie. What they hold counts through `start` and `training_data`.
 _IGNORED = {"seed", "init_from", "control", *Settings.INCIDENTAL}

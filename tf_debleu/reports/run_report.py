@@ -3,12 +3,12 @@
 import itertools
 from typing import Any
 
-from tf_debleu.glossary import phase_meaning
 from tf_debleu.reports import plots, scores
 from tf_debleu.reports.diagnosis import diagnoses
+from tf_debleu.reports.glossary import phase_meaning
 from tf_debleu.reports.pages import write_page
 from tf_debleu.reports.tables import Table, figure, score_names, score_text, score_title
-from tf_debleu.run_folder import Metric, RunFolder, read_json
+from tf_debleu.runs.folder import Metric, RunFolder, read_json
 
 _DEV_ONLY = "These are dev scores: the run did not score its test set."
 _SAMPLES = {"samples": "Samples", "best": "The surest rewrites", "worst": "The least sure rewrites"}

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tf_debleu.glossary import score_meaning
+from tf_debleu.reports.glossary import score_meaning
 from tf_debleu.reports.tables import Table, score_names, score_text, score_title
 
 Scores = Mapping[str, float]

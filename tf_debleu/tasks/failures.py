@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import tensorflow as tf
 
 from tf_debleu.errors import InputError
-from tf_debleu.run_folder import RunFolder
+from tf_debleu.runs.folder import RunFolder
 
 _LOST_WORKER = (tf.errors.UnavailableError, tf.errors.AbortedError, tf.errors.CancelledError)
 # A checkpoint holds the weights, the best ones and Adam's two moments. While one is written there

@@ -6,10 +6,10 @@ from tf_debleu import reports
 from tf_debleu.errors import InputError
 from tf_debleu.inference.generator import Generator
 from tf_debleu.inference.loading import load_generator
-from tf_debleu.run_folder import RunFolder, write_json, write_lines
+from tf_debleu.runs.files import updating
+from tf_debleu.runs.folder import RunFolder, write_json, write_lines
 from tf_debleu.tasks.task import Task
 from tf_debleu.training.checkpoint import Progress
-from tf_debleu.whole_files import updating
 
 
 def finish(

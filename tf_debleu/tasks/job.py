@@ -9,17 +9,17 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from tf_debleu.config.phases import Phase
 from tf_debleu.data.batching import Batches, Examples
 from tf_debleu.errors import InputError
 from tf_debleu.inference.generator import Generator
 from tf_debleu.inference.loading import load_generator, make_generator, read_assets
-from tf_debleu.model_files import ModelFiles
 from tf_debleu.models.building import build_model
 from tf_debleu.models.text_model import Assets
-from tf_debleu.run_folder import RunFolder, replacing, vocabulary_hash, write_json, write_lines
-from tf_debleu.settings.phases import Phase
-from tf_debleu.settings.run_config import RunConfig
-from tf_debleu.stored_arrays import read_arrays, restore, write_arrays
+from tf_debleu.runs.arrays import read_arrays, restore, write_arrays
+from tf_debleu.runs.config import RunConfig
+from tf_debleu.runs.folder import RunFolder, replacing, vocabulary_hash, write_json, write_lines
+from tf_debleu.runs.model_files import ModelFiles
 from tf_debleu.tasks.failures import explained_failures, require_room
 from tf_debleu.tasks.finishing import finish
 from tf_debleu.tasks.task import Task

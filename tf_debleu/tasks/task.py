@@ -5,15 +5,15 @@ import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
+from tf_debleu.config.cluster import is_chief
+from tf_debleu.config.phases import Phase
+from tf_debleu.config.settings import Settings
 from tf_debleu.corpora.references import Segments
 from tf_debleu.data.batching import Examples
 from tf_debleu.metrics.scores import Scorer, bleu_tokenizer
 from tf_debleu.models.text_model import Vocabularies
-from tf_debleu.run_folder import RunFolder
-from tf_debleu.settings.cluster import is_chief
-from tf_debleu.settings.common import Settings
-from tf_debleu.settings.phases import Phase
-from tf_debleu.settings.run_config import RunConfig
+from tf_debleu.runs.config import RunConfig
+from tf_debleu.runs.folder import RunFolder
 from tf_debleu.training.loop import Evaluation
 from tf_debleu.training.trainer import Objective
 

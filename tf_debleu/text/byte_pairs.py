@@ -9,8 +9,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from tf_debleu.model_files import TOKENIZER_FILE, read_model_json
-from tf_debleu.special_ids import SpecialIds
+from tf_debleu.runs.model_files import TOKENIZER_FILE, read_model_json
+from tf_debleu.tensors.special_ids import SpecialIds
 from tf_debleu.text.patterns import find_all
 from tf_debleu.text.pretrained import PretrainedTokenizer, one_line
 

@@ -2,8 +2,8 @@
 
 import tensorflow as tf
 
-from tf_debleu.spaces import NO_BREAK_SPACES
 from tf_debleu.text.rows import in_rows, selected
+from tf_debleu.text.spaces import NO_BREAK_SPACES
 
 # Marks the cuts that a regular expression makes. It is removed from the text first.
 CUT = "\x1f"

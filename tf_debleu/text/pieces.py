@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from tf_debleu.spaces import NO_BREAK_SPACES
 from tf_debleu.text.casing import Casing
 from tf_debleu.text.patterns import WORD_START, find_all, matches
+from tf_debleu.text.spaces import NO_BREAK_SPACES
 from tf_debleu.text.vocabulary import SPECIAL_TOKENS, LearnedTokenizer
 
 

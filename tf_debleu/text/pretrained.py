@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 
 import tensorflow as tf
 
-from tf_debleu.special_ids import SpecialIds
+from tf_debleu.tensors.special_ids import SpecialIds
 from tf_debleu.text.tokenizer import Tokenizer
 
 # With `\pZ`, what `str.split` parts words at, as files are read. NUL would make a file binary.

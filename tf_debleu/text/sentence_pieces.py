@@ -8,8 +8,8 @@ import tensorflow as tf
 import tensorflow_text as tf_text
 from sentencepiece import sentencepiece_model_pb2
 
-from tf_debleu.model_files import TOKENIZER_FILE, read_model_json
-from tf_debleu.special_ids import SpecialIds
+from tf_debleu.runs.model_files import TOKENIZER_FILE, read_model_json
+from tf_debleu.tensors.special_ids import SpecialIds
 from tf_debleu.text.patterns import WORD_START
 from tf_debleu.text.pretrained import PretrainedTokenizer, one_line
 

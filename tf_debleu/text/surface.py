@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tf_debleu.spaces import NO_BREAK_SPACES
 from tf_debleu.text.alignment import aligned, places_by_context, places_by_count, with_unknown_words
 from tf_debleu.text.casing import Casing
 from tf_debleu.text.clitics import spelled_out
@@ -20,6 +19,7 @@ from tf_debleu.text.patterns import (
     stripped,
 )
 from tf_debleu.text.sentences import CLOSER, TERMINAL
+from tf_debleu.text.spaces import NO_BREAK_SPACES
 from tf_debleu.text.vocabulary import EOS_ID, PAD_ID, UNK_ID
 from tf_debleu.text.words import Spelling
 

@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from tf_debleu.special_ids import SpecialIds
+from tf_debleu.tensors.special_ids import SpecialIds
 
 
 class Tokenizer(tf.Module):

@@ -12,10 +12,10 @@ import numpy as np
 import tensorflow as tf
 from tensorflow_text.tools.wordpiece_vocab import wordpiece_tokenizer_learner_lib as wordpiece
 
-from tf_debleu.spaces import NO_BREAK_SPACES
-from tf_debleu.special_ids import SpecialIds
+from tf_debleu.tensors.special_ids import SpecialIds
 from tf_debleu.text.patterns import CUT, WORD_START, split_at_cuts, valid_text
 from tf_debleu.text.rows import joined
+from tf_debleu.text.spaces import NO_BREAK_SPACES
 from tf_debleu.text.tokenizer import Tokenizer
 
 # A vocabulary that is learned here begins with these. A pretrained model's has its own.

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from tf_debleu.errors import InputError
-from tf_debleu.run_folder import RunFolder
-from tf_debleu.stored_arrays import Arrays, read_arrays, write_arrays
-from tf_debleu.whole_files import damaged
+from tf_debleu.runs.arrays import Arrays, read_arrays, write_arrays
+from tf_debleu.runs.files import damaged
+from tf_debleu.runs.folder import RunFolder
 
 
 @dataclasses.dataclass

@@ -9,8 +9,8 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.framework import config as op_config
 
+from tf_debleu.config.cluster import is_chief, read_place
 from tf_debleu.errors import InputError
-from tf_debleu.settings.cluster import is_chief, read_place
 
 
 class Workers:

@@ -12,16 +12,16 @@ from typing import Any, NamedTuple
 import keras
 from tqdm import tqdm
 
-from tf_debleu.contracts import TextModel
+from tf_debleu.config.phases import Phase
 from tf_debleu.data.batching import Batches
-from tf_debleu.glossary import phase_meaning
-from tf_debleu.run_folder import RunFolder
-from tf_debleu.settings.phases import Phase
-from tf_debleu.stored_arrays import write_arrays
+from tf_debleu.decoding.contracts import TextModel
+from tf_debleu.reports.glossary import phase_meaning
+from tf_debleu.runs.arrays import write_arrays
+from tf_debleu.runs.folder import RunFolder
 from tf_debleu.training.checkpoint import PhaseProgress, Progress
 from tf_debleu.training.distribute import Workers
 from tf_debleu.training.interrupts import deferred_interrupts
-from tf_debleu.training.journal import Journal
+from tf_debleu.training.logger import MetricsLogger
 from tf_debleu.training.state import TrainingState
 from tf_debleu.training.trainer import Objective, Trainer
 
@@ -57,8 +57,8 @@ class Loop:
         self._progress = progress = state.progress
         self.workers.require_same(progress.step, "the checkpoint that they found")
         self._trainer: Trainer | None = None
-        self._journal = Journal(self.run if is_chief else None, progress, self.profile)
-        with self._journal, deferred_interrupts() as self._interrupt:
+        self._logger = MetricsLogger(self.run if is_chief else None, progress, self.profile)
+        with self._logger, deferred_interrupts() as self._interrupt:
             if progress.best is None and self.start_is_trained:
                 self._evaluate("start")
             for phase in self.phases[len(progress.finished) :]:
@@ -111,7 +111,7 @@ class Loop:
                 steps_per_epoch=phase.steps - current.steps,
                 callbacks=[
                     _AroundStep(
-                        self._journal.before_step,
+                        self._logger.before_step,
                         functools.partial(self._after_step, phase, trainer),
                     )
                 ],
@@ -131,7 +131,7 @@ class Loop:
         self._bar.set_postfix(loss=f"{logs['loss']:.3f}", refresh=False)
         self._bar.update()
         due = current.steps % phase.eval_every == 0 or current.steps == phase.steps
-        self._journal.after_step(phase.name, logs, flush=due)
+        self._logger.after_step(phase.name, logs, flush=due)
         if due:
             with trainer.averaged():
                 current.evaluations.append(self._evaluate(phase.name))
@@ -168,8 +168,8 @@ class Loop:
         agreed = self.workers.gather([*scores.values()])[0].tolist()
         scores = dict(zip(scores, agreed, strict=True))
         seconds = progress.current.seconds + sum(done["seconds"] for done in progress.finished)
-        self._journal.record(phase_name, "dev", scores)
-        self._journal.record(phase_name, "train", {"seconds": seconds})
+        self._logger.record(phase_name, "dev", scores)
+        self._logger.record(phase_name, "train", {"seconds": seconds})
         improved = self._state.keep_if_best(phase_name, scores[self.chosen_by], self.keeps_last)
         improved &= not self.keeps_last
         summary = "  ".join(f"{name} {value:.2f}" for name, value in scores.items())

@@ -5,7 +5,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tf_debleu.settings.phases import Update
+from tf_debleu.config.phases import Update
 
 CLIP_NORM = 5.0
 

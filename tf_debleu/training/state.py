@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from tf_debleu.contracts import TextModel
+from tf_debleu.decoding.contracts import TextModel
 from tf_debleu.errors import InputError
-from tf_debleu.run_folder import RunFolder
-from tf_debleu.stored_arrays import Arrays, restore, snapshot
+from tf_debleu.runs.arrays import Arrays, restore, snapshot
+from tf_debleu.runs.folder import RunFolder
 from tf_debleu.training.checkpoint import Checkpoint, Progress
 
 

@@ -8,15 +8,16 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tf_debleu.contracts import Batch, Knobs, TextModel
+from tf_debleu.config.phases import Phase, Update
+from tf_debleu.decoding.contracts import Batch, ScheduleValues, TextModel
 from tf_debleu.objectives.shares import sum_over_replicas
-from tf_debleu.settings.phases import Phase, Update
+from tf_debleu.runs.migrate import fitted
 from tf_debleu.training.averaging import WeightAverage
 from tf_debleu.training.optimizer import CLIP_NORM, clipped, make_optimizer
 
 # Given a batch, returns the function from a term's name to this replica's share of that term.
 # That function may have `measures`: shares of other figures to log, which its calls fill in.
-Objective = Callable[[Knobs, Batch], Callable[[str], tf.Tensor]]
+Objective = Callable[[ScheduleValues, Batch], Callable[[str], tf.Tensor]]
 Logs = dict[str, tf.Tensor]
 
 
@@ -64,7 +65,9 @@ class _Plan:
         self.optimizer_steps = [
             _OptimizerStep(u, groups[u.group], phase.steps) for u in phase.updates
         ]
-        self.knobs = {name: tf.Variable(0.0, trainable=False) for name in phase.knobs}
+        self.schedule_values = {
+            name: tf.Variable(0.0, trainable=False) for name in phase.schedule_values
+        }
         self.state = [v for step in self.optimizer_steps for v in step.optimizer.variables]
         trained = [v for step in self.optimizer_steps for v in step.variables]
         self.average = WeightAverage(trained) if phase.averaged else None
@@ -108,18 +111,23 @@ class Trainer(keras.Model):
         return _traced(phase) == self._plan.traced
 
     def begin(self, phase: Phase, saved_state: Sequence[Any]) -> None:
-        """Sets the knobs, and restarts the optimizers or takes them up from `saved_state`."""
+        """Sets the schedule values, and restarts the optimizers or resumes them from `saved_state`."""
         plan = self._plan
-        for name, variable in plan.knobs.items():
-            variable.assign(phase.knobs[name])
+        for name, variable in plan.schedule_values.items():
+            variable.assign(phase.schedule_values[name])
         for variable, value in zip(plan.state, saved_state or plan.fresh_state, strict=True):
-            variable.assign(tf.zeros(variable.shape, variable.dtype) if value is None else value)
+            zeros = value is None
+            variable.assign(
+                tf.zeros(variable.shape, variable.dtype) if zeros else fitted(value, variable.shape)
+            )
 
     def train_step(self, batch: Batch) -> Logs:
         """Updates the weights, or adds to the totals if `batch` is one of several parts."""
         plan = self._plan
         tokens = tf.cast(tf.reduce_sum(plan.special.token_count(batch.target_ids)), tf.float32)
-        results = [d.gradients(plan.objective(plan.knobs, batch)) for d in plan.optimizer_steps]
+        results = [
+            d.gradients(plan.objective(plan.schedule_values, batch)) for d in plan.optimizer_steps
+        ]
         shares = {"tokens": tokens}
         for _, logs in reversed(results):  # The first update's `loss` is the one shown.
             shares |= logs
@@ -181,7 +189,13 @@ class Trainer(keras.Model):
 
 def _traced(phase: Phase) -> tuple[Any, ...]:
     """What a traced step holds of its phase. Tracing takes seconds, so it is kept if it can be."""
-    return list(phase.updates), phase.steps, phase.parts, phase.averaged, list(phase.knobs)
+    return (
+        list(phase.updates),
+        phase.steps,
+        phase.parts,
+        phase.averaged,
+        list(phase.schedule_values),
+    )
 
 
 def _replica_total(shape: Sequence[int]) -> tf.Variable:

@@ -11,7 +11,7 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from tf_debleu.losses.backends.portable import LOWEST_FLOAT, Backend
-from tf_debleu.tensors import under_xla
+from tf_debleu.tensors.graphs import under_xla
 
 _Gradient = Callable[[tf.Tensor], tf.Tensor]
 _Scatter = Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]

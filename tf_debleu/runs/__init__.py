@@ -1,0 +1,1 @@
+"""The run folder: its config, its files, and opening those of older formats."""

@@ -1,0 +1,1 @@
+"""Style transfer from a pretrained model: `--preset=fluent`."""

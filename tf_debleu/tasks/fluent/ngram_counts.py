@@ -1,0 +1,104 @@
+"""How often each style uses each run of up to three tokens.
+
+The critic reads a token in its whole sentence, and one changed word can colour all the rest for
+it. Counts see only the two tokens before, so they notice what a rewrite has left unchanged.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import keras
+import tensorflow as tf
+
+from tf_debleu.tensors.special_ids import SpecialIds
+
+_ORDER = 3
+_CELLS = 2**23
+_PRIME, _MULTIPLIER = 2**31 - 1, 1_000_003
+_CHUNK_TOKENS = 200_000
+# An n-gram's own counts outweigh those of its shorter form once it has been seen this often.
+_PRIOR_COUNT = 5.0
+# Log-odds against a style up to this are ignored: they mark a topic as often as a style.
+_FAINT = 0.7
+# A context that was seen n times has been followed by about n to this power different tokens.
+_VARIETY = 0.7
+
+
+class NgramPenalty(NamedTuple):
+    """In nats, and never above 0."""
+
+    style: tf.Tensor  # how much a token speaks against the wanted style
+    context: tf.Tensor  # how much rarer it is after the tokens before it than anywhere
+
+
+class NgramCounts:
+    """A hashed table with a column for each value of each attribute."""
+
+    def __init__(self, attribute_sizes: Sequence[int], special: SpecialIds) -> None:
+        self._attributes, self._special = len(attribute_sizes), special
+        shape = (_CELLS // sum(attribute_sizes), sum(attribute_sizes))
+        self.table = keras.Variable("zeros", shape, "float32", trainable=False, autocast=False)
+
+    def count(self, sentences: tf.RaggedTensor, traits: tf.Tensor) -> None:
+        """Counts anew the ids `sentences`, which have no end tokens. `traits` is `[B, values]`."""
+        # Two places before a sentence give it its context, and a third counts that context.
+        edge = tf.fill([sentences.nrows(), _ORDER], -1)
+        text = tf.concat([edge, sentences, tf.fill([sentences.nrows(), 1], self._special.end)], 1)
+        ids, rows = text.values, text.value_rowids()
+        places = tf.ragged.range(text.row_starts() + _ORDER - 1, text.row_limits()).values
+        table = tf.zeros(self.table.shape)
+        for start in range(0, len(places), _CHUNK_TOKENS):
+            last = places[start : start + _CHUNK_TOKENS]
+            buckets = self._buckets([tf.gather(ids, last - back) for back in range(_ORDER)])
+            ones = tf.gather(traits, tf.gather(rows, last))
+            for of_order in buckets:
+                table = tf.tensor_scatter_nd_add(table, of_order[:, None], ones)
+        self.table.assign(table)
+
+    def of_sentences(self, ids: tf.Tensor, traits: tf.Tensor) -> NgramPenalty:
+        """The sums `[B]` over the sentences `ids` `[B, T]`."""
+        earlier = tf.pad(ids, [[0, 0], [2, 0]], constant_values=-1)
+        penalty = self.of_tokens(ids, earlier[:, 1:-1], earlier[:, :-2], traits[:, None])
+        mask = self._special.token_mask(ids)
+        return NgramPenalty(*(tf.reduce_sum(tf.where(mask, x, 0.0), axis=1) for x in penalty))
+
+    def of_tokens(
+        self, tokens: tf.Tensor, previous: tf.Tensor, before_that: tf.Tensor, traits: tf.Tensor
+    ) -> NgramPenalty:
+        """The ids, which are -1 before a sentence, broadcast with `traits` less its last axis."""
+        everything, *ngrams = self._counts([tokens, previous, before_that])
+        contexts = self._counts([previous, before_that])
+        usual = shares = (everything + 1) / (self._total(everything) + 2)
+        frequency = probability = (self._total(ngrams[0]) + 1) / (self._total(everything) + 1)
+        shorter = everything
+        for order, (counts, context) in enumerate(zip(ngrams, contexts, strict=True)):
+            # A bucket may hold other n-grams too, but none is commoner than its parts.
+            counts = shorter = tf.minimum(tf.minimum(counts, shorter), context)
+            total = tf.maximum(self._total(counts), tf.reduce_max(counts, -1, keepdims=True))
+            shares = (counts + _PRIOR_COUNT * shares) / (total + _PRIOR_COUNT)
+            if order:
+                seen = self._total(context)
+                new = 1 + seen**_VARIETY
+                probability = (total + new * probability) / (seen + new)
+        leaning = tf.reduce_sum(traits * (_logit(shares) - _logit(usual)), axis=-1)
+        fit = tf.math.log(probability / frequency)[..., 0]
+        return NgramPenalty(tf.minimum(leaning + _FAINT, 0), tf.minimum(fit, 0))
+
+    def _counts(self, backwards: Sequence[tf.Tensor]) -> list[tf.Tensor]:
+        return [tf.gather(self.table.value, buckets) for buckets in self._buckets(backwards)]
+
+    def _total(self, counts: tf.Tensor) -> tf.Tensor:
+        return tf.reduce_sum(counts, axis=-1, keepdims=True) / self._attributes
+
+    def _buckets(self, backwards: Sequence[tf.Tensor]) -> list[tf.Tensor]:
+        """Of the n-grams that end in the first of `backwards`, from the empty one up."""
+        keys = [tf.ones_like(backwards[0], tf.int64)]
+        for ids in backwards:
+            key = (keys[-1] * _MULTIPLIER + tf.cast(ids, tf.int64) + 2) % _PRIME
+            keys.append(key * key % _PRIME)
+        return [key % self.table.shape[0] for key in keys]
+
+
+def _logit(shares: tf.Tensor) -> tf.Tensor:
+    shares = tf.clip_by_value(shares, 1e-6, 1 - 1e-6)
+    return tf.math.log(shares / (1 - shares))

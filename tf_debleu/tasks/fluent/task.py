@@ -1,0 +1,97 @@
+"""Style transfer from a pretrained model, on pairs that the run makes for itself."""
+
+import dataclasses
+import functools
+import re
+from collections.abc import Callable
+from typing import Any
+
+from tf_debleu.config.phases import Phase, Update, capped_steps, length
+from tf_debleu.corpora import LabelledCorpus
+from tf_debleu.data.batching import Examples
+from tf_debleu.runs.config import RunConfig
+from tf_debleu.runs.folder import RunFolder
+from tf_debleu.tasks.fluent.synthetic_pairs import PairMaker
+from tf_debleu.tasks.fluent.terms import FluentTerms, Pool
+from tf_debleu.tasks.style.scores import Transfer
+from tf_debleu.tasks.style.settings import StyleSettings
+from tf_debleu.tasks.style_vae.task import JUDGE_UPDATE, StyleTransfer
+from tf_debleu.tasks.task import REPORT_SAMPLES, Outcome, spread
+from tf_debleu.training.trainer import Objective
+
+_TERMS = {"rewrite": 1.0, "style": 0.3, "naturalness": 0.3}
+_CLITIC = re.compile(r"\w( ?)(?:n't|'(?:s|m|ll|re|ve))\b")
+_SAMPLED_LINES = 5000
+
+
+class FluentTransfer(StyleTransfer):
+    # The dev score cannot see a broken sentence, or the critic, which improves to the end.
+    KEEPS_LAST = True
+
+    def __init__(self, settings: StyleSettings, corpus: LabelledCorpus) -> None:
+        super().__init__(settings, corpus)
+        gaps = _CLITIC.findall("\n".join(spread(self._lines, _SAMPLED_LINES)))
+        detached = gaps.count(" ") > gaps.count("")
+        self.config = dataclasses.replace(self.config, detached_clitics=detached)
+
+    def examples(self, model: Any, config: RunConfig) -> Examples:
+        """The corpus as it is. It sets the length of an epoch, and the critic reads it."""
+        examples = super().examples(model, config)
+        model.ngrams.count(examples.source_ids, model.traits(examples.labels))
+        self._mean_length = float(examples.source_ids.row_lengths().numpy().mean()) + 1
+        return examples
+
+    def phases(self, steps_per_epoch: Callable[[int], int]) -> list[Phase]:
+        s = self.settings
+        steps = length(s.pretrain_epochs, s.pretrain_steps, steps_per_epoch(s.batch_tokens))
+        update = Update("generator", _TERMS, s.learning_rate, s.warmup_steps, s.decay_to)
+        schedule = (capped_steps(steps, s), s.batch_tokens, s.pretrain_eval_every)
+        phases = [Phase("pretrain", [update, JUDGE_UPDATE], *schedule, pretraining=True)]
+        tokens, rate = s.finetune_batch_tokens, s.finetune_learning_rate
+        steps = capped_steps(
+            length(s.finetune_epochs, s.finetune_steps, steps_per_epoch(tokens)), s
+        )
+        update = Update("generator", _TERMS, rate, s.warmup_steps // 4, s.decay_to)
+        names = [f"round_{number + 1}" for number in range(s.rounds)]
+        return phases + [Phase(name, [update], steps, tokens, s.eval_every) for name in names]
+
+    def examples_of(
+        self, phase: Phase, generator: Any, run: RunFolder, notify: Callable[[str], None]
+    ) -> Examples:
+        lines = [self.corpus.train[style] for style in self.corpus.styles]
+        maker = PairMaker(lines, self.settings, generator, run, notify)
+        count = round(phase.steps * phase.batch_tokens / self._mean_length)
+        own = [] if phase.pretraining else maker.rewritten(phase.name, self.settings.round_size)
+        twins = maker.twins() if self.settings.twins else []
+        # Edited pairs stay among the others, since the critic learns from them. A twin is worth
+        # reading twice.
+        edited = max(count - len(own) - 2 * len(twins), count // 4, 1)
+        twins = spread(twins * 2, max(count - len(own) - edited, 0))
+        return maker.as_examples(own + twins + maker.edited(phase.name, edited))
+
+    def objective(self, model: Any, examples: Examples) -> Objective:
+        longest = min(self.settings.max_length, (model.max_positions or 10**6) - 1)
+        pool = Pool(examples, longest, self.settings.seed)
+        return functools.partial(FluentTerms, model, pool)
+
+    def outcome(self, generator: Any, split: str, untouched: Any = None) -> Outcome:
+        """Dev is sampled, as in training. Samples include the surest and the least sure."""
+        styles, lines = self.corpus.styles, getattr(self.corpus, split)
+        if split == "dev":
+            lines = self._dev_sample(len(self._pairs))
+        transfers, samples = [], []
+        for old, new in self._pairs:
+            rewrites = generator.rewrite(lines[old], self.settings.beam_size, styles.index(new))
+            transfers.append(Transfer(old, new, lines[old], [r.text for r in rewrites]))
+            samples += [
+                {"source": line, "output": r.text, "from_style": old, "to_style": new}
+                | {"confidence": round(r.confidence, 3)}
+                for line, r in zip(lines[old], rewrites, strict=True)
+                if line
+            ]
+        outcome = self._outcome_of(generator, split, transfers)
+        ranked, count = sorted(samples, key=lambda x: -x["confidence"]), REPORT_SAMPLES // 3
+        shown = {"samples": spread(samples, REPORT_SAMPLES)}
+        return outcome._replace(
+            samples=shown | {"best": ranked[:count], "worst": ranked[::-1][:count]}
+        )

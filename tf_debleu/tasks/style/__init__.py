@@ -1,0 +1,1 @@
+"""What the two style transfer tasks share: styles, scores and serving signatures."""

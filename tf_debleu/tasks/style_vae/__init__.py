@@ -1,0 +1,1 @@
+"""Style transfer from scratch, with the paper's controllable VAE."""

@@ -1,0 +1,1 @@
+"""Translation, and any other task that has pairs of texts."""

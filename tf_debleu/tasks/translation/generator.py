@@ -1,0 +1,119 @@
+"""The generator of a translation run."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from tf_debleu.decoding import feeds
+from tf_debleu.decoding.contracts import Encoded, TextModel
+from tf_debleu.decoding.unroll import unroll
+from tf_debleu.inference.generator import LINES, Generator, StyleRequest
+from tf_debleu.runs.config import RunConfig
+from tf_debleu.tasks.translation.truecasing import truecased
+from tf_debleu.text.patterns import contains, is_wordless
+from tf_debleu.text.rows import counted
+from tf_debleu.text.sentences import WIDE_TERMINAL
+from tf_debleu.text.unknown_words import copied_text
+from tf_debleu.text.verbatim import holds_all, put_back, taken_out, verbatim_parts
+
+# What pretrained models read in their own training, so they need no shorter passages.
+_PRETRAINED_INPUT = 512
+
+
+def usual_limit(source_lengths: Any) -> Any:
+    """The most ids in an output, unless training showed longer ones. Both count the end token."""
+    return 2 * source_lengths + 10
+
+
+class TextTranslator(Generator):
+    def __init__(self, model: TextModel, config: RunConfig) -> None:
+        super().__init__(model, config)
+        self._is_pretrained = not config.vocabularies
+        self._most_ids = model.max_positions or tf.int32.max
+        self._longest_output, self._keeps_verbatim = config.longest_output, config.keeps_verbatim
+        if self._is_pretrained:
+            wanted = max(config.longest_input, _PRETRAINED_INPUT)
+            self._longest_input = self._longest_passage = min(wanted, self._most_ids - 1)
+        else:
+            # Half a sentence translates badly, and a name spelled out makes a short one long.
+            self._longest_passage = min(2 * config.longest_input, self._most_ids - 1)
+
+    @property
+    def banned_ids(self) -> list[int]:
+        """A learned vocabulary can spell any target, so its model never needs the unknown token."""
+        return super().banned_ids + ([] if self._is_pretrained else [self.target.special.unknown])
+
+    def encode(self, source_ids: tf.Tensor, request: StyleRequest) -> Encoded:
+        return self.model.encode(source_ids, training=False)
+
+    def max_lengths(self, source_lengths: tf.Tensor) -> tf.Tensor:
+        lengths = tf.maximum(usual_limit(source_lengths), self._longest_output + 1)
+        return tf.minimum(lengths, self._most_ids)
+
+    def write(self, tokens: tf.Tensor, source_ids: tf.Tensor, output_ids: tf.Tensor) -> tf.Tensor:
+        if not self._is_pretrained:
+            return self.target.decode(output_ids)
+        copied = copied_text(tokens, source_ids, output_ids, self.source.special.unknown)
+        return self.target.decode(output_ids, copied)
+
+    def sentences(self, text: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        sentences, lines = super().sentences(text)
+        if not self._is_pretrained and self.source.has_capitals:
+            sentences = truecased(self.source, sentences)
+        return sentences, lines
+
+    def search_sentences(
+        self, text: tf.Tensor, request: StyleRequest, beam_size: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        """A sentence that has an address or the like is searched both with it and without it.
+
+        The first is better if the model did copy it, since the model knows where it belongs.
+        """
+        if not self._keeps_verbatim:
+            return super().search_sentences(text, request, beam_size)
+        parts, taken = verbatim_parts(text)
+        if not self._is_pretrained:
+            taken |= contains(parts.values, r"[\pN\p{Sc}\p{So}]") & ~self.source.spells(
+                parts.values
+            )
+        rest = taken_out(parts, taken)
+        nothing_to_do, has_taken = is_wordless(rest), counted(parts, taken) > 0
+        both = tf.where(nothing_to_do, "", tf.stack([text, tf.where(has_taken, rest, "")]))
+        request = request.of_rows(tf.tile(tf.range(tf.size(text)), [2]))
+        found = super().search_sentences(tf.reshape(both, [-1]), request, beam_size)
+        texts, scores = (tf.split(x, 2) for x in found)
+        copied = holds_all(texts[0][:, 0], parts, taken)[:, None]
+        written = tf.where(copied, texts[0], put_back(texts[1], parts, taken))
+        return tf.where(nothing_to_do[:, None], text[:, None], written), tf.where(copied, *scores)
+
+    def join(self, texts: tf.Tensor, lines: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
+        """Chinese and Japanese have no space between sentences."""
+        previous = tf.pad(texts, [[1, 0], [0, 0]], constant_values="")[:-1]
+        touching = contains(previous, f"[^ ]{WIDE_TERMINAL}$")
+        texts = tf.where(touching, tf.strings.regex_replace(texts, "^ ", ""), texts)
+        return super().join(texts, lines, count)
+
+    def attention(self, line: str) -> dict[str, Any]:
+        """The tokens of a line and of its greedy output, and the attention between them."""
+        tokens = self.source.split(tf.constant([line]))[:, : self._longest_input]
+        ids = self.source.special.as_sentences(self.source.ids(tokens))
+        encoded, steps = self.model.encode(ids, training=False), self.max_lengths(ids.shape[1])
+        output_ids, weights = unroll(self.model.decoder, encoded, feeds.greedy(), steps)
+        ends = tf.equal(output_ids[0], self.target.special.end)
+        outputs = tf.where(ends, "</s>", self.target.tokens(output_ids[0]))
+        return {
+            "source": [*(t.decode(errors="replace") for t in tokens.values.numpy()), "</s>"],
+            "output": [token.decode(errors="replace") for token in outputs.numpy()],
+            # A prefix comes first, and is not shown.
+            "weights": weights[0, :, -ids.shape[1] :].numpy().astype(float).round(3).tolist(),
+        }
+
+    def signatures(self, beam_size: int) -> dict[str, Any]:
+        def with_beams(beams: int) -> Any:
+            return tf.function(
+                lambda text: self.serve(text, StyleRequest.alike(tf.size(text)), beams),
+                input_signature=[LINES],
+                autograph=False,
+            )
+
+        return {"serving_default": with_beams(beam_size), "greedy": with_beams(1)}

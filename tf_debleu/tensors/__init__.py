@@ -1,0 +1,1 @@
+"""Small types and helpers that losses, layers and decoding all use."""

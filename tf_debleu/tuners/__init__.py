@@ -1,0 +1,1 @@
+"""Fine-tuning a user's own decoder through Keras's `fit`."""

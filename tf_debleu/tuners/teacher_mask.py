@@ -1,0 +1,133 @@
+"""Fine-tuning someone else's decoder on its soft decode."""
+
+from types import SimpleNamespace
+from typing import Any
+
+import keras
+import tensorflow as tf
+
+from tf_debleu.config.settings import parse_masks
+from tf_debleu.errors import InputError
+from tf_debleu.losses.backends.on_tensorflow import known_probabilities
+from tf_debleu.losses.targets import IGNORED_ID
+from tf_debleu.models.own_decoder import Start, Step
+from tf_debleu.objectives.soft_decode import EXTRA_STEPS, soft_decode
+from tf_debleu.tensors.shortlist import Shortlist
+from tf_debleu.tensors.special_ids import SpecialIds
+from tf_debleu.tuners.base import Tuner, marks_padding, padded_at_zeros
+
+
+class TeacherMaskTuner(Tuner):
+    """Trains `model` on its own soft decode. Compile it with a loss that takes probabilities.
+
+    `fit(inputs, target_ids)` decodes as many steps as `target_ids` `[B, T]` has, and scores the
+    probabilities `[B, T, V]` that were fed back. `evaluate` does the same with no mask. Of several
+    references `[B, R, T]`, all are scored and the first is the teacher.
+
+    Args:
+        model: holds the weights to train. They change in place, so save `model` afterwards.
+            A keras-hub T5, BART or GPT-2 needs none of the next three.
+        embedding: the `keras.layers.Embedding` through which the decoder reads tokens.
+        start: `(inputs, steps) -> (first_ids [B], state)`. `state` is any nest of tensors.
+        step: `(embeddings [B, E], t, state) -> (logits [B, V], state)`. `state` keeps its shapes.
+        mask: `"unmasked:masked"`. It can be set again between calls of `fit`, or by a callback.
+        temperature: of the softmax that makes each soft token.
+        seed: of the mask's random shifts.
+        top_k: cuts each soft token to this many entries, the teacher's among them. 0 keeps all.
+        feedback_gradient: whether the gradient passes through the tokens that are fed back.
+        free_length: decodes a few spare steps, and leaves it to the model where to end. The loss
+            needs an `eos_id`.
+    """
+
+    def __init__(
+        self,
+        model: keras.Layer,
+        embedding: keras.layers.Embedding | None = None,
+        start: Start | None = None,
+        step: Step | None = None,
+        *,
+        mask: str = "2:2",
+        temperature: float = 1.0,
+        seed: int | None = None,
+        top_k: int = 0,
+        feedback_gradient: bool = True,
+        free_length: bool = False,
+    ) -> None:
+        super().__init__(model, embedding, start, step, temperature, seed)
+        if top_k < 0 or top_k == 1 or top_k % 1:
+            raise InputError(f"top_k is {top_k}. Give a whole number of 2 or more, or 0 for all.")
+        self._settings: Any = SimpleNamespace(
+            feed="softmax",
+            temperature=temperature,
+            top_k=int(top_k),
+            feedback_gradient=feedback_gradient,
+            free_length=bool(free_length),
+        )
+        # A variable, because `fit` would not notice a change to a Python number. An int32 one
+        # would stay on the CPU, where XLA for a GPU cannot read it.
+        self._pattern = self.add_weight(
+            (2,), "zeros", "float32", trainable=False, autocast=False, name="pattern"
+        )
+        self.mask = mask
+        self.built = True
+
+    @property
+    def mask(self) -> str:
+        return ":".join(str(int(steps)) for steps in self._pattern.numpy())
+
+    @mask.setter
+    def mask(self, mask: str) -> None:
+        first, *others = parse_masks(mask)
+        if others:
+            raise InputError(f"mask is {mask!r}. Give one mask, and set the next after `fit`.")
+        self._pattern.assign(list(map(float, first)))
+
+    def compile(self, *args: Any, **kwargs: Any) -> None:
+        super().compile(*args, **kwargs)
+        if self._settings.free_length and self._id_of_loss("eos_id") is None:
+            raise InputError("free_length needs the end token. Give the loss an eos_id.")
+
+    def call(self, batch: tuple[Any, tf.Tensor], training: bool = False) -> tf.Tensor:
+        gold_ids, special = self._teacher(tf.cast(batch[1], tf.int32))
+        steps = tf.shape(gold_ids)[1] + EXTRA_STEPS * self._settings.free_length
+        decoder, encoded = self._begin(batch[0], steps, special, training)
+        pattern, seed = {}, tf.zeros([2], tf.int64)
+        if training:
+            unmasked, masked = tf.unstack(tf.convert_to_tensor(self._pattern))
+            pattern, seed = {"unmasked": unmasked, "masked": masked}, self._next_seed()
+        tokens = soft_decode(
+            decoder, encoded, gold_ids, pattern, self._settings, seed, training=training
+        )
+        if isinstance(tokens, Shortlist):
+            tokens = _spread(tokens, decoder.head.vocabulary_size)
+        return known_probabilities(tokens)
+
+    def _teacher(self, target_ids: tf.Tensor) -> tuple[tf.Tensor, SpecialIds]:
+        """The first references, and ids whose `pad` the teacher never says."""
+        pad_id, eos_id = self._id_of_loss("pad_id"), self._id_of_loss("eos_id")
+        special = SpecialIds(IGNORED_ID, IGNORED_ID, eos_id or 0, IGNORED_ID)
+        if len(target_ids.shape) == 3:
+            target_ids = target_ids[:, 0]
+        elif not (self._settings.top_k or self._settings.free_length):
+            return target_ids, special
+        # A shortlist looks this id up, so it has to be in the vocabulary.
+        filler = special.end if self._settings.free_length else max(pad_id or 0, 0)
+        is_padding = (target_ids < 0) | (pad_id is not None and target_ids == pad_id)
+        return tf.where(is_padding, filler, target_ids), special._replace(pad=filler)
+
+    def _id_of_loss(self, name: str) -> int | None:
+        return getattr(getattr(self, "loss", None), name, None)
+
+    def _weighted(self, target_ids: tf.Tensor, sample_weight: tf.Tensor) -> tuple[tf.Tensor, Any]:
+        if self._settings.free_length and marks_padding(sample_weight):
+            return padded_at_zeros(target_ids, sample_weight), None  # Or they would hide steps.
+        return target_ids, sample_weight
+
+
+def _spread(tokens: Shortlist, vocabulary_size: int) -> tf.Tensor:
+    """`[B, T, V]`, which any loss and metric can read."""
+    rows, steps, _ = tf.unstack(tf.shape(tokens.ids, tf.int64), 3)
+    row_starts = tf.reshape(tf.range(rows * steps) * vocabulary_size, [rows, steps, 1])
+    places = (row_starts + tf.cast(tokens.ids, tf.int64))[..., None]
+    flat = tf.scatter_nd(places, tokens.values, [rows * steps * vocabulary_size])
+    return tf.reshape(flat, [rows, steps, vocabulary_size])
