@@ -383,7 +383,10 @@ py_library(
     name = "tests/commands",
     testonly = True,
     srcs = ["tests/commands.py"],
-    deps = [":trainers"],
+    deps = [
+        ":commands",
+        ":trainers",
+    ],
 )
 
 py_library(
@@ -649,6 +652,7 @@ py_library(
     ]),
     deps = [
         ":base",
+        ":commands",
         ":config",
         ":tests/commands",
         ":tests/tiny",

@@ -1,11 +1,13 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+from absl import flags
 
-ROOT = Path(__file__).parents[1]
+from tests.commands import ROOT
+from tf_debleu.commands import running
+
 COMMAND = '''"""Say what happened."""
 import os, signal, sys
 from absl import flags
@@ -15,26 +17,25 @@ from tf_debleu.commands import running
 
 flags.DEFINE_integer("foreign", 0, "A library's flag.", module_name="library")
 
-def define_flags():
-    flags.DEFINE_integer("seed", 7, "A shared flag.")
-    flags.DEFINE_string("do", None, "What to do.", required=True)
+FLAGS = [running.Flag("seed", int, "A shared flag.", 7, bounds=(0, 9))]
+FLAGS += [running.Flag("do", str, "What to do.")]
 
-def main(arguments):
-    if flags.FLAGS.do == "refuse":
+def main(options, *arguments):
+    if options.do == "refuse":
         raise InputError("a\\nb.txt is empty. Fill it.")
-    if flags.FLAGS.do == "open":
+    if options.do == "open":
         open("missing.txt")
-    if flags.FLAGS.do == "interrupt":
+    if options.do == "interrupt":
         signal.signal(signal.SIGINT, signal.default_int_handler)
         signal.raise_signal(signal.SIGINT)
-    if flags.FLAGS.do == "crash":
+    if options.do == "crash":
         raise ValueError("a bug")
-    if flags.FLAGS.do == "import":
+    if options.do == "import":
         import_tensorflow()
         os.write(2, b"after")
-    print(arguments)
+    print(list(arguments))
 
-running.run(running.Command(__doc__, define_flags, main, "POSITIONAL" in os.environ), sys.argv[1:])
+running.run(running.Command(__doc__, FLAGS, main, "POSITIONAL" in os.environ), sys.argv[1:])
 '''
 # Logs as TensorFlow's C++ does, straight to the descriptor.
 NOISY_TENSORFLOW = """import os, types
@@ -70,7 +71,9 @@ def command(tmp_path):
         (["--do=x", "--seeed=1"], 2, "Did you mean: seed"),
         (["--do=x", "--seed=one"], 2, "--seed=one"),
         (["--do=x", "stray"], 2, "Unexpected argument 'stray'"),
-        ([], 2, "--do"),
+        (["--do"], 2, "--do"),
+        (["--do=x", "--seed=10"], 2, "[0, 9]"),
+        (["--do=x", "--foreign=1"], 2, "foreign"),
     ],
 )
 def test_a_failure_is_one_line(command, arguments, status, message):
@@ -78,6 +81,15 @@ def test_a_failure_is_one_line(command, arguments, status, message):
     (line,) = result.stderr.splitlines()
     assert (result.returncode, result.stdout) == (status, "")
     assert message in line
+
+
+def test_each_call_starts_from_the_defaults_and_leaves_absls_global_flags_alone():
+    seen, table = [], [running.Flag("repeated", list, "Any values.")]
+    command = running.Command("", table, lambda options: seen.append(options.repeated))
+    for arguments in (["--repeated=a", "--repeated=b"], ["--repeated=c"], []):
+        running.run(command, arguments)
+    assert seen == [["a", "b"], ["c"], None]
+    assert "repeated" not in flags.FLAGS
 
 
 def test_a_bug_keeps_its_traceback(command):

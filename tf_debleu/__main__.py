@@ -3,4 +3,4 @@
 from tf_debleu.commands import main
 
 if __name__ == "__main__":
-    main(["python", "-m", "tf_debleu"])
+    main(prefix="python -m tf_debleu ")

@@ -54,7 +54,7 @@ def test_a_folder_holding_something_else_is_left_alone(tmp_path, name):
 
 def test_a_second_process_on_the_same_folder_is_refused(tmp_path):
     with claim_run(str(tmp_path), StyleSettings.resolve(), {}):
-        assert "Another process" in refusal("style_transfer", f"--run_dir={tmp_path}")
+        assert "Another process" in refusal("style_transfer", f"--run_dir={tmp_path}", process=True)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pytest
 
 from tests.commands import ROOT, refusal
 from tests.formats.copies import copy_of
-from tf_debleu.commands.arriving import batches_of_lines
+from tf_debleu.commands.streaming import batches_of_lines
 from tf_debleu.corpora.files import MAX_LINE_LENGTH, read_lines
 from tf_debleu.errors import InputError
 

@@ -139,8 +139,12 @@ def test_too_little_disk_is_refused_before_anything_is_written(tmp_path, monkeyp
 def test_no_network_and_a_wrong_name_each_get_one_line(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path / "cache"))
-    assert "no network" in refusal("translation", "--model=hf://owner/name", cwd=tmp_path)
-    assert "hf://OWNER/NAME, or the folder" in refusal("translation", "--model=gru", cwd=tmp_path)
+    # In a new process, since the hub's library reads those variables when it is imported.
+    for model, words in {
+        "hf://owner/name": "no network",
+        "gru": "hf://OWNER/NAME, or the folder",
+    }.items():
+        assert words in refusal("translation", f"--model={model}", cwd=tmp_path, process=True)
     assert not (tmp_path / "runs").exists()
 
 
@@ -154,6 +158,8 @@ def test_a_name_on_the_hub_is_found_in_the_model_cache(tmp_path, monkeypatch):
     (tmp_path / "pairs.tsv").write_text("\n".join(map("\t".join, [("source", "target"), *PAIRS])))
     flags = ["--data=pairs.tsv", "--objective=ce", "--max_steps=1", "--noscore_test", "--layers=9"]
 
-    printed = command("translation", "--model=hf://owner/name", *flags, cwd=tmp_path).stdout
+    printed = command(
+        "translation", "--model=hf://owner/name", *flags, cwd=tmp_path, process=True
+    ).stdout
 
     assert "dev, untouched model" in printed and "has no use for --layers" in printed

@@ -22,7 +22,7 @@ pytestmark = pytest.mark.slow
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     folder = tmp_path_factory.mktemp("demo")
-    printed = command("style_transfer", "--lambda_d=0.1", cwd=folder).stdout
+    printed = command("style_transfer", "--lambda_d=0.1", cwd=folder, process=True).stdout
     (path,) = (folder / "runs").iterdir()
     return RunFolder(path), printed
 
@@ -94,6 +94,7 @@ def test_the_demo_says_what_it_is_and_what_to_type_next(demo):
     run, printed = demo
     *_, suggestion, last = printed.splitlines()
     assert "demo" in last and "--data=yelp" in last
+    assert " | python -m trainers.generate " in suggestion
     assert f"--run_dir=runs/{run.path.name}" in shlex.split(suggestion)
 
 

@@ -77,5 +77,7 @@ def test_a_job_whose_worker_is_killed_resumes_and_ends_as_one_process_does(tmp_p
 @pytest.mark.parametrize("config", ["", "[]", '{"cluster": {"worker": []}, "task": {}}'])
 def test_a_worker_without_its_place_in_a_cluster_is_refused(config, tmp_path, monkeypatch):
     monkeypatch.setenv("TF_CONFIG", config)
-    assert "TF_CONFIG" in refusal("translation", "--strategy=multi_worker", cwd=tmp_path)
+    assert "TF_CONFIG" in refusal(
+        "translation", "--strategy=multi_worker", cwd=tmp_path, process=True
+    )
     assert not [*tmp_path.iterdir()]

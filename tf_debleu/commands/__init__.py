@@ -2,7 +2,7 @@
 
 import importlib
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from tf_debleu import registry
 from tf_debleu.commands import running
@@ -15,32 +15,26 @@ _TOOLS = {
 }
 
 
-def main(program: Sequence[str] = ("tf-debleu",)) -> None:
-    name, *arguments = sys.argv[1:] or [""]
-    summaries = {
-        t: f"Train, score and export a {t.replace('_', ' ')} model." for t in registry.TASKS
-    }
-    summaries |= _TOOLS
-    if name in summaries:
-        _run(name, arguments, lambda other: [*program, other])
-    elif not name or name in running.HELP_FLAGS:
-        print(f"Train text generators on BLEU.\n\nUsage: {' '.join(program)} COMMAND [--help]\n")
+def main(arguments: Sequence[str] | None = None, prefix: str = "tf-debleu ") -> None:
+    """Runs the command named by the first argument. A failure raises `SystemExit`.
+
+    `prefix` is what the user typed before that name, for help and suggested commands.
+    """
+    name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    tasks = {t: f"Train, score and export a {t.replace('_', ' ')} model." for t in registry.TASKS}
+    summaries = tasks | _TOOLS
+    if name in _TOOLS:
+        running.run(importlib.import_module(f"{__name__}.{name}").COMMAND, rest)
+    elif name in tasks:
+        running.run(importlib.import_module(f"{__name__}.training").command(name, prefix), rest)
+    elif name in running.HELP_FLAGS:
+        print(f"Train text generators on BLEU.\n\nUsage: {prefix}COMMAND [--help]\n")
         print("\n".join(f"  {command:<16}{summary}" for command, summary in summaries.items()))
     else:
-        running.stop(
-            2, f"Error: There is no command {name!r}. Give one of: {', '.join(summaries)}."
-        )
+        names = ", ".join(summaries)
+        running.stop(2, f"Error: There is no command {name!r}. Give one of: {names}.")
 
 
 def run_as_module(name: str) -> None:
     """For `python -m trainers.NAME`."""
-    _run(name, sys.argv[1:], lambda other: ["python", "-m", f"trainers.{other}"])
-
-
-def _run(name: str, arguments: list[str], spell: Callable[[str], list[str]]) -> None:
-    """`spell` gives another command's name as this user would type it."""
-    if name in _TOOLS:
-        command = importlib.import_module(f"{__name__}.{name}").COMMAND
-    else:
-        command = importlib.import_module(f"{__name__}.training").command(name, spell)
-    running.run(command, arguments)
+    main([name, *sys.argv[1:]], "python -m trainers.")

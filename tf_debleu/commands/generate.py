@@ -11,55 +11,45 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import IO
 
-from absl import flags
+from absl.flags import FlagValues
 
 from tf_debleu.api.stored_run import MAX_BEAM, Search, StoredRun
-from tf_debleu.commands.arriving import batches_of_lines
-from tf_debleu.commands.running import Command, point_out_idle
+from tf_debleu.commands.running import Command, Flag, warn_if_given
+from tf_debleu.commands.streaming import batches_of_lines
 from tf_debleu.errors import InputError
 from tf_debleu.runs.files import replacing
 
-# What would begin another field, or another row, for the program that reads them.
+# Tabs and line breaks, which would split a field of tab-separated output.
 _SEPARATOR = re.compile(r"[\t-\r\x1c-\x1e\x85\u2028\u2029]")
-
-
-def define_flags() -> None:
-    flags.DEFINE_string("run_dir", None, "A finished run.")
-    flags.DEFINE_string("style", None, "The style to write, for a style transfer run.")
-    flags.DEFINE_float(
-        "strength",
-        None,
-        "How hard to push for --style: less keeps more of the source. 1 is as trained.",
-    )
-    flags.DEFINE_integer(
-        "sample", None, "Write this many new sentences, reading none. Needs --attention=none.", 1
-    )
-    flags.DEFINE_integer("seed", 0, "Seed of --sample.", 0, 2**31 - 1)
-    flags.DEFINE_string("input", None, "A file of lines. Default: standard input.")
-    flags.DEFINE_string("output", None, "A new file to write. Default: standard output.")
-    flags.DEFINE_bool("overwrite", False, "Replace --output if it exists.")
-    flags.DEFINE_string("encoding", None, "The input's text encoding, when the guess is wrong.")
-    flags.DEFINE_integer("beam_size", None, "1 is greedy. Default: the run's.", 1, MAX_BEAM)
-    flags.DEFINE_integer(
+_FLAGS = [
+    Flag("run_dir", str, "A finished run."),
+    Flag("style", str, "The style to write, for a style transfer run."),
+    Flag("strength", float, "How far to go towards --style. 1 is as trained; less changes less."),
+    Flag("sample", int, "Write this many new sentences. Needs --attention=none.", bounds=(1,)),
+    Flag("seed", int, "Seed of --sample.", 0, bounds=(0, 2**31 - 1)),
+    Flag("input", str, "A file of lines. Default: standard input."),
+    Flag("output", str, "A new file to write. Default: standard output."),
+    Flag("overwrite", bool, "Replace --output if it exists.", False),
+    Flag("encoding", str, "The input's text encoding, when the guess is wrong."),
+    Flag("beam_size", int, "1 is greedy. Default: the run's.", bounds=(1, MAX_BEAM)),
+    Flag(
         "n_best",
-        None,
+        int,
         "Write this many outputs for each line, as: line number, score and text, between tabs.",
-        1,
-        MAX_BEAM,
-    )
-    flags.DEFINE_bool(
+        bounds=(1, MAX_BEAM),
+    ),
+    Flag(
         "scores",
-        False,
+        bool,
         "Put style, fluency, content and confidence before each output, between tabs. Needs a run "
         "of --preset=fluent.",
-    )
-    flags.DEFINE_float(
-        "min_confidence", None, "Write the source in place of a rewrite with less confidence."
-    )
+        False,
+    ),
+    Flag("min_confidence", float, "Write the source in place of a rewrite with less confidence."),
+]
 
 
-def main(_: list[str]) -> None:
-    options = flags.FLAGS
+def main(options: FlagValues) -> None:
     if not options.run_dir:
         raise InputError("There is no --run_dir. Give the folder that a training command made.")
     run = StoredRun(options.run_dir)
@@ -68,29 +58,29 @@ def main(_: list[str]) -> None:
         run.check_sampling(search)
         if options.input or options.n_best:
             raise InputError("--sample reads no lines. Leave out --input and --n_best.")
-        point_out_idle("With --sample", "encoding")
+        warn_if_given(options, "encoding", "With --sample")
     else:
-        point_out_idle("Without --sample", "seed")
+        warn_if_given(options, "seed", "Without --sample")
     if not options.output:
-        point_out_idle("Without --output", "overwrite")
+        warn_if_given(options, "overwrite", "Without --output")
     scored = options.scores or options.min_confidence is not None
     if scored:
         run.check_scoring(options.min_confidence or 0.0)
         if options.n_best:
             raise InputError("--scores and --min_confidence are of one output. Leave out --n_best.")
     with _output(options.output, options.overwrite) as output:
-        for rows in _answers(run, search, scored):
+        for rows in _rows(options, run, search, scored):
             output.writelines(f"{row}\n".encode() for row in rows)
             output.flush()
 
 
-def _answers(run: StoredRun, search: Search, scored: bool) -> Iterator[list[str]]:
+def _rows(options: FlagValues, run: StoredRun, search: Search, scored: bool) -> Iterator[list[str]]:
     """The rows to write, for each batch of lines."""
-    options, first = flags.FLAGS, 1
     if options.sample:
         yield run.sample(options.sample, search, options.seed)
         return
     source = Path(options.input).expanduser() if options.input else None
+    first_line_number = 1
     for lines in batches_of_lines(source, options.encoding):
         if scored:
             yield [
@@ -100,12 +90,12 @@ def _answers(run: StoredRun, search: Search, scored: bool) -> Iterator[list[str]
         elif options.n_best:
             yield [
                 _row(str(number), f"{score:.4f}", text)
-                for number, found in enumerate(run.n_best(lines, search), first)
+                for number, found in enumerate(run.n_best(lines, search), first_line_number)
                 for text, score in found[: options.n_best]
             ]
         else:
             yield [found[0].text for found in run.n_best(lines, search)]
-        first += len(lines)
+        first_line_number += len(lines)
 
 
 def _row(*fields: str) -> str:
@@ -138,4 +128,4 @@ def _output(name: str | None, overwrite: bool) -> Iterator[IO[bytes]]:
         yield file
 
 
-COMMAND = Command(__doc__, define_flags, main)
+COMMAND = Command(__doc__, _FLAGS, main)

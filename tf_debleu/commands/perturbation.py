@@ -8,10 +8,10 @@ tf-debleu perturbation --data=yelp
 
 from pathlib import Path
 
-from absl import flags
+from absl.flags import FlagValues
 
 from tf_debleu.api.environment import import_tensorflow
-from tf_debleu.commands.running import Command, point_out_idle
+from tf_debleu.commands.running import Command, Flag, warn_if_given
 from tf_debleu.errors import InputError
 from tf_debleu.registry import is_pretrained
 from tf_debleu.runs.config import RunConfig
@@ -21,22 +21,20 @@ from tf_debleu.tasks.style.settings import StyleSettings
 
 # With no noise and nothing to fine-tune, the style model is a plain autoencoder.
 _AUTOENCODER = {"lambda_c": 0.0, "lambda_d": 0.0, "word_noise": 0.0, "score_test": False}
+_FLAGS = [
+    Flag("run_dir", str, "A finished style transfer run, or a folder to train in."),
+    Flag("data", str, "Data to train an autoencoder on. With no flags: a demo."),
+    Flag("seed", int, "Seed of the training and of the changes.", 0, bounds=(0,)),
+    Flag("max_steps", int, "Steps of the autoencoder's training.", 500, bounds=(1,)),
+]
 
 
-def define_flags() -> None:
-    flags.DEFINE_string("run_dir", None, "A finished style transfer run, or a folder to train in.")
-    flags.DEFINE_string("data", None, "Data to train an autoencoder on. With no flags: a demo.")
-    flags.DEFINE_integer("seed", 0, "Seed of the training and of the changes.", lower_bound=0)
-    flags.DEFINE_integer("max_steps", 500, "Steps of the autoencoder's training.", lower_bound=1)
-
-
-def main(_: list[str]) -> None:
-    options = flags.FLAGS
+def main(options: FlagValues) -> None:
     run = RunFolder(Path(options.run_dir).expanduser()) if options.run_dir else None
     if run is None or options.data or not run.results_file.exists():
-        run, lines = _train_autoencoder()
+        run, lines = _train_autoencoder(options)
     else:
-        point_out_idle("With a finished run", "max_steps")
+        warn_if_given(options, "max_steps", "With a finished run")
         lines = _test_lines(run)
         require_writable(run.perturbation_file)
     import_tensorflow()
@@ -49,8 +47,7 @@ def main(_: list[str]) -> None:
     print(f"BLEU: {results['signatures']['bleu']}\nPlots: {run.perturbation_file}")
 
 
-def _train_autoencoder() -> tuple[RunFolder, list[list[str]]]:
-    options = flags.FLAGS
+def _train_autoencoder(options: FlagValues) -> tuple[RunFolder, list[list[str]]]:
     from tf_debleu.api.training import train_task
 
     given = {"data": options.data, "seed": options.seed, "pretrain_steps": options.max_steps}
@@ -74,4 +71,4 @@ def _test_lines(run: RunFolder) -> list[list[str]]:
     return [read_lines(run.reference_file(f"test.{name}")) for name in styles]
 
 
-COMMAND = Command(__doc__, define_flags, main)
+COMMAND = Command(__doc__, _FLAGS, main)

@@ -3,37 +3,55 @@
 import io
 import os
 import sys
-from collections.abc import Callable
-from typing import NamedTuple, NoReturn
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, NoReturn
 
 from absl import flags
 
 from tf_debleu.errors import InputError
 
 HELP_FLAGS = {"-h", "-help", "--help", "--helpfull", "--helpshort"}
+_DEFINERS: dict[type, Any] = {
+    bool: flags.DEFINE_bool,
+    int: flags.DEFINE_integer,
+    float: flags.DEFINE_float,
+    str: flags.DEFINE_string,
+    list: flags.DEFINE_multi_string,
+}
+
+
+class Flag(NamedTuple):
+    name: str
+    kind: type | Sequence[str]  # a type in `_DEFINERS`, or the strings to choose from
+    help: str
+    default: Any = None
+    bounds: tuple[int, ...] = ()  # a number's lowest value, and optionally its highest
 
 
 class Command(NamedTuple):
     help: str | None
-    define_flags: Callable[[], None]
-    main: Callable[[list[str]], None]  # takes the arguments that are not flags
-    positional: bool = False  # whether there may be any
+    flags: Sequence[Flag]
+    main: Callable[..., None]  # takes the parsed flags, then any positional arguments
+    positional: bool = False  # whether positional arguments are allowed
 
 
-def run(command: Command, arguments: list[str]) -> None:
+def run(command: Command, arguments: Sequence[str]) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
-        # A sample that the terminal cannot show must not end a training, and a log must keep up.
+        # Escape what the terminal cannot encode, and flush each line so that log files keep up.
         sys.stdout.reconfigure(errors="backslashreplace", line_buffering=True)
-    foreign = set(flags.FLAGS)
-    command.define_flags()
+    options = _define(command.flags)
     try:
         if HELP_FLAGS.intersection(arguments):
-            print(_help(command, [name for name in flags.FLAGS if name not in foreign]))
+            print(_help(command, options))
         else:
-            command.main(_parse_flags(arguments, command.positional))
+            _, *rest = options(["tf-debleu", *arguments])
+            if rest and not command.positional:
+                stray = f"Unexpected argument {rest[0]!r}"
+                raise flags.Error(f"{stray}. Write each flag as --name=value")
+            command.main(options, *rest)
         sys.stdout.flush()
     except BrokenPipeError:
-        # The reader has left, as `head` does. Python's flush at exit must not fail again.
+        # The reader closed the pipe, as `head` does. Python's flush at exit must not fail again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(141)
     except flags.Error as error:
@@ -44,27 +62,35 @@ def run(command: Command, arguments: list[str]) -> None:
         stop(130, "Interrupted.")
 
 
-def point_out_idle(cause: str, *names: str) -> None:
-    """Says which of these flags were given, since they will do nothing."""
-    if given := [f"--{name}" for name in names if flags.FLAGS[name].present]:
-        print(f"{cause}, there is no use for {', '.join(given)}.", file=sys.stderr)
+def warn(message: str) -> None:
+    print(message, file=sys.stderr)
+
+
+def warn_if_given(options: flags.FlagValues, name: str, condition: str) -> None:
+    """For a flag that has no effect under `condition`, such as "Without --output"."""
+    if options[name].present:
+        warn(f"{condition}, there is no use for --{name}.")
 
 
 def stop(status: int, message: str) -> NoReturn:
-    print(" ".join(message.splitlines()), file=sys.stderr)
+    warn(" ".join(message.splitlines()))
     sys.exit(status)
 
 
-def _parse_flags(arguments: list[str], positional: bool) -> list[str]:
-    others = flags.FLAGS([sys.argv[0], *arguments])[1:]
-    if others and not positional:
-        raise flags.Error(f"Unexpected argument {others[0]!r}. Write each flag as --name=value")
-    return others
+def _define(table: Sequence[Flag]) -> flags.FlagValues:
+    """A new set of flags for each call: absl's global set can define a name only once."""
+    options = flags.FlagValues()
+    for name, kind, text, default, bounds in table:
+        if isinstance(kind, type):
+            _DEFINERS[kind](name, default, text, *bounds, flag_values=options)
+        else:
+            flags.DEFINE_enum(name, default, kind, text, flag_values=options)
+    return options
 
 
-def _help(command: Command, names: list[str]) -> str:
+def _help(command: Command, options: flags.FlagValues) -> str:
     lines = [(command.help or "").strip(), "", "Flags:"]
-    for flag in (flags.FLAGS[name] for name in names):
+    for flag in (options[name] for name in options):
         name = f"--[no]{flag.name}" if flag.boolean else f"--{flag.name}"
         default = "" if flag.default is None else f" (default: {flag.default_as_str})"
         lines += [f"  {name}", flags.text_wrap(f"{flag.help}{default}", indent=" " * 6)]
