@@ -31,7 +31,7 @@ TRAINERS: dict[str, Flags] = {
 
 
 # Kinds of kill that wait for a file.
-_MARKS = {"start": "config.json", "export": ".export.partial"}
+_MARKS = {"start": "config.json", "export": ".export.*.partial"}
 
 
 def run_until(arguments: list[str], stop: Callable[[], bool]) -> bool:

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from absl import flags
@@ -118,6 +119,14 @@ def test_a_closed_pipe_ends_the_command_quietly(command):
     with os.fdopen(writer) as pipe:
         result = command("--do=x", stdout=pipe)
     assert (result.returncode, result.stderr) == (141, "")
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+def test_a_full_standard_output_is_named_in_one_line(command):
+    with Path("/dev/full").open("w") as full:
+        result = command("--help", stdout=full)
+    (line,) = result.stderr.splitlines()
+    assert result.returncode == 1 and "Cannot write standard output (No space left" in line
 
 
 def test_start_up_noise_is_hidden_unless_asked_for(command, tmp_path):

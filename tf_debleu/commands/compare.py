@@ -11,7 +11,7 @@ from pathlib import Path
 
 from absl.flags import FlagValues
 
-from tf_debleu.commands.running import Command, Flag, warn
+from tf_debleu.commands.running import Command, Flag, show, warn
 from tf_debleu.errors import InputError
 from tf_debleu.runs.folder import RunFolder
 
@@ -34,7 +34,7 @@ def main(options: FlagValues, *paths: str) -> None:
     folders = [RunFolder(Path(path)) for path in paths]
     baseline = RunFolder(Path(options.baseline).expanduser()) if options.baseline else None
     page = Path(options.output).expanduser()
-    print(compare(folders, page, baseline))
+    show(compare(folders, page, baseline))
     warn(f"\nWrote {page}")
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from absl.flags import FlagValues
 
-from tf_debleu.commands.running import Command, Flag, warn
+from tf_debleu.commands.running import Command, Flag, show, warn
 from tf_debleu.config.settings import BLEU_TOKENIZERS
 from tf_debleu.errors import InputError
 
@@ -68,9 +68,9 @@ def main(options: FlagValues) -> None:
         sources = Path(options.sources).expanduser() if options.sources else None
         scored = scoring.score_files(outputs, references, sources, notify=warn, **shared)
     if options.json:
-        print(json.dumps(scored.scores | {"signatures": scored.signatures}, indent=2))
+        show(json.dumps(scored.scores | {"signatures": scored.signatures}, indent=2))
     else:
-        print(evaluation_table(*scored))
+        show(evaluation_table(*scored))
 
 
 COMMAND = Command(__doc__, _RUN_FLAGS + _FILE_FLAGS + _SHARED_FLAGS, main)

@@ -14,10 +14,10 @@ from typing import IO
 from absl.flags import FlagValues
 
 from tf_debleu.api.stored_run import MAX_BEAM, Search, StoredRun
-from tf_debleu.commands.running import Command, Flag, warn_if_given
+from tf_debleu.commands.running import STDOUT, Command, Flag, warn_if_given
 from tf_debleu.commands.streaming import batches_of_lines
 from tf_debleu.errors import InputError
-from tf_debleu.runs.files import replacing
+from tf_debleu.runs.files import naming_full_disk, replacing
 
 # Tabs and line breaks, which would split a field of tab-separated output.
 _SEPARATOR = re.compile(r"[\t-\r\x1c-\x1e\x85\u2028\u2029]")
@@ -106,7 +106,8 @@ def _row(*fields: str) -> str:
 def _output(name: str | None, overwrite: bool) -> Iterator[IO[bytes]]:
     """Opened before any line is decoded, so that no work is lost to a path that is wrong."""
     if not name:
-        yield sys.stdout.buffer
+        with naming_full_disk(STDOUT):
+            yield sys.stdout.buffer
         return
     # Resolved, so that a link is written through and not replaced.
     path = Path(os.path.realpath(Path(name).expanduser()))
@@ -119,7 +120,7 @@ def _output(name: str | None, overwrite: bool) -> Iterator[IO[bytes]]:
             raise InputError(f"--output={name} is read-only. Name another file.")
     with contextlib.ExitStack() as stack:
         try:
-            file = stack.enter_context(replacing(path))
+            file = stack.enter_context(replacing(path, overwrite=overwrite))
         except OSError as error:
             raise InputError(
                 f"--output={name} cannot be written ({error.strerror}). Name a file in a folder "

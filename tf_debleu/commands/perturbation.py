@@ -11,7 +11,7 @@ from pathlib import Path
 from absl.flags import FlagValues
 
 from tf_debleu.api.environment import import_tensorflow
-from tf_debleu.commands.running import Command, Flag, warn_if_given
+from tf_debleu.commands.running import Command, Flag, show, warn_if_given
 from tf_debleu.errors import InputError
 from tf_debleu.registry import is_pretrained
 from tf_debleu.runs.config import RunConfig
@@ -43,8 +43,8 @@ def main(options: FlagValues) -> None:
 
     results = study(run, lines, options.seed)
     write_json(run.perturbation_file.with_suffix(".json"), results)
-    print(f"{write_perturbation_page(run.perturbation_file, results)}\n")
-    print(f"BLEU: {results['signatures']['bleu']}\nPlots: {run.perturbation_file}")
+    show(f"{write_perturbation_page(run.perturbation_file, results)}\n")
+    show(f"BLEU: {results['signatures']['bleu']}\nPlots: {run.perturbation_file}")
 
 
 def _train_autoencoder(options: FlagValues) -> tuple[RunFolder, list[list[str]]]:

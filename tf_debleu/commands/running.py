@@ -9,7 +9,9 @@ from typing import Any, NamedTuple, NoReturn
 from absl import flags
 
 from tf_debleu.errors import InputError
+from tf_debleu.runs.files import NO_ROOM, naming_full_disk
 
+STDOUT = "standard output"
 HELP_FLAGS = {"-h", "-help", "--help", "--helpfull", "--helpshort"}
 _DEFINERS: dict[type, Any] = {
     bool: flags.DEFINE_bool,
@@ -42,7 +44,7 @@ def run(command: Command, arguments: Sequence[str]) -> None:
     options = _define(command.flags)
     try:
         if HELP_FLAGS.intersection(arguments):
-            print(_help(command, options))
+            show(_help(command, options))
         else:
             _, *rest = options(["tf-debleu", *arguments])
             if rest and not command.positional:
@@ -50,16 +52,28 @@ def run(command: Command, arguments: Sequence[str]) -> None:
                 raise flags.Error(f"{stray}. Write each flag as --name=value")
             command.main(options, *rest)
         sys.stdout.flush()
-    except BrokenPipeError:
-        # The reader closed the pipe, as `head` does. Python's flush at exit must not fail again.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(141)
     except flags.Error as error:
         stop(2, f"Error: {str(error).rstrip('.')} (--help lists the flags)")
-    except (InputError, OSError) as error:
+    except OSError as error:
+        reader_left = isinstance(error, BrokenPipeError)  # As `head` does.
+        if reader_left or error.filename == STDOUT:
+            # Discard the buffered output, or Python's flush at exit would fail with a traceback.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if reader_left:
+            sys.exit(141)
+        if error.errno in NO_ROOM and error.filename:
+            fix = "Make room, or write to another disk."
+            stop(1, f"Error: Cannot write {error.filename} ({error.strerror}). {fix}")
+        stop(1, f"Error: {error}")
+    except InputError as error:
         stop(1, f"Error: {error}")
     except KeyboardInterrupt:
         stop(130, "Interrupted.")
+
+
+def show(text: str) -> None:
+    with naming_full_disk(STDOUT):
+        print(text, flush=True)
 
 
 def warn(message: str) -> None:

@@ -70,6 +70,7 @@ def compare(folders: Sequence[RunFolder], page: Path, baseline: RunFolder | None
     write_page(
         page,
         "compare.html",
+        overwrite=_check_replaceable(page),  # Again: another program may have made it meanwhile.
         run_count=len(runs),
         table=table,
         notes=notes,
@@ -83,13 +84,15 @@ def compare(folders: Sequence[RunFolder], page: Path, baseline: RunFolder | None
     return "\n".join([table.markdown(), "", *(f"- {note}" for note in notes)])
 
 
-def _check_replaceable(page: Path) -> None:
+def _check_replaceable(page: Path) -> bool:
+    """Returns whether `page` is an earlier compare page, and refuses any other file."""
     if page.is_file():
         with page.open("rb") as file:
             if _PAGE_MARK in file.read(256):
-                return
+                return True
     if page.exists() or page.is_symlink():
         raise InputError(f"{page} exists and is not a compare page. Choose another --output.")
+    return False
 
 
 def _check_comparable(runs: list[Run], split: str) -> None:

@@ -20,7 +20,7 @@ _TEMPLATES.filters.update(score_title=tables.score_title, setting_text=tables.se
 _TEMPLATES.globals.update(differences=differences, score_text=tables.score_text)
 
 
-def write_page(path: Path, template: str, **values: Any) -> None:
+def write_page(path: Path, template: str, *, overwrite: bool = True, **values: Any) -> None:
     page = _TEMPLATES.get_template(template).render(values)
-    with replacing(path) as file:
+    with replacing(path, overwrite=overwrite) as file:
         file.write(page.encode(errors="replace"))  # A folder's name need not be valid Unicode.

@@ -1,8 +1,10 @@
-"""Writing files that are either whole or as they were, and reading them back."""
+"""Atomic writes, which leave a file either complete or unchanged, and checked reads."""
 
 import contextlib
+import errno
 import json
 import os
+import secrets
 import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -13,49 +15,54 @@ import msgspec
 
 from tf_debleu.errors import InputError
 
+# A full disk, a quota, or a limit on the size of a file.
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _LFS_POINTER = b"version https://git-lfs"
 
 
-def _partial_of(path: Path) -> Path:
-    """Where `path` is written until it is whole."""
-    return path.with_name(f".{path.name}.partial")
-
-
 @contextlib.contextmanager
-def replacing(path: Path, keep_old_as: Path | None = None) -> Iterator[IO[bytes]]:
-    """Opens a file that takes the place of `path`, and its permissions, only once it is whole."""
-    partial = _partial_of(path)
+def replacing(
+    path: Path, keep_old_as: Path | None = None, *, overwrite: bool = True
+) -> Iterator[IO[bytes]]:
+    """Opens a temporary file that becomes `path` once it is complete.
+
+    It inherits the permissions of the file that it replaces. With `overwrite=False`, a file that
+    exists at `path` by then is kept, and an `InputError` is raised.
+    """
+    partial = _partial_path(path)
     try:
         if not path.parent.exists():
             path.parent.mkdir(parents=True, exist_ok=True)
-        partial.unlink(missing_ok=True)  # One that a crash left has permissions of its own.
         file = partial.open("xb")
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
     try:
-        with file:
-            _inherit_access(path, partial)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        if keep_old_as and path.exists():
-            path.replace(keep_old_as)
-        partial.replace(path)
+        with naming_full_disk(path):
+            with file:
+                _inherit_access(path, partial)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            if keep_old_as and path.exists():
+                path.replace(keep_old_as)
+            if overwrite:
+                partial.replace(path)
+            else:
+                _create_from(partial, path)
     finally:
         partial.unlink(missing_ok=True)
 
 
 @contextlib.contextmanager
 def updating(folder: Path) -> Iterator[Path]:
-    """Yields a path to write a folder at. Its files then replace their namesakes, and no others."""
-    new = _partial_of(folder)
-    shutil.rmtree(new, ignore_errors=True)
+    """Yields a temporary folder's path. Its files are then put in `folder`, beside any others."""
+    new = _partial_path(folder)
     try:
         yield new
         if not folder.exists():
             new.rename(folder)
             return
-        # The deepest first, since the file at the top is the one that says that all are there.
+        # Deepest files first: a SavedModel counts as complete once its top-level file exists.
         files = (path.relative_to(new) for path in new.rglob("*") if path.is_file())
         for name in sorted(files, key=lambda name: -len(name.parts)):
             with (new / name).open("rb") as source, replacing(folder / name) as file:
@@ -64,8 +71,41 @@ def updating(folder: Path) -> Iterator[Path]:
         shutil.rmtree(new, ignore_errors=True)
 
 
+def remove_partial_files(folder: Path) -> None:
+    """Removes the temporary files of killed processes. No other process may be writing here."""
+    for path in list(folder.rglob(".*.partial")):
+        shutil.rmtree(path, ignore_errors=True)
+        path.unlink(missing_ok=True)
+
+
+@contextlib.contextmanager
+def naming_full_disk(name: Path | str) -> Iterator[None]:
+    """Adds the file's name to the error of a full disk, which `write` raises without one."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno not in NO_ROOM:
+            raise
+        raise OSError(error.errno, error.strerror, str(name)) from None
+
+
+def _partial_path(path: Path) -> Path:
+    """A hidden name beside `path`. It is random, so that two writers never share a file."""
+    return path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
+
+
+def _create_from(partial: Path, path: Path) -> None:
+    """Unlike a rename, a hard link fails if `path` exists."""
+    try:
+        path.hardlink_to(partial)
+    except OSError:
+        if os.path.lexists(path):
+            raise InputError(f"Another program has just made {path}. Name another file.") from None
+        partial.replace(path)  # Some file systems have no hard links.
+
+
 def require_writable(path: Path) -> None:
-    """For before long work, whose result is to be written at `path`."""
+    """Fails early, before long work whose result could not be written at `path`."""
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=path.parent).close()
@@ -121,7 +161,7 @@ def read_json(path: Path, shape: Any = Any) -> Any:
 
 
 def fitting(value: Any, shape: Any) -> Any:
-    """`value` itself, with any keys that `shape` does not name. Raises a `ValueError`."""
+    """Returns `value` unchanged if it matches the type `shape`, or raises a `ValueError`."""
     msgspec.convert(value, shape)
     return value
 
