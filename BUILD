@@ -425,9 +425,7 @@ py_library(
     deps = [
         ":corpora",
         ":data",
-        ":tasks/fluent",
-        ":tasks/translation",
-        ":tensors",
+        ":tasks/style",
         ":text",
     ],
 )
@@ -522,9 +520,7 @@ py_library(
     deps = [
         ":base",
         ":metrics",
-        ":tasks/style",
         ":tests/losses",
-        ":text",
         ":tf_debleu",
     ],
 )
@@ -588,16 +584,32 @@ py_library(
 )
 
 py_library(
-    name = "tests/text",
+    name = "tests/tasks",
     testonly = True,
-    srcs = glob(["tests/text/*.py"]),
+    srcs = glob(["tests/tasks/*.py"]),
     deps = [
         ":corpora",
         ":data",
         ":decoding",
-        ":inference",
         ":models",
         ":runs",
+        ":tasks/fluent",
+        ":tasks/style",
+        ":tasks/style_vae",
+        ":tasks/translation",
+        ":tensors",
+        ":tests/tiny",
+        ":text",
+    ],
+)
+
+py_library(
+    name = "tests/text",
+    testonly = True,
+    srcs = glob(["tests/text/*.py"]),
+    deps = [
+        ":data",
+        ":inference",
         ":tasks/fluent",
         ":tasks/style",
         ":tasks/style_vae",

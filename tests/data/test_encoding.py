@@ -8,9 +8,9 @@ import tensorflow as tf
 
 from tf_debleu.corpora import load_labelled
 from tf_debleu.data import encoding
+from tf_debleu.tasks.style.words import Spelling, WordTokenizer
 from tf_debleu.text.pieces import PieceTokenizer
 from tf_debleu.text.vocabulary import SPECIAL_TOKENS, learn_pieces, most_frequent
-from tf_debleu.text.words import Spelling, WordTokenizer
 
 count_words, split_words = Spelling().count_words, Spelling().split
 PARTS = [*"     \t\u00a0▁.,-'aB1é\u0301很ي", "n't", "'s", "क्", "<unk>"]
@@ -42,10 +42,11 @@ def test_an_id_beyond_sixteen_bits_may_come_late(monkeypatch):
     assert ids.to_list() == [[7, 65535], [65536, 8], [9]]
 
 
-def test_the_counts_are_those_of_whole_lines():
+def test_the_counts_are_those_of_whole_lines(monkeypatch):
     words = split_words(tf.constant(LINES)).values.numpy()
     expected = collections.Counter(word.decode().strip().lower() for word in words)
-    assert count_words(LINES, chunk_size=50) == expected
+    monkeypatch.setattr("tf_debleu.tasks.style.words._BATCH_SIZE", 50)
+    assert count_words(LINES) == expected
 
 
 def test_carriage_returns_and_tabs_leave_no_blank_in_a_vocabulary(tmp_path):

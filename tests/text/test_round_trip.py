@@ -10,14 +10,15 @@ import tensorflow as tf
 from tf_debleu.inference.passages import cut_to_length
 from tf_debleu.tasks.fluent.plain import plain
 from tf_debleu.tasks.fluent.respelling import respelled
-from tf_debleu.tasks.style_vae.names import split_keeping_names, with_unread_clauses
+from tf_debleu.tasks.style.surface import restore_surface
+from tf_debleu.tasks.style.words import Spelling, WordTokenizer
+from tf_debleu.tasks.style_vae.names import merge_unknown_clauses, split_keeping_names
+from tf_debleu.tasks.translation.verbatim import put_back, taken_out
 from tf_debleu.text.casing import Casing
 from tf_debleu.text.pieces import PieceTokenizer
 from tf_debleu.text.sentences import split_sentences
-from tf_debleu.text.surface import restore_surface
-from tf_debleu.text.verbatim import put_back, taken_out, verbatim_parts
+from tf_debleu.text.verbatim import verbatim_parts
 from tf_debleu.text.vocabulary import LEARNED_IDS, UNK_ID, learn_pieces, most_frequent
-from tf_debleu.text.words import Spelling, WordTokenizer
 
 WORDS = """the The THE soup Soup wasn't I'm can't to Dr. 3.50 $5 7€ Ana Bo İyi ILIK ılık Straße
 ข้าว อร่อย น้ำ ខ្ញុំ 寿司 おいしい コーヒー 김치 맛있다 खाना ज़्यादा क्‍ष الطعامُ لذيذ می‌خواهم
@@ -45,7 +46,7 @@ def word_tokenizer(lines, turkic):
 
 
 def rewritten(tokenizer, lines, edit):
-    tokens = with_unread_clauses(tokenizer, split_keeping_names(tokenizer, tf.constant(lines)))
+    tokens = merge_unknown_clauses(tokenizer, split_keeping_names(tokenizer, tf.constant(lines)))
     ids = tokenizer.ids(tokens)
     sides = (LEARNED_IDS.as_sentences(side) for side in (ids, edit(ids)))
     words = tf.pad(tokens.to_tensor(""), [[0, 0], [0, 1]], constant_values="")

@@ -2,7 +2,6 @@ import pytest
 import tensorflow as tf
 
 from tf_debleu.inference import passages
-from tf_debleu.text.corpus_stats import pair_stats, style_stats
 from tf_debleu.text.sentences import split_sentences
 
 
@@ -44,15 +43,3 @@ def test_a_batch_is_bounded_however_many_passages_there_are(beam, length, most):
     tokens = tf.RaggedTensor.from_row_lengths(["a"] * 23 * length, [length] * 23)
     found = passages.in_batches(decode, tf.int32, tokens, tf.range(23), tf.constant(beam)).numpy()
     assert found[:, 0].tolist() == [*range(23)] and found[:, 1].max() == most
-
-
-def test_a_translators_habits_are_those_of_its_pairs():
-    assert all(pair_stats(["Dr. No sat at a.org."] * 9, ["Dr. No saß bei a.org."] * 9).values())
-    assert not any(pair_stats(["<H> Bo <R> age <T> 5"] * 9, ["This is Bo. He is 5."] * 9).values())
-
-
-def test_a_rewriters_habits_are_those_of_its_styles():
-    turkish = style_stats([["çay ılık."], ["çay iyi!"]])
-    formality = style_stats([["gonna sit in it"], ["I will sit. Thank you."]])
-    for habit in ("turkic_case", "keeps_endings", "single_sentences"):
-        assert turkish[habit] and not formality[habit]

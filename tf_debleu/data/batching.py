@@ -15,21 +15,21 @@ class Examples:
     target_ids: tf.RaggedTensor
     labels: tf.Tensor
     special: SpecialIds
-    # For each row, the rows whose targets are its source's other references.
+    # For each row, the other rows with the same source. Their targets are extra references.
     other_rows: tf.RaggedTensor | None = None
 
 
 class Batches:
-    """An endless series of batches of similar length, each of at most `batch_tokens` a side.
+    """An endless series of batches of similar length, each of at most `batch_tokens` on each side.
 
     Every epoch sorts the examples by length, breaking ties at random, cuts them at the same places
-    and shuffles the batches. So epochs have equal steps, and any step can be reached directly.
+    and shuffles the batches. So all epochs have as many steps, and a run can resume at any step.
     Examples that are empty or longer than `max_length` on either side are left out.
 
     With a `length_multiple`, both sides are padded to one, so that XLA has few shapes to compile.
 
-    Rows are sorted by their targets first, unless `by_source`. A batch of long targets would always
-    meet the brevity penalty, and one of short targets never.
+    Rows are sorted by target length, or with `by_source` by source length. BLEU objectives need the
+    latter: a batch of long targets would always get the brevity penalty, and short ones never.
     """
 
     def __init__(
@@ -52,12 +52,13 @@ class Batches:
         if length_multiple:
             source = target = -(-np.maximum(source, target) // length_multiple) * length_multiple
         if by_source:
-            # Any of a source length's targets may fall into a batch, so the cuts go by their mean.
+            # A batch's targets differ by epoch, so use their mean length for each source length.
             source = sides[0].row_lengths().numpy()[usable] + 1
             keys = source
             target = np.ceil(np.bincount(source, target)[source] / np.bincount(source)[source])
         else:
-            # Sources run up and down in turn, so that a batch across two lengths pads little.
+            # Source lengths ascend within one target length and descend within the next. So a
+            # batch that spans two target lengths needs little padding.
             span = int(source.max(initial=0)) + 1
             keys = target * span + np.where(target % 2, source, span - source)
         self._keys = keys.astype(np.int32)
@@ -70,41 +71,44 @@ class Batches:
     def dataset(
         self, first_step: int, context: tf.distribute.InputContext, parts: int = 1
     ) -> tf.data.Dataset:
-        """Batches from `first_step` on: this worker's shares of each of their `parts`."""
+        """This worker's shards of each batch from `first_step` on. A batch has `parts` parts."""
         replicas = context.num_replicas_in_sync
         local = replicas // context.num_input_pipelines
-        first_replica, shares = context.input_pipeline_id * local, parts * replicas
-        own = np.arange(shares).reshape(parts, replicas)[:, first_replica : first_replica + local]
+        first_replica, shards = context.input_pipeline_id * local, parts * replicas
+        own = np.arange(shards).reshape(parts, replicas)[:, first_replica : first_replica + local]
         first_epoch, skipped = divmod(first_step, self.steps_per_epoch)
 
         def split(step: tf.Tensor, rows: tf.Tensor) -> tf.data.Dataset:
             whole = (*self._padded(rows), tf.gather(self._examples.labels, rows))
 
-            def share(index: tf.Tensor) -> Batch:
-                seed = tf.stack([tf.constant(self._seed, tf.int64), step * shares + index])
-                return Batch._make([*(x[index::shares] for x in whole), seed])
+            def shard(index: tf.Tensor) -> Batch:
+                seed = tf.stack([tf.constant(self._seed, tf.int64), step * shards + index])
+                return Batch._make([*(x[index::shards] for x in whole), seed])
 
-            return tf.data.Dataset.from_tensor_slices(own.ravel()).map(share)
+            return tf.data.Dataset.from_tensor_slices(own.ravel()).map(shard)
 
         rows = tf.data.Dataset.counter(first_epoch).flat_map(self._epoch).skip(skipped)
         options = tf.data.Options()
-        # Nothing here needs tuning, and closing an iterator can wait a minute for the tuner.
+        # Autotuning gains nothing here, and can make closing an iterator take a minute.
         options.autotune.enabled = False
-        # Rewriting the pipeline would copy all the ids.
+        # tf.data's graph optimizations would make a copy of all the ids.
         options.experimental_optimization.apply_default_optimizations = False
         return rows.enumerate(first_step).flat_map(split).prefetch(2 * local).with_options(options)
 
     def _padded(self, rows: tf.Tensor) -> list[tf.Tensor]:
         examples, special = self._examples, self._examples.special
         sides = (examples.source_ids, examples.target_ids)
-        parts = [*(special.as_sentences(_gather(s, rows)) for s in sides), self._others(rows)]
+        parts = [
+            *(special.as_sentences(_gather(s, rows)) for s in sides),
+            self._other_references(rows),
+        ]
         if not self._multiple:
             return parts
         longest = tf.reduce_max([tf.shape(part)[-1] for part in parts])
         width = -(-longest // self._multiple) * self._multiple
         return [special.widened(part, width) for part in parts]
 
-    def _others(self, rows: tf.Tensor) -> tf.Tensor:
+    def _other_references(self, rows: tf.Tensor) -> tf.Tensor:
         examples, special = self._examples, self._examples.special
         if not self._most_others:
             return tf.zeros([tf.size(rows), 0, 0], tf.int32)

@@ -1,4 +1,4 @@
-"""Cutting text to lengths that a model knows, and decoding it in batches of bounded size."""
+"""Cutting text to lengths that a model was trained on, and decoding it in bounded batches."""
 
 from collections.abc import Callable
 from typing import Any
@@ -8,7 +8,7 @@ import tensorflow as tf
 from tf_debleu.text.patterns import WORD_START, matches
 from tf_debleu.text.rows import rows_of, selected
 
-# These bound the memory of a search. Each counts every beam.
+# Limits on one batch, which bound the memory of a search. Each beam counts as a copy of its row.
 _BATCH_TOKENS = 30_000
 _BATCH_ROWS = 1000
 
@@ -20,13 +20,15 @@ def cut_to_length(tokens: tf.RaggedTensor, limit: int) -> tuple[tf.RaggedTensor,
     """
     # A pretrained model's token may be part of a character, which only `\C` matches.
     space = rf"(?:\s|{WORD_START})"
-    opens = matches(tokens.values, rf"{space}\C*") & ~matches(tokens.values, f"{space}+[.,;:!?]+")
-    word_starts = tf.pad(tf.where(opens)[:, 0], [[1, 0]])
-    latest = tf.gather(word_starts, tf.cumsum(tf.cast(opens, tf.int64)))
+    starts_word = matches(tokens.values, rf"{space}\C*") & ~matches(
+        tokens.values, f"{space}+[.,;:!?]+"
+    )
+    word_starts = tf.pad(tf.where(starts_word)[:, 0], [[1, 0]])
+    word_start_of = tf.gather(word_starts, tf.cumsum(tf.cast(starts_word, tf.int64)))
 
     def cut_once(found: tf.Tensor, starts: tf.Tensor, ends: tf.Tensor) -> Any:
         starts, ends = selected(ends - starts > limit, starts, ends)
-        between_words = tf.gather(latest, starts + limit)
+        between_words = tf.gather(word_start_of, starts + limit)
         starts = tf.where(between_words > starts, between_words, starts + limit)
         return tf.concat([found, starts], axis=0), starts, ends
 
@@ -49,7 +51,7 @@ def in_batches(
     request: Any,
     beam_size: tf.Tensor,
 ) -> Any:
-    """`decode(passages, request, beam_size)`, a batch at a time. It gives `dtypes`, as `[B, K]`."""
+    """Calls `decode` on a batch at a time. It returns `[B, K]` tensors in the nest `dtypes`."""
     longest = tf.maximum(
         tf.cast(tf.reduce_max(tf.pad(passages.row_lengths(), [[0, 1]])), "int32"), 1
     )

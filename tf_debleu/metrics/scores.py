@@ -1,4 +1,4 @@
-"""Reported scores of text. All come from sacrebleu."""
+"""The BLEU and chrF scores that are reported. All come from sacrebleu."""
 
 import itertools
 import statistics
@@ -10,38 +10,45 @@ import sacrebleu
 
 References = Sequence[Sequence[str]]
 
-# Scripts that put no space between words. sacrebleu parts only the first of them by itself.
+# Scripts that put no space between words. sacrebleu has a built-in tokenizer for Chinese, and the
+# others are scored by character.
 _HAN = regex.compile(r"[\u4e00-\u9fff]")
 _UNSPACED = regex.compile(
     r"[\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}]"
 )
 
 
+def sample(lines: Sequence[str]) -> Sequence[str]:
+    """A few thousand evenly spaced lines. Two lists of equal length give the same rows."""
+    return lines[:: max(1, len(lines) // 2000)]
+
+
 def script_tokenizer(lines: Sequence[str]) -> str:
     """sacrebleu's tokenizer for text in this script."""
-    sample = _sample(lines)
-    unspaced = sum(bool(_UNSPACED.search(line)) for line in sample)
-    chinese = sum(bool(_HAN.search(line) and not _UNSPACED.search(line)) for line in sample)
-    if unspaced + chinese <= len(sample) / 2:
+    lines = sample(lines)
+    unspaced = sum(bool(_UNSPACED.search(line)) for line in lines)
+    chinese = sum(bool(_HAN.search(line) and not _UNSPACED.search(line)) for line in lines)
+    if unspaced + chinese <= len(lines) / 2:
         return "13a"
     return "zh" if chinese > unspaced else "char"
 
 
 def bleu_tokenizer(lines: Sequence[str]) -> str:
-    """`script_tokenizer`, or none if the text is tokenised already."""
-    by_script, sample = script_tokenizer(lines), _sample(lines)
+    """`script_tokenizer`, or "none" if the text is tokenised already."""
+    by_script, lines = script_tokenizer(lines), sample(lines)
     spaced, attached, stops = (
-        sum(bool(regex.search(ending, line)) for line in sample)
+        sum(bool(regex.search(ending, line)) for line in lines)
         for ending in (r" [.!?]$", r"\w[.!?]$", r" \.$")
     )
-    # French has a space before "?" and "!", so only full stops can show it.
-    is_tokenised = spaced > attached and stops > len(sample) / 10
+    # French has a space before "?" and "!", so only a space before full stops shows tokenising.
+    is_tokenised = spaced > attached and stops > len(lines) / 10
     return "none" if is_tokenised and by_script == "13a" else by_script
 
 
 def bleu_options(tokenize: str, references: References) -> dict[str, Any]:
-    """If each line has a reference of under four tokens, only the orders that occur count.
+    """The arguments of `sacrebleu.BLEU`.
 
+    If every line has a reference of under four tokens, only the n-gram orders that occur count.
     A perfect output would otherwise score 0.
     """
     split = sacrebleu.BLEU(tokenize=tokenize).tokenizer
@@ -49,14 +56,10 @@ def bleu_options(tokenize: str, references: References) -> dict[str, Any]:
     return {"tokenize": tokenize, "force": True, "effective_order": short}
 
 
-def _sample(lines: Sequence[str]) -> Sequence[str]:
-    return lines[:: max(1, len(lines) // 2000)]
-
-
 class Scorer:
-    """Corpus scores, and the signature of each score that it has given.
+    """Computes corpus scores, and records sacrebleu's signature for each.
 
-    `references` holds those of each output, which need not be equally many.
+    `references` has a list for each output, and the lists may differ in length.
     """
 
     def __init__(self, tokenize: str) -> None:
@@ -68,7 +71,7 @@ class Scorer:
         return self._score(metric, name, outputs, references)
 
     def translation(self, outputs: Sequence[str], references: References) -> dict[str, float]:
-        """BLEU, chrF, and the outputs' characters over their references' mean."""
+        """BLEU, chrF, and the ratio of output length to mean reference length, in characters."""
         expected = sum(statistics.fmean(map(len, texts)) for texts in references)
         return {
             **self.bleu("bleu", outputs, references),
@@ -77,7 +80,7 @@ class Scorer:
         }
 
     def copying(self, sources: Sequence[str], references: References) -> dict[str, float]:
-        """What a system that hands back its input would score."""
+        """The scores of the baseline that copies its input."""
         return prefixed("copy", self.translation(sources, references))
 
     def _score(
@@ -87,7 +90,7 @@ class Scorer:
         outputs: Sequence[str],
         references: References,
     ) -> dict[str, float]:
-        # sacrebleu would stop at the shorter list without a word.
+        # sacrebleu would silently cut both lists to the length of the shorter.
         if len(references) != len(outputs) or any(isinstance(texts, str) for texts in references):
             raise ValueError(
                 f"Each of the {len(outputs)} outputs needs a list of references. "
@@ -104,7 +107,7 @@ def reference_sets(references: References) -> list[Any]:
 
 
 def prefixed(baseline: str, scores: dict[str, float]) -> dict[str, float]:
-    """A baseline's scores, as they are stored beside a model's."""
+    """A baseline's scores under the names that results.json gives them, such as `copy_bleu`."""
     return {f"{baseline}_{name}": value for name, value in scores.items()}
 
 

@@ -18,7 +18,7 @@ _OF_STYLE_RUNS = (
     "attributes",
     "style_labels",
     "detached_clitics",
-    "word_rules",
+    "script_aware_words",
     "turkic_case",
     "keeps_endings",
 )
@@ -37,8 +37,8 @@ class RunConfig:
     attributes: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
     style_labels: Mapping[str, int] = dataclasses.field(default_factory=dict)
     detached_clitics: bool = False
-    # A run that was stored without these five keeps to their defaults.
-    word_rules: int = 1
+    script_aware_words: bool = True
+    # A run that was stored without these four keeps to their defaults.
     turkic_case: bool = False
     keeps_endings: bool = False
     single_sentences: bool = False
@@ -57,7 +57,9 @@ class RunConfig:
 
     def with_words_of(self, other: "RunConfig") -> Self:
         """A vocabulary fits only the rules that it was learned by."""
-        return dataclasses.replace(self, word_rules=other.word_rules, turkic_case=other.turkic_case)
+        return dataclasses.replace(
+            self, script_aware_words=other.script_aware_words, turkic_case=other.turkic_case
+        )
 
     @classmethod
     def read(cls, run: RunFolder) -> Self:

@@ -15,14 +15,14 @@ from tf_debleu.text.patterns import find_all
 from tf_debleu.text.pretrained import PretrainedTokenizer, one_line
 
 _WORD = r"'(?:[stmd]|re|ve|ll)| ?\pL+| ?\pN+| ?[^\pZ\pL\pN]+|\pZ"
-# A word takes a turn for each merge, so a longer one is cut.
+# Each merge in a word takes a pass of the loop, so a word of more bytes is cut into parts.
 _LONGEST_WORD = 256
 _NO_MERGE = 2**62
 _UNMERGED_TOKENS = 256 + 16  # the bytes, and room for special tokens
 
 
 def byte_letters() -> dict[str, int]:
-    """The letter that stands for each byte in the files: itself if it is visible, or a spare."""
+    """The letter that stands for each byte in vocab.json. An unprintable byte gets a spare one."""
     visible = [byte for byte in range(256) if chr(byte).isprintable() and byte != ord(" ")]
     hidden = [byte for byte in range(256) if byte not in visible]
     return {chr(byte): byte for byte in visible} | {chr(256 + n): b for n, b in enumerate(hidden)}
@@ -55,12 +55,12 @@ class BytePairTokenizer(PretrainedTokenizer):
         values = tf.cast(tf.io.decode_raw(tf.strings.reduce_join(words.values), tf.uint8), tf.int32)
         of_word = in_bytes.value_rowids()
         places = tf.range(tf.size(of_word, tf.int64)) - tf.gather(in_bytes.row_splits, of_word)
-        stretches = tf.cumsum(tf.cast(tf.equal(places % _LONGEST_WORD, 0), tf.int64))
+        parts = tf.cumsum(tf.cast(tf.equal(places % _LONGEST_WORD, 0), tf.int64))
         lines = tf.gather(words.value_rowids(), of_word)
         _, ids, _, lines = tf.while_loop(
             lambda merging, *_: merging,
             self._merge,
-            (True, tf.gather(self._byte_ids, values), stretches, lines),
+            (True, tf.gather(self._byte_ids, values), parts, lines),
             (tf.TensorShape([]), *[tf.TensorShape([None])] * 3),
         )
         rows = tf.size(text, tf.int64)

@@ -1,4 +1,4 @@
-"""Letter case. ICU maps it, inside TensorFlow's ops, but those take no language."""
+"""Upper and lower case. TensorFlow's ops take no language, so they get Turkish i and I wrong."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ class Casing:
     def lower(self, text: tf.Tensor) -> tf.Tensor:
         if self.turkic:
             text = tf.strings.regex_replace(text, "I", "ı")
-        # ICU would keep the dot, as a second one over the i.
+        # `tf.strings.lower` would turn İ into i plus a combining dot.
         return tf.strings.lower(tf.strings.regex_replace(text, "İ", "i"), "utf-8")
 
     def upper(self, text: tf.Tensor) -> tf.Tensor:

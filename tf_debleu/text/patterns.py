@@ -1,29 +1,30 @@
-"""Kinds of text, as expressions for TensorFlow's string ops (RE2), and the ways to apply them."""
+"""Regular expressions (RE2) for TensorFlow's string ops, and functions that apply them."""
 
 import tensorflow as tf
 
 from tf_debleu.text.rows import in_rows, selected
 from tf_debleu.text.spaces import NO_BREAK_SPACES
 
-# Marks the cuts that a regular expression makes. It is removed from the text first.
+# TensorFlow cannot split by a regular expression, so this separator is inserted at the matches and
+# the text is split at it. `valid_text` removes it from a user's text.
 CUT = "\x1f"
 WORD_START = "▁"
 SPACE = r"[\s\pZ]"
 COMMA = "[,;，、،]"
 
-# Scripts that put no space between words, and full-width marks. These three go inside brackets.
+# Scripts that put no space between words, and full-width marks. For use in a `[...]` class.
 IDEOGRAPHIC = r"\p{Han}\p{Hiragana}\p{Katakana}\x{30fc}"
 CLUSTERED = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _WIDE_MARKS = r"\x{3001}-\x{303f}\x{30fb}\x{ff00}-\x{ff65}"
 UNSPACED = f"[{IDEOGRAPHIC}{CLUSTERED}{_WIDE_MARKS}]"
-# Of a word that ends at a space. Persian and Hindi have joiners inside words.
+# A word character in a script that uses spaces. Persian and Hindi words hold zero-width joiners.
 LETTER = rf"(?:[^\PL{IDEOGRAPHIC}{CLUSTERED}]|[\pN\pM_\x{{200c}}\x{{200d}}])"
 
 # Split off as in the Penn Treebank, so that raw "wasn't" meets tokenised "was n't".
 CLITIC = r"(?i:n['’]t|['’](?:s|m|d|ve|ll|re))\b"
 
 _IN_PATH = rf"[^\s\pZ\pC<>()\"“”«»{IDEOGRAPHIC}{CLUSTERED}{_WIDE_MARKS}]"
-# A mark after an address belongs to the sentence, and so does a bracket that opened before it.
+# A URL's path. Trailing punctuation and an unmatched closing bracket belong to the sentence.
 _PATH = rf"(?:{_IN_PATH}|\([\w-]*\))*(?:{LETTER}|[/=#-]|\([\w-]*\))"
 _HOST = r"(?:[A-Za-z0-9-]+\.)+"
 # Web and mail addresses, handles, hashtags, markup and placeholders.
@@ -36,7 +37,7 @@ ADDRESS = "|".join(
         r"""</?[A-Za-z][\w-]*(?: [\w-]+=["'][^"'<>]*["'])* ?/?>|\{\{?\w+\}\}?""",
     ]
 )
-# With its skin tone, and the others that it is joined to. A flag is two letters.
+# An emoji includes its skin tone and any emoji joined to it. A flag is two regional indicators.
 _PICTURE = r"[\x{2190}-\x{2bff}\x{1f000}-\x{1faff}][\pM\x{1f3fb}-\x{1f3ff}\x{e0020}-\x{e007f}]*"
 EMOJI = rf"[\x{{1f1e6}}-\x{{1f1ff}}]{{2}}|{_PICTURE}(?:\x{{200d}}{_PICTURE})*"
 _AMOUNT = rf"\pN+(?:[.,{NO_BREAK_SPACES}]\pN+)*"
@@ -69,7 +70,7 @@ def find_all(text: tf.Tensor, pattern: str) -> tf.RaggedTensor:
 
 
 def valid_text(text: tf.Tensor) -> tf.Tensor:
-    """Valid UTF-8, without `CUT`."""
+    """The text with invalid UTF-8 replaced, and without `CUT`."""
     return tf.strings.regex_replace(tf.strings.unicode_transcode(text, "UTF-8", "UTF-8"), CUT, " ")
 
 

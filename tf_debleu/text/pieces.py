@@ -16,8 +16,8 @@ class PieceTokenizer(LearnedTokenizer):
 
     That class would put an add-on op into the export. A regular expression does the same work.
 
-    A no-break space that `pieces` has is a token, before a word's start. With `plain_spaces` it is
-    a space like any other, which suits a source, since few people type them.
+    A no-break space is a token of its own if `pieces` has it. With `plain_spaces` it is read as an
+    ordinary space, which suits the source side, since few people type no-break spaces.
     """
 
     def __init__(self, pieces: Sequence[str], *, plain_spaces: bool = False) -> None:
@@ -34,17 +34,13 @@ class PieceTokenizer(LearnedTokenizer):
         self.has_capitals = any(piece != piece.lower() for piece in pieces)
 
     def split(self, text: tf.Tensor) -> tf.RaggedTensor:
-        """Lines `[B]` to their pieces."""
         kept = self._kept_spaces
         gap = rf"(?:[\s{WORD_START}]|[^\PZ{kept}])+"
-        text = tf.strings.regex_replace(" " + self._as_read(text), gap, WORD_START)
+        text = tf.strings.regex_replace(" " + self._normalized(text), gap, WORD_START)
         if kept:
             before_word = f"([{kept}])([^{kept}{WORD_START}])"
             text = tf.strings.regex_replace(text, before_word, rf"\1{WORD_START}\2")
         return find_all(tf.strings.regex_replace(text, f"{WORD_START}$", ""), self._pattern)
-
-    def ids(self, pieces: tf.RaggedTensor) -> tf.RaggedTensor:
-        return self.vocabulary.ids(pieces)
 
     def join(self, tokens: tf.Tensor) -> tf.Tensor:
         text = tf.strings.reduce_join(tokens, axis=-1)
@@ -52,10 +48,10 @@ class PieceTokenizer(LearnedTokenizer):
         text = tf.strings.regex_replace(text, kept_space, r"\1")
         return tf.strings.regex_replace(text, f"(?:{WORD_START})+", " ")
 
-    def spells(self, text: tf.Tensor) -> tf.Tensor:
-        """`[B]`: whether the vocabulary has every character."""
-        return matches(self._as_read(text), rf"[\s\pZ{self._characters}]*")
+    def can_spell(self, text: tf.Tensor) -> tf.Tensor:
+        """`[B]`: whether the vocabulary has every character of each text."""
+        return matches(self._normalized(text), rf"[\s\pZ{self._characters}]*")
 
-    def _as_read(self, text: tf.Tensor) -> tf.Tensor:
-        text = self.vocabulary.normalize(text)
+    def _normalized(self, text: tf.Tensor) -> tf.Tensor:
+        text = self.normalize(text)
         return text if self.has_capitals else self.casing.lower(text)

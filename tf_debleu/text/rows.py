@@ -1,10 +1,12 @@
-"""Ragged rows of tokens. TensorFlow's own functions for these take many times as long to trace."""
+"""Helpers for rows of tokens. TensorFlow's own ragged functions are many times slower to trace."""
+
+from typing import Any
 
 import tensorflow as tf
 
 
 def in_rows(values: tf.Tensor, rows: tf.Tensor, count: tf.Tensor) -> tf.RaggedTensor:
-    """`rows`, which are in order, say to which of `count` rows each value belongs."""
+    """Groups `values` into `count` rows. `rows` has each value's row, in ascending order."""
     splits = tf.searchsorted(rows, tf.range(count + 1), out_type=tf.int64)
     return tf.RaggedTensor.from_row_splits(values, splits, validate=False)
 
@@ -24,10 +26,27 @@ def joined(parts: tf.RaggedTensor) -> tf.Tensor:
 
 
 def counted(parts: tf.RaggedTensor, flags: tf.Tensor) -> tf.Tensor:
-    """How many of each row's values have their flag."""
+    """For each row, how many of its values' `flags` are true."""
     return tf.math.unsorted_segment_sum(tf.cast(flags, tf.int32), rows_of(parts), parts.nrows())
 
 
 def selected(flags: tf.Tensor, *tensors: tf.Tensor) -> list[tf.Tensor]:
     places = tf.reshape(tf.where(flags), [-1])
     return [tf.gather(tensor, places) for tensor in tensors]
+
+
+def padded(tokens: tf.RaggedTensor) -> tf.Tensor:
+    """Tokens `[B, S]`, padded with "" to the shape of their ids with an end token."""
+    return tf.pad(tokens.to_tensor(""), [[0, 0], [0, 1]], constant_values="")
+
+
+def previous(values: tf.Tensor, first: Any = False) -> tf.Tensor:
+    """The left neighbour of each value, along the last axis."""
+    paddings = [[0, 0]] * (len(values.shape) - 1) + [[1, 0]]
+    return tf.pad(values, paddings, constant_values=first)[..., :-1]
+
+
+def following(values: tf.Tensor, last: Any = False) -> tf.Tensor:
+    """The right neighbour of each value, along the last axis."""
+    paddings = [[0, 0]] * (len(values.shape) - 1) + [[0, 1]]
+    return tf.pad(values, paddings, constant_values=last)[..., 1:]

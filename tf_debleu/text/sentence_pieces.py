@@ -18,7 +18,7 @@ _Piece = ModelProto.SentencePiece
 
 
 class SentencePieceTokenizer(PretrainedTokenizer):
-    """`size` is the model's, which has spare ids past the last piece."""
+    """`size` is that of the model's embedding table, which has spare ids past the last piece."""
 
     def __init__(self, folder: Path, size: int, *, pad: int, start: int, end: int) -> None:
         if (folder / TOKENIZER_FILE).exists():
@@ -33,7 +33,7 @@ class SentencePieceTokenizer(PretrainedTokenizer):
             SpecialIds(pad, start, end, kinds.index(_Piece.UNKNOWN)),
             {i for i, kind in enumerate(kinds) if kind in (_Piece.UNKNOWN, _Piece.CONTROL)},
         )
-        # As strings, since an unknown piece then keeps its text.
+        # Pieces come as strings and not ids, so that an unknown piece keeps its text.
         self._splitter = tf_text.SentencepieceTokenizer(proto.SerializeToString(), tf.string)
 
     def split(self, text: tf.Tensor) -> tf.RaggedTensor:
@@ -45,7 +45,7 @@ class SentencePieceTokenizer(PretrainedTokenizer):
 
 
 def _as_proto(described: dict[str, Any]) -> Any:
-    """The model of a tokenizer.json, which is all that `transformers` now saves."""
+    """A SentencePiece model from a tokenizer.json, since `transformers` saves no spiece.model."""
     model, normalizer = described["model"], described["normalizer"] or {}
     if model.get("byte_fallback"):
         raise ValueError("its tokenizer has byte pieces")

@@ -1,36 +1,38 @@
-"""Where sentences end.
+"""Splitting lines into sentences.
 
-tensorflow-text's sentence breaker is an add-on op, which an export may not need, and it knows no
-abbreviation. So the marks come from Unicode, and the abbreviations from Moses.
+tensorflow-text's sentence breaker would put an add-on op into the export, and it knows no
+abbreviations. So this uses Unicode's sentence-ending marks and Moses's lists of abbreviations.
 """
 
 import functools
 import re
+from collections.abc import Sequence
 
 import regex
 import tensorflow as tf
 from sacremoses.corpus import NonbreakingPrefixes
 
-from tf_debleu.text.patterns import CUT, SPACE, split_at_cuts
+from tf_debleu.text.patterns import CUT, SPACE, split_at_cuts, valid_text
 
+NEARLY_ALL = 0.95  # of a corpus's lines
 _TERMINALS = "".join(regex.findall(r"\p{Sentence_Terminal}", "".join(map(chr, range(0x10000)))))
-# With the ellipsis, and Tibetan's mark, which Unicode does not count.
+# Unicode's list lacks the ellipsis and Tibetan's mark.
 TERMINAL = f"[{_TERMINALS}…།]"
-# These need no space after them.
+# Full-width marks, which end a sentence even with no space after them.
 WIDE_TERMINAL = "[。！？｡]"
 CLOSER = r"[\p{Pe}\p{Pf}\"'“]"
 _END = rf"{TERMINAL}(?:{SPACE}*{TERMINAL}|{CLOSER}|{SPACE}»)*"
-# The other lists hold common names and words of these languages.
+# Moses has more languages, but their abbreviations are common words and names in these.
 _LANGUAGES = ("en", "de", "es", "fr", "it", "nl", "pt", "ru", "hi")
 
 
 @functools.cache
 def _false_ends() -> list[str]:
-    """Expressions that hold a `CUT` between their two groups."""
+    """Patterns for a `CUT` that ends no sentence. The `CUT` lies between their two groups."""
     lists = NonbreakingPrefixes()
     entries = sorted({entry for language in _LANGUAGES for entry in lists.words(language)})
     words = [w for w in (entry.split()[0] for entry in entries) if len(w) > 1 and not w.isdigit()]
-    # "art" and "No" are abbreviations only if no new sentence can follow.
+    # Words such as "art" and "No" are abbreviations only before a number or a lower-case word.
     certain = [w for w in words if not re.fullmatch("[a-zа-я]*[aeiouyаеиоуыя][a-zа-я]*|No", w)]
     initials = r"[^\P{Lu}I]|\p{Arabic}|(?:\pL\.)+\pL"
     ordinal = rf"(?i:^|{CUT}|\b(?:am|im|vom|zum|de[mnrs])){SPACE}*\d{{1,2}}"
@@ -51,3 +53,8 @@ def split_sentences(text: tf.Tensor) -> tf.RaggedTensor:
     for pattern in _false_ends():
         text = tf.strings.regex_replace(text, pattern, r"\1\2")
     return split_at_cuts(text)
+
+
+def holds_single_sentences(lines: Sequence[str]) -> bool:
+    counts = split_sentences(valid_text(tf.constant(lines, tf.string))).row_lengths().numpy()
+    return bool((counts <= 1).mean() >= NEARLY_ALL)

@@ -1,3 +1,3 @@
-"""The spaces that readers and tokenizers both keep, since many languages spell with them."""
+"""No-break spaces. Corpus readers and tokenizers keep them, as French spelling needs them."""
 
 NO_BREAK_SPACES = "\u00a0\u202f"

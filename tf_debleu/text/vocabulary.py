@@ -1,4 +1,4 @@
-"""Choosing a vocabulary from text, and looking tokens up in it."""
+"""Learning a vocabulary from a corpus, and the base class of the tokenizers that use one."""
 
 import bisect
 import collections
@@ -16,15 +16,15 @@ from tf_debleu.tensors.special_ids import SpecialIds
 from tf_debleu.text.patterns import CUT, WORD_START, split_at_cuts, valid_text
 from tf_debleu.text.rows import joined
 from tf_debleu.text.spaces import NO_BREAK_SPACES
-from tf_debleu.text.tokenizer import Tokenizer
+from tf_debleu.text.tokenizer import Tokenizer, Vocabulary, lookup_table
 
-# A vocabulary that is learned here begins with these. A pretrained model's has its own.
+# A learned vocabulary begins with these. A pretrained model's has its own.
 SPECIAL_TOKENS = ("<pad>", "<s>", "</s>", "<unk>")
 LEARNED_IDS = SpecialIds(pad=0, start=1, end=2, unknown=3)
 PAD_ID, BOS_ID, EOS_ID, UNK_ID = LEARNED_IDS
 
 _MAX_CHARACTERS = 6000
-# WordPiece learning takes time in proportion to the different words, so it gets at most these.
+# WordPiece learning takes time in proportion to the distinct words, so it gets a sample.
 _LEARNING_WORDS = 25_000
 _LEARNING_WORDS_PER_PIECE = 4
 _FULL_ENOUGH = 0.95
@@ -35,16 +35,16 @@ _UNIT = re.compile(rf"[{_CLOSING}\u3000-\u9fff]|\S*?[^\s{_CLOSING}](?=[{_CLOSING
 _HAN = re.compile(r"([\u3000-\u9fff])")
 # The learner skips a word of over 50 characters, and a clause of Thai has no space in it.
 _LONG_CLAUSE = re.compile(r"[\u0e00-\u109f\u1780-\u17ff]{24}")
-# Indic letters with a dot, which keyboards send as one character and Unicode's normal form parts.
+# Indic letters with a dot (nukta). Keyboards send one character, which NFC splits in two.
 _DOTTED = "".join(c for c in map(chr, range(0x900, 0xB80)) if unicodedata.normalize("NFC", c) != c)
-# Those, a letter with its accents, or a Korean syllable in its parts, as macOS may send them.
-_UNUSUAL_FORM = (
+# What NFC may change: a dotted letter, a letter plus combining accents, or decomposed Korean.
+_NOT_NFC = (
     rf"[{_DOTTED}]|\PM\pM+|[\x{{1100}}-\x{{1112}}][\x{{1161}}-\x{{1175}}][\x{{11a8}}-\x{{11c2}}]?"
 )
 
 
-def count_stretches(lines: Iterable[str]) -> collections.Counter[str]:
-    """How often each stretch of text between two spaces occurs."""
+def count_chunks(lines: Iterable[str]) -> collections.Counter[str]:
+    """How often each chunk, the text between two spaces, occurs."""
     return collections.Counter(itertools.chain.from_iterable(line.split(" ") for line in lines))
 
 
@@ -60,10 +60,10 @@ def learn_pieces(lines: Iterable[str], size: int, *, subwords: bool) -> list[str
     A piece that begins a word starts with `WORD_START`.
     """
     counts: collections.Counter[str] = collections.Counter()
-    stretches = count_stretches(lines)
-    for stretch, count in stretches.items():
-        for chunk in stretch.replace(WORD_START, " ").split():
-            for unit in _UNIT.findall(_LONG_CLAUSE.sub(r"\g<0> ", _HAN.sub(r" \1 ", chunk))):
+    chunks = count_chunks(lines)
+    for chunk, count in chunks.items():
+        for word in chunk.replace(WORD_START, " ").split():
+            for unit in _UNIT.findall(_LONG_CLAUSE.sub(r"\g<0> ", _HAN.sub(r" \1 ", word))):
                 counts[unit] += count
     if subwords:
         sample = _thinned(counts, max(_LEARNING_WORDS, _LEARNING_WORDS_PER_PIECE * size))
@@ -72,11 +72,11 @@ def learn_pieces(lines: Iterable[str], size: int, *, subwords: bool) -> list[str
     else:
         pieces = [WORD_START + w for w in most_frequent(counts, size, 1)[len(SPECIAL_TOKENS) :]]
     characters = sorted(set("".join(counts)))
-    spaces = [space for space in NO_BREAK_SPACES if any(space in text for text in stretches)]
-    spelling = dict.fromkeys([*SPECIAL_TOKENS, WORD_START, *characters, *spaces])
-    # Characters give way to no piece, but very many of them leave the pieces half of the room.
-    room = max(size - len(spelling), size // 2)
-    return [*spelling, *[piece for piece in pieces if piece not in spelling][:room]]
+    spaces = [space for space in NO_BREAK_SPACES if any(space in text for text in chunks)]
+    alphabet = dict.fromkeys([*SPECIAL_TOKENS, WORD_START, *characters, *spaces])
+    # Every character is kept. If there are very many, pieces still get half of `size` on top.
+    room = max(size - len(alphabet), size // 2)
+    return [*alphabet, *[piece for piece in pieces if piece not in alphabet][:room]]
 
 
 def _word_pieces(counts: dict[str, int], size: int) -> list[str]:
@@ -100,7 +100,8 @@ def _word_pieces(counts: dict[str, int], size: int) -> list[str]:
         if len(pieces) >= _FULL_ENOUGH * size or threshold == 2:
             break
         threshold = int(threshold * (len(pieces) / size) ** 2)
-    # The library leads with every character as a word's start, and thousands would fill the room.
+    # The library lists every character as a word-initial piece first. Thousands of them would fill
+    # the vocabulary, so only the commonest are kept.
     initials: collections.Counter[str] = collections.Counter()
     for word, count in counts.items():
         initials[word[0]] += count
@@ -110,9 +111,9 @@ def _word_pieces(counts: dict[str, int], size: int) -> list[str]:
 
 
 def _thinned(counts: dict[str, int], limit: int) -> dict[str, int]:
-    """At most `limit` words, in which any run of letters is about as frequent as in `counts`.
+    """A sample of at most `limit` words, in which substrings are about as frequent as in `counts`.
 
-    Common words stay as they are. Of the rare ones an even sample stays, and counts for them all.
+    Common words are all kept. Rare words are sampled evenly, and their counts scaled up to match.
     """
     times = np.fromiter(counts.values(), np.int64)
     if len(times) <= limit:
@@ -124,45 +125,6 @@ def _thinned(counts: dict[str, int], limit: int) -> dict[str, int]:
     return {word: max(counts[word], step) for word in itertools.compress(counts, stays)}
 
 
-def _table(keys: Sequence[str], values: tf.Tensor, default: int | str) -> tf.lookup.StaticHashTable:
-    entries = tf.lookup.KeyValueTensorInitializer(tf.constant(keys, tf.string), values)
-    return tf.lookup.StaticHashTable(entries, default)
-
-
-class Vocabulary(tf.Module):
-    """Tokens and their ids, inside the graph."""
-
-    def __init__(self, tokens: Sequence[str]) -> None:
-        super().__init__()
-        self.size = len(tokens)
-        self._tokens = tf.constant(tokens)
-        first = len(SPECIAL_TOKENS)
-        # The special tokens stay out of the table: "</s>" in a user's text is just text. The
-        # placeholder keeps the table from being empty, and no token can equal it.
-        self._ids = _table([*tokens[first:], CUT], tf.range(first, self.size + 1), UNK_ID)
-        letters = {c for token in tokens for c in token + token.upper()} | {"İ"}
-        composed = {unicodedata.normalize("NFD", c): c for c in sorted(letters)}
-        composed |= {c: unicodedata.normalize("NFC", c) for c in _DOTTED if c not in letters}
-        self._composed = _table(list(composed), tf.constant(list(composed.values())), "")
-
-    def ids(self, tokens: tf.RaggedTensor) -> tf.RaggedTensor:
-        return tf.ragged.map_flat_values(self._ids.lookup, tokens)
-
-    def tokens(self, ids: tf.Tensor) -> tf.Tensor:
-        return tf.gather(self._tokens, ids)
-
-    def normalize(self, text: tf.Tensor) -> tf.Tensor:
-        """Makes lines `[B]` valid UTF-8, and composes the accents that the vocabulary knows.
-
-        Files are normalised as they are read; this is for text sent straight to an export.
-        """
-        text = tf.strings.regex_replace(valid_text(text), _UNUSUAL_FORM, rf"{CUT}\0{CUT}")
-        parts = split_at_cuts(text)
-        composed = self._composed.lookup(parts.values)
-        parts = parts.with_values(tf.where(tf.equal(composed, ""), parts.values, composed))
-        return joined(parts)
-
-
 class LearnedTokenizer(Tokenizer):
     """The tokenizer of a built-in model. It needs no op beyond TensorFlow's own."""
 
@@ -171,7 +133,19 @@ class LearnedTokenizer(Tokenizer):
 
     def __init__(self, tokens: Sequence[str]) -> None:
         super().__init__()
-        self.vocabulary = Vocabulary(tokens)
+        self.vocabulary = Vocabulary(tokens, UNK_ID, reserved=LEARNED_IDS)
+        letters = {c for token in tokens for c in token + token.upper()} | {"İ"}
+        to_nfc = {unicodedata.normalize("NFD", c): c for c in sorted(letters)}
+        to_nfc |= {c: unicodedata.normalize("NFC", c) for c in _DOTTED if c not in letters}
+        self._to_nfc = lookup_table(to_nfc, "")
 
-    def tokens(self, ids: tf.Tensor) -> tf.Tensor:
-        return self.vocabulary.tokens(ids)
+    def normalize(self, text: tf.Tensor) -> tf.Tensor:
+        """Makes lines `[B]` valid UTF-8, with the vocabulary's letters in Unicode's NFC form.
+
+        Files are normalised as they are read; this is for text sent straight to an export.
+        """
+        parts = split_at_cuts(
+            tf.strings.regex_replace(valid_text(text), _NOT_NFC, rf"{CUT}\0{CUT}")
+        )
+        composed = self._to_nfc.lookup(parts.values)
+        return joined(parts.with_values(tf.where(tf.equal(composed, ""), parts.values, composed)))

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from tf_debleu.decoding.beam import IMPOSSIBLE, beam_search, length_divisor
-from tf_debleu.inference.generator import LINES, StyleRequest, similar_lengths
+from tf_debleu.decoding.beam import IMPOSSIBLE, length_divisor
+from tf_debleu.inference.generator import FLOATS, LINES, StyleRequest, search_lines, traced
 from tf_debleu.inference.passages import cut_to_length, in_batches
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.tasks.fluent.model import FluentModel
@@ -17,22 +17,22 @@ from tf_debleu.tasks.fluent.respelling import keeps_names, keeps_verbatim, respe
 from tf_debleu.tasks.fluent.rewrites import Rewrite
 from tf_debleu.tasks.style.generator import StyleGenerator
 from tf_debleu.tensors.graphs import repeat_rows
-from tf_debleu.text.unknown_words import copied_text
+from tf_debleu.text.unknown_words import decode_copying_unknowns
 
-# Of a passage. One with more, which only a monstrous word can give it, is left as it is.
-_MOST_TOKENS = 256
-_ROOM_TO_GROW = 8
-# What a rewrite that lost a name or a number pays, in nats, once its source has taken its place.
-_SPOILED = 20.0
-# The weights of a candidate's evidence, fitted to model-labelled rewrites of Yelp's dev sentences.
-# `--rerank` and `--strength` scale the style's. The guide finds good candidates but ranks them
-# poorly, so what it added to their scores is taken out again.
+# A passage with more tokens, which only a very long word can cause, is left unchanged.
+_MAX_TOKENS = 256
+_EXTRA_LENGTH = 8
+# A candidate that lost a name or a number is replaced by its source, and loses this many nats.
+_FALLBACK_PENALTY = 20.0
+# The weights of the ranking features, fitted to model-labelled rewrites of Yelp's dev sentences.
+# `--rerank` and `--strength` scale the weight of style. The n-gram guide finds good candidates but
+# ranks them poorly, so what it added to the search score is subtracted again.
 _WEIGHTS = {"search": 1.0, "guidance": -1.0, "style": 5.5, "fluency": 0.5, "distance": -0.3}
 _GUIDE = NgramPenalty(style=1.2, context=0.4)
 
 
 class Ranked(NamedTuple):
-    """Each is `[B, K]`, best first."""
+    """Candidates and their scores. Each field is `[B, K]`, best first."""
 
     text: tf.Tensor
     score: tf.Tensor
@@ -40,43 +40,40 @@ class Ranked(NamedTuple):
     fluency: tf.Tensor
     content: tf.Tensor
 
-    def confidence(self) -> tf.Tensor:
-        return self.style * tf.sqrt(self.fluency) * self.content
+    def best(self) -> dict[str, tf.Tensor]:
+        """The fields of `Rewrite`, for each line's first candidate."""
+        fields = self._asdict() | {"confidence": self.style * tf.sqrt(self.fluency) * self.content}
+        return {name: fields[name][:, 0] for name in Rewrite._fields}
 
 
 class FluentRewriter(StyleGenerator):
     def __init__(self, model: FluentModel, config: RunConfig) -> None:
         super().__init__(model, config)
         self.words, self._detached_clitics = model.words, config.detached_clitics
-        self._most_ids = min(model.max_positions or _MOST_TOKENS, _MOST_TOKENS)
-        signature = self.search.input_signature
-        self.rank = tf.function(self._rank, input_signature=signature, autograph=False)
+        self._max_tokens = min(model.max_positions or _MAX_TOKENS, _MAX_TOKENS)
+        self.rank = traced(self._rank, *self.search.input_signature)
 
     def rewrite(
         self, lines: Sequence[str], beam_size: int, label: int, strength: float = 1.0
     ) -> list[Rewrite]:
-        results: dict[int, Rewrite] = {}
-        for rows in similar_lengths(lines, beam_size):
-            text = tf.constant([lines[row] for row in rows])
-            request = StyleRequest.alike(len(rows), label, strength)
-            texts, *measures = _best(self.rank(text, request, tf.constant(beam_size))).values()
-            for row, line, *values in zip(rows, texts.numpy(), *measures, strict=True):
-                results[row] = Rewrite(line.decode(), *map(float, values))
-        return [results[row] for row in range(len(lines))]
+        found = search_lines(
+            lambda *inputs: self.rank(*inputs).best().values(), lines, beam_size, label, strength
+        )
+        return [Rewrite(text.decode(), *scores) for text, *scores in found]
 
     def signatures(self, beam_size: int) -> dict[str, Any]:
-        @tf.function(input_signature=[LINES, LINES, *[tf.TensorSpec([None])] * 2], autograph=False)
         def with_scores(
             text: tf.Tensor, style: tf.Tensor, strength: tf.Tensor, min_confidence: tf.Tensor
         ) -> dict[str, tf.Tensor]:
             request = self.checked_request(text, style, strength)
-            best = _best(self.rank(text, request, tf.constant(beam_size)))
+            best = self.rank(text, request, tf.constant(beam_size)).best()
             doubtful = best["confidence"] < tf.broadcast_to(min_confidence, tf.shape(text))
             return best | {"text": tf.where(doubtful, text, best["text"])}
 
-        return super().signatures(beam_size) | {"with_scores": with_scores}
+        own = {"with_scores": traced(with_scores, LINES, LINES, FLOATS, FLOATS)}
+        return super().signatures(beam_size) | own
 
-    def read(self, text: tf.Tensor) -> tf.RaggedTensor:
+    def tokenize(self, text: tf.Tensor) -> tf.RaggedTensor:
         return self.words.split(text)
 
     def _search(
@@ -85,24 +82,24 @@ class FluentRewriter(StyleGenerator):
         return self.rank(text, request, beam_size)[:2]
 
     def _rank(self, text: tf.Tensor, request: StyleRequest, beam_size: tf.Tensor) -> Ranked:
-        """A line of several passages has the measures of its worst."""
+        """Ranks each line's candidates. A line of several passages gets their worst scores."""
         sentences, lines = self.sentences(text)
-        words, owners = cut_to_length(self.read(sentences), self._longest_input)
+        words, owners = cut_to_length(self.tokenize(sentences), self._longest_input)
         lines = tf.gather(lines, owners)
-        request, dtypes = request.of_rows(lines), dict.fromkeys([*_WEIGHTS, "content"], tf.float32)
-        texts, evidence = in_batches(
+        request, dtypes = request.gather(lines), dict.fromkeys([*_WEIGHTS, "content"], tf.float32)
+        texts, features = in_batches(
             self.candidates, (tf.string, dtypes), words, request, beam_size
         )
-        content = evidence.pop("content")
+        content = features.pop("content")
         weights = _WEIGHTS | {
             "style": _WEIGHTS["style"] * self._settings.rerank * request.strengths[:, None]
         }
-        totals = tf.add_n([weights[name] * value for name, value in evidence.items()])
-        totals = tf.where(evidence["search"] > IMPOSSIBLE / 2, totals, IMPOSSIBLE)
+        totals = tf.add_n([weights[name] * value for name, value in features.items()])
+        totals = tf.where(features["search"] > IMPOSSIBLE / 2, totals, IMPOSSIBLE)
         totals, order = tf.math.top_k(totals, beam_size)
         texts, *measures = (
             tf.gather(x, order, batch_dims=1)
-            for x in (texts, tf.exp(evidence["style"]), tf.exp(evidence["fluency"]), content)
+            for x in (texts, tf.exp(features["style"]), tf.exp(features["fluency"]), content)
         )
         rows = tf.shape(text)[0]
         return Ranked(
@@ -114,30 +111,26 @@ class FluentRewriter(StyleGenerator):
     def candidates(
         self, words: tf.RaggedTensor, request: StyleRequest, beam_size: tf.Tensor
     ) -> tuple[tf.Tensor, dict[str, tf.Tensor]]:
-        """Texts `[B, K]` for the passages `words`, and the evidence `[B, K]` on each."""
+        """Texts `[B, K]` for the passages `words`, and each ranking feature `[B, K]`."""
         model, pieces, special = self.model, self.source.pieces, self.source.special
         whole = pieces.split(plain(self.words.spelling, words))
-        tokens = whole[:, : self._most_ids - 1]
+        tokens = whole[:, : self._max_tokens - 1]
         source_ids = special.as_sentences(pieces.ids(tokens))
         encoded = model.encode(source_ids, training=False)
         labels = self._names.whole_styles(request.labels, lambda: model.criticise(encoded).styles())
         lengths = special.token_count(source_ids)
-        ids, scores = beam_search(
-            model.decoder,
+        ids, scores = self.beam_search(
             model.in_style(encoded, labels, request.strengths),
-            tf.minimum(lengths + lengths // 4 + _ROOM_TO_GROW, self._most_ids),
+            tf.minimum(lengths + lengths // 4 + _EXTRA_LENGTH, self._max_tokens),
             beam_size,
-            self.length_penalty,
-            self.banned_ids,
-            functools.partial(self._guide, model.traits(labels), request.strengths),
+            guide=functools.partial(self._guide, model.traits(labels), request.strengths),
         )
 
-        padded_tokens = tf.pad(tokens.to_tensor(""), [[0, 0], [0, 1]], constant_values="")
-        texts = pieces.decode(ids, copied_text(padded_tokens, source_ids, ids, special.unknown))
+        texts = decode_copying_unknowns(pieces, tokens, source_ids, ids)
         outputs = self.words.split(tf.reshape(texts, [-1]))
         sources = tf.gather(words, repeat_rows(tf.range(tf.size(lengths)), beam_size))
         usable = keeps_names(self.words, sources, outputs) & (outputs.row_lengths() > 0)
-        usable &= repeat_rows(whole.row_lengths() < self._most_ids, beam_size)
+        usable &= repeat_rows(whole.row_lengths() < self._max_tokens, beam_size)
         texts = respelled(self.words, sources, outputs, self._detached_clitics)
         typed = tf.strings.reduce_join(sources, axis=1)
         usable &= keeps_verbatim(typed, texts)
@@ -147,15 +140,15 @@ class FluentRewriter(StyleGenerator):
         ids, copies = special.widened(ids, width), special.widened(source_ids, width)
         ids = tf.where(usable[..., None], ids, copies[:, None])
 
-        # A beam at a time, so that memory does not grow with their number.
-        evidence = tf.map_fn(
-            lambda beam: self._evidence(source_ids, beam, labels, request.strengths),
+        # Score one beam at a time, so that memory does not grow with the beam size.
+        features = tf.map_fn(
+            lambda beam: self._features(source_ids, beam, labels, request.strengths),
             tf.transpose(ids, [1, 0, 2]),
             fn_output_signature=dict.fromkeys([*_WEIGHTS, "content"][1:], tf.TensorSpec([None])),
             parallel_iterations=1,
         )
-        search = {"search": scores - _SPOILED * tf.cast(~usable, tf.float32)}
-        return texts, search | tf.nest.map_structure(tf.transpose, evidence)
+        search = {"search": scores - _FALLBACK_PENALTY * tf.cast(~usable, tf.float32)}
+        return texts, search | tf.nest.map_structure(tf.transpose, features)
 
     def _guide(
         self,
@@ -165,7 +158,9 @@ class FluentRewriter(StyleGenerator):
         beams: tf.Tensor,
         tokens: tf.Tensor,
     ) -> tf.Tensor:
-        """Unguided, a beam fills with synonyms for its first edit, and never makes a second."""
+        """The n-gram penalty of each next token. Without it the beam fills with synonyms for one
+        edit, and never makes a second.
+        """
         earlier = tf.pad(beams, [[0, 0], [0, 0], [2, 0]], constant_values=-1)
         traits, strengths = (tf.gather(x, rows)[:, None, None] for x in (traits, strengths))
         penalty = self.model.ngrams.of_tokens(
@@ -173,19 +168,19 @@ class FluentRewriter(StyleGenerator):
         )
         return _guidance(penalty, strengths)
 
-    def _evidence(
+    def _features(
         self, source_ids: tf.Tensor, ids: tf.Tensor, labels: tf.Tensor, strengths: tf.Tensor
     ) -> dict[str, tf.Tensor]:
-        """On one rewrite `[B, T]` of each source."""
+        """The ranking features `[B]` of one rewrite `[B, T]` of each source."""
         model, special = self.model, self.source.special
         ids = ids[:, : tf.maximum(tf.reduce_max(special.token_count(ids)), 1)]
         verdict = model.criticise(model.encode(ids, training=False))
         guidance = _guidance(model.ngrams.of_sentences(ids, model.traits(labels)), strengths)
-        likeness = tf.matmul(*map(model.token_vectors, (source_ids, ids)), transpose_b=True)
+        similarity = tf.matmul(*map(model.token_vectors, (source_ids, ids)), transpose_b=True)
         source_mask, mask = special.token_mask(source_ids), special.token_mask(ids)
-        likeness = tf.where(source_mask[..., None] & mask[:, None], tf.nn.relu(likeness), 0.0)
+        similarity = tf.where(source_mask[..., None] & mask[:, None], tf.nn.relu(similarity), 0.0)
         size = tf.cast(special.token_count(source_ids) + special.token_count(ids), tf.float32)
-        kept = tf.add_n([tf.reduce_sum(tf.reduce_max(likeness, axis), 1) for axis in (1, 2)])
+        kept = tf.add_n([tf.reduce_sum(tf.reduce_max(similarity, axis), 1) for axis in (1, 2)])
         return {
             "style": tf.gather(verdict.styles(), labels, batch_dims=1),
             "fluency": tf.math.log_sigmoid(verdict.naturalness),
@@ -197,9 +192,3 @@ class FluentRewriter(StyleGenerator):
 
 def _guidance(penalty: NgramPenalty, strengths: tf.Tensor) -> tf.Tensor:
     return _GUIDE.style * strengths * penalty.style + _GUIDE.context * penalty.context
-
-
-def _best(ranked: Ranked) -> dict[str, tf.Tensor]:
-    """The fields of `Rewrite`, for each line's first."""
-    fields = ranked._asdict() | {"confidence": ranked.confidence()}
-    return {name: fields[name][:, 0] for name in Rewrite._fields}

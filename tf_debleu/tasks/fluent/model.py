@@ -17,7 +17,7 @@ from tf_debleu.tasks.fluent.ngram_counts import NgramCounts
 from tf_debleu.tasks.fluent.plain import PlainTokenizer
 from tf_debleu.tasks.style.classifiers import BagOfNgramsClassifier
 from tf_debleu.tasks.style.styles import HasStyles, attribute_sizes_of, spelling_of
-from tf_debleu.text.words import WordTokenizer
+from tf_debleu.tasks.style.words import WordTokenizer
 
 # The codes start from nothing, and must learn faster than the pretrained weights may.
 _CODE_GAIN = 10.0

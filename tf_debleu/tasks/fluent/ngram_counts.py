@@ -1,7 +1,7 @@
-"""How often each style uses each run of up to three tokens.
+"""Counts of each style's n-grams of up to three tokens, which guide the beam search.
 
-The critic reads a token in its whole sentence, and one changed word can colour all the rest for
-it. Counts see only the two tokens before, so they notice what a rewrite has left unchanged.
+The critic sees a whole sentence, so one changed word can convince it that all of it has changed.
+N-gram counts are local, so they notice the phrases that are still in the old style.
 """
 
 from collections.abc import Sequence
@@ -13,35 +13,35 @@ import tensorflow as tf
 from tf_debleu.tensors.special_ids import SpecialIds
 
 _ORDER = 3
-_CELLS = 2**23
+_TABLE_SIZE = 2**23
 _PRIME, _MULTIPLIER = 2**31 - 1, 1_000_003
 _CHUNK_TOKENS = 200_000
 # An n-gram's own counts outweigh those of its shorter form once it has been seen this often.
 _PRIOR_COUNT = 5.0
 # Log-odds against a style up to this are ignored: they mark a topic as often as a style.
-_FAINT = 0.7
-# A context that was seen n times has been followed by about n to this power different tokens.
-_VARIETY = 0.7
+_IGNORED_LOG_ODDS = 0.7
+# Witten-Bell smoothing needs the distinct tokens after a context: about its count to this power.
+_HEAPS_EXPONENT = 0.7
 
 
 class NgramPenalty(NamedTuple):
     """In nats, and never above 0."""
 
-    style: tf.Tensor  # how much a token speaks against the wanted style
-    context: tf.Tensor  # how much rarer it is after the tokens before it than anywhere
+    style: tf.Tensor  # the token's log-odds of the wanted style, where they are against it
+    context: tf.Tensor  # the log of its probability in this context over its overall frequency
 
 
 class NgramCounts:
-    """A hashed table with a column for each value of each attribute."""
+    """Counts, with a row for each hash of an n-gram and a column for each attribute value."""
 
     def __init__(self, attribute_sizes: Sequence[int], special: SpecialIds) -> None:
         self._attributes, self._special = len(attribute_sizes), special
-        shape = (_CELLS // sum(attribute_sizes), sum(attribute_sizes))
+        shape = (_TABLE_SIZE // sum(attribute_sizes), sum(attribute_sizes))
         self.table = keras.Variable("zeros", shape, "float32", trainable=False, autocast=False)
 
     def count(self, sentences: tf.RaggedTensor, traits: tf.Tensor) -> None:
-        """Counts anew the ids `sentences`, which have no end tokens. `traits` is `[B, values]`."""
-        # Two places before a sentence give it its context, and a third counts that context.
+        """Fills the table from `sentences`, ids without end tokens. `traits` is `[B, values]`."""
+        # Two pads are the first word's context. With a third, that context gets counted too.
         edge = tf.fill([sentences.nrows(), _ORDER], -1)
         text = tf.concat([edge, sentences, tf.fill([sentences.nrows(), 1], self._special.end)], 1)
         ids, rows = text.values, text.value_rowids()
@@ -56,7 +56,7 @@ class NgramCounts:
         self.table.assign(table)
 
     def of_sentences(self, ids: tf.Tensor, traits: tf.Tensor) -> NgramPenalty:
-        """The sums `[B]` over the sentences `ids` `[B, T]`."""
+        """The summed penalties `[B]` of the sentences `ids` `[B, T]`."""
         earlier = tf.pad(ids, [[0, 0], [2, 0]], constant_values=-1)
         penalty = self.of_tokens(ids, earlier[:, 1:-1], earlier[:, :-2], traits[:, None])
         mask = self._special.token_mask(ids)
@@ -65,24 +65,27 @@ class NgramCounts:
     def of_tokens(
         self, tokens: tf.Tensor, previous: tf.Tensor, before_that: tf.Tensor, traits: tf.Tensor
     ) -> NgramPenalty:
-        """The ids, which are -1 before a sentence, broadcast with `traits` less its last axis."""
+        """The penalty of `tokens` after the two previous ids, which are -1 before a sentence.
+
+        All three broadcast with `traits` without its last axis.
+        """
         everything, *ngrams = self._counts([tokens, previous, before_that])
         contexts = self._counts([previous, before_that])
         usual = shares = (everything + 1) / (self._total(everything) + 2)
         frequency = probability = (self._total(ngrams[0]) + 1) / (self._total(everything) + 1)
         shorter = everything
         for order, (counts, context) in enumerate(zip(ngrams, contexts, strict=True)):
-            # A bucket may hold other n-grams too, but none is commoner than its parts.
+            # Hash collisions inflate counts, but an n-gram cannot be commoner than its parts.
             counts = shorter = tf.minimum(tf.minimum(counts, shorter), context)
             total = tf.maximum(self._total(counts), tf.reduce_max(counts, -1, keepdims=True))
             shares = (counts + _PRIOR_COUNT * shares) / (total + _PRIOR_COUNT)
             if order:
                 seen = self._total(context)
-                new = 1 + seen**_VARIETY
+                new = 1 + seen**_HEAPS_EXPONENT
                 probability = (total + new * probability) / (seen + new)
-        leaning = tf.reduce_sum(traits * (_logit(shares) - _logit(usual)), axis=-1)
+        log_odds = tf.reduce_sum(traits * (_logit(shares) - _logit(usual)), axis=-1)
         fit = tf.math.log(probability / frequency)[..., 0]
-        return NgramPenalty(tf.minimum(leaning + _FAINT, 0), tf.minimum(fit, 0))
+        return NgramPenalty(tf.minimum(log_odds + _IGNORED_LOG_ODDS, 0), tf.minimum(fit, 0))
 
     def _counts(self, backwards: Sequence[tf.Tensor]) -> list[tf.Tensor]:
         return [tf.gather(self.table.value, buckets) for buckets in self._buckets(backwards)]
@@ -91,7 +94,7 @@ class NgramCounts:
         return tf.reduce_sum(counts, axis=-1, keepdims=True) / self._attributes
 
     def _buckets(self, backwards: Sequence[tf.Tensor]) -> list[tf.Tensor]:
-        """Of the n-grams that end in the first of `backwards`, from the empty one up."""
+        """The table rows of the 0-gram, the 1-gram and so on. `backwards` has the last id first."""
         keys = [tf.ones_like(backwards[0], tf.int64)]
         for ids in backwards:
             key = (keys[-1] * _MULTIPLIER + tf.cast(ids, tf.int64) + 2) % _PRIME

@@ -1,25 +1,25 @@
-"""The one spelling in which a pretrained rewriter reads and writes, however a text was typed.
+"""The normalised "plain" spelling in which the fluent model reads and writes.
 
-A corpus may be lower-cased and tokenised, or only one of its styles. In this spelling such habits
-leave no trace, and `respelling.py` puts back those of each source.
+A corpus, or just one of its styles, may be lower-cased and tokenised. Normalising hides that from
+the model, and `respelling.py` restores each source's own capitals and spacing afterwards.
 """
 
 import tensorflow as tf
 
+from tf_debleu.tasks.style.words import Spelling
 from tf_debleu.text.patterns import CLITIC
 from tf_debleu.text.tokenizer import Tokenizer
-from tf_debleu.text.words import Spelling
 
 
 def spaced(spelling: Spelling, words: tf.RaggedTensor) -> tf.Tensor:
-    """Lower-case words and marks with a space between each two, and "wasn't" as one word."""
+    """Lower-case words and punctuation, separated by spaces, but with "wasn't" as one word."""
     text = tf.strings.reduce_join(spelling.lookup_form(words), axis=1, separator=" ")
     text = tf.strings.regex_replace(text, r"n ' t\b", "n't")
     return tf.strings.regex_replace(text, rf"(\pL) ({CLITIC})", r"\1\2")
 
 
 def plain(spelling: Spelling, words: tf.RaggedTensor) -> tf.Tensor:
-    """`spaced`, made as like a pretrained model's own reading as it can be without names."""
+    """`spaced`, made more like pretraining text: attached punctuation, "I" and a first capital."""
     text = tf.strings.regex_replace(spaced(spelling, words), r"([^.]) ([.,!?;:])", r"\1\2")
     if spelling.casing.turkic:
         return spelling.casing.capitalised(text)
@@ -33,16 +33,11 @@ class PlainTokenizer(Tokenizer):
 
     def __init__(self, pieces: Tokenizer, spelling: Spelling) -> None:
         super().__init__()
-        self.pieces, self.special, self._spelling = pieces, pieces.special, spelling
+        self.pieces, self._spelling = pieces, spelling
+        self.special, self.vocabulary = pieces.special, pieces.vocabulary
 
     def split(self, text: tf.Tensor) -> tf.RaggedTensor:
         return self.pieces.split(plain(self._spelling, self._spelling.split(text)))
-
-    def ids(self, tokens: tf.RaggedTensor) -> tf.RaggedTensor:
-        return self.pieces.ids(tokens)
-
-    def tokens(self, ids: tf.Tensor) -> tf.Tensor:
-        return self.pieces.tokens(ids)
 
     def join(self, tokens: tf.Tensor) -> tf.Tensor:
         return self.pieces.join(tokens)

@@ -1,14 +1,15 @@
-"""From a rewrite in the plain spelling back to that of its source."""
+"""Restoring a source's capitals and spacing in its rewrite, and checking what the rewrite kept."""
 
 import functools
 
 import tensorflow as tf
 
+from tf_debleu.tasks.style.surface import restore_surface
+from tf_debleu.tasks.style.words import WordTokenizer
 from tf_debleu.text.patterns import CLITIC, PRICE, SPACE, contains, is_wordless, matches
-from tf_debleu.text.surface import restore_surface
+from tf_debleu.text.rows import padded
 from tf_debleu.text.verbatim import holds_all, verbatim_parts
 from tf_debleu.text.vocabulary import LEARNED_IDS, SPECIAL_TOKENS, UNK_ID
-from tf_debleu.text.words import WordTokenizer
 
 _CAPITALISED = rf"{SPACE}*\p{{Lu}}\p{{Ll}}+"
 
@@ -16,7 +17,7 @@ _CAPITALISED = rf"{SPACE}*\p{{Lu}}\p{{Ll}}+"
 def keeps_names(
     words: WordTokenizer, sources: tf.RaggedTensor, outputs: tf.RaggedTensor
 ) -> tf.Tensor:
-    """`[B]`: whether each number is still there, and each capitalised word that `words` lacks."""
+    """`[B]`: whether the output keeps every number, and every unknown word with a capital."""
     written = sources.to_tensor("")
     unknown = tf.equal(words.ids(sources).to_tensor(), UNK_ID)
     is_name = unknown & tf.strings.regex_full_match(written, r".*\p{Lu}.*")
@@ -30,8 +31,8 @@ def respelled(
 ) -> tf.Tensor:
     """The text `[B]` of `outputs`, with the capitals and spacing of `sources`.
 
-    `detached_clitics` says whether the corpus writes "was n't". That decides where a tokenised
-    source has no such word of its own.
+    `detached_clitics` says whether the corpus writes "was n't". It settles how to write a
+    contraction when the source is tokenised and has none to go by.
     """
     # Moses writes "don 't", which splits into other words than the rewrite's "don't".
     typed, apart = tf.strings.reduce_join(sources, axis=1), r"(?i)(\pLn) (['’]t)\b"
@@ -49,6 +50,7 @@ def respelled(
 def _respelled(
     words: WordTokenizer, sources: tf.RaggedTensor, outputs: tf.RaggedTensor
 ) -> tf.Tensor:
+    # `restore_surface` compares ids, so number the words of this batch. None is then unknown.
     sides = [words.spelling.lookup_form(side) for side in (sources, outputs)]
     forms, numbers = tf.unique(tf.concat([side.values for side in sides], axis=0))
     numbers = tf.split(numbers + len(SPECIAL_TOKENS), [tf.size(s.values) for s in sides], num=2)
@@ -56,7 +58,7 @@ def _respelled(
     spell = functools.partial(tf.gather, tf.concat([SPECIAL_TOKENS, forms], axis=0))
 
     # The first capital belongs to the sentence, and must not move with its word.
-    written = tf.pad(sources.to_tensor(""), [[0, 0], [0, 1]], constant_values="")
+    written = padded(sources)
     known = words.ids(sources).to_tensor(shape=[None, 1]) != UNK_ID
     opens = known & tf.strings.regex_full_match(written[:, :1], _CAPITALISED)
     spelling, source = words.spelling, tf.strings.reduce_join(written, axis=1)
@@ -68,12 +70,12 @@ def _respelled(
         contains(source, rf"^{SPACE}*\p{{Lu}}"), spelling.casing.capitalised(text), text
     )
 
-    writes_i = contains(source, r"\p{Lu}") & ~contains(source, r"\bi\b")
-    return tf.where(writes_i, tf.strings.regex_replace(text, r" i( |['’]|$)", r" I\1"), text)
+    capital_i = contains(source, r"\p{Lu}") & ~contains(source, r"\bi\b")
+    return tf.where(capital_i, tf.strings.regex_replace(text, r" i( |['’]|$)", r" I\1"), text)
 
 
 def keeps_verbatim(sources: tf.Tensor, outputs: tf.Tensor) -> tf.Tensor:
-    """`[B]`: whether each address, emoji and price is still whole. Marks alone must not change."""
+    """`[B]`: whether each address, emoji and price is kept. A wordless line must not change."""
     parts, verbatim = verbatim_parts(sources)
     wanted = verbatim | matches(parts.values, f"{SPACE}*(?:{PRICE})")
     return tf.where(is_wordless(sources), sources == outputs, holds_all(outputs, parts, wanted))

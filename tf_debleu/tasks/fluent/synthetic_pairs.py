@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,17 +17,19 @@ from tf_debleu.tasks.fluent.terms import Writer
 from tf_debleu.tasks.fluent.word_edits import WordEditor
 from tf_debleu.tasks.style.settings import StyleSettings
 
-# With many styles, each is paired with only so many others. The decoder never learns the old one.
+# Each style is paired with at most this many others. That is enough, since the decoder is told only
+# the target's style.
 _PARTNERS = 3
-_KEPT_EDITS = 0.55
-# Sentences that stay as they are, for each edited one, so that the style asked for matters.
+_KEPT_EDITS = 0.55  # the best share of the edited sentences
+# The share of sentences that are also paired with themselves, so that the model learns to leave
+# text alone if it has the wanted style.
 _UNCHANGED = 0.05
-_MOST_PASSES = 3
-_KEPT_REWRITES = 0.5
-_OWN_BEAM = 4
+_MOST_PASSES = 3  # how often one sentence may be edited
+_KEPT_REWRITES = 0.5  # the most confident share of the model's rewrites
+_BEAM_SIZE = 4
 _REWRITES_IN_A_FILE = 500
 _CHUNK_LINES = 20_000
-_MOST_TWINS = 30_000
+_MOST_MINED = 30_000
 
 
 class Pair(NamedTuple):
@@ -39,7 +41,7 @@ class Pair(NamedTuple):
 
 
 class PairMaker:
-    """`lines` are each style's. What has been made is read back, so a run resumes in any stage."""
+    """Makes pairs from the `lines` of each style. They are cached on disk, so a run can resume."""
 
     def __init__(
         self,
@@ -52,30 +54,16 @@ class PairMaker:
         self._lines, self._settings, self._generator = lines, settings, generator
         self._run, self._notify = run, notify
 
-    def twins(self) -> list[Pair]:
-        """The corpus's own sentences that say the same in two styles, in both directions."""
-        if not (path := self._run.pairs_file("twins")).exists():
-            pairs, random = [], self._random("twins")
-            couples = sorted({tuple(sorted(styles)) for styles in self._directions})
-            for old, new in couples:
-                lines, most = map(self._usable, (old, new)), _MOST_TWINS // len(couples)
-                for ours, theirs in mine_pairs(*lines, most=most, random=random):
-                    pairs.append(Pair(ours, theirs, new, Writer.PERSON, Writer.PERSON))
-                    pairs.append(Pair(theirs, ours, old, Writer.PERSON, Writer.PERSON))
-            if pairs:
-                self._notify(f"Found {len(pairs) // 2:,} sentences with a twin in another style.")
-            write_json(path, pairs)
-        return [Pair(*row) for row in read_json(path)]
+    def mined(self) -> list[Pair]:
+        """Pairs of real sentences that say the same in two styles, in both directions."""
+        return [Pair(*row) for row in self._cached("twins", self._mine())]
 
     def edited(self, name: str, count: int) -> list[Pair]:
         """About `count` pairs of an edited sentence and the real one."""
-        if not (path := self._run.pairs_file(f"{name}.edited")).exists():
-            self._notify("Editing sentences into other styles, to learn the way back.")
-            write_json(path, [*self._edit(name, count)])
-        return [Pair(*row) for row in read_json(path)]
+        return [Pair(*row) for row in self._cached(f"{name}.edited", self._edit(name, count))]
 
     def rewritten(self, name: str, count: int) -> list[Pair]:
-        """The surest of the model's rewrites of `count` sentences, in both directions."""
+        """Back-translation: the model's most confident rewrites of `count` sentences, both ways."""
         pairs, random = [], self._random(name)
         for old, new in self._directions:
             lines = self._usable(old)
@@ -85,7 +73,7 @@ class PairMaker:
                 chunk = lines[start : start + _REWRITES_IN_A_FILE]
                 if not (path := self._run.pairs_file(f"{name}.{old}-{new}.{start}")).exists():
                     self._notify(f"Rewriting {start + len(chunk):,} of {len(lines):,} sentences.")
-                    rewrites = self._generator.rewrite(chunk, _OWN_BEAM, new)
+                    rewrites = self._generator.rewrite(chunk, _BEAM_SIZE, new)
                     write_json(path, [(r.confidence, r.text) for r in rewrites])
                 found += [(*row, line) for row, line in zip(read_json(path), chunk, strict=True)]
             found = [row for row in sorted(found, reverse=True) if row[1] != row[2]]
@@ -101,7 +89,26 @@ class PairMaker:
         labels = tf.constant([pair[2:] for pair in pairs], tf.int32)
         return Examples(sources, targets, labels, tokenizer.special)
 
+    def _cached(self, name: str, rows: Iterable[Any]) -> list[Any]:
+        """The rows stored under `name`. The generator `rows` runs only if there are none yet."""
+        if not (path := self._run.pairs_file(name)).exists():
+            write_json(path, [*rows])
+        return read_json(path)
+
+    def _mine(self) -> Iterator[Pair]:
+        found, random = 0, self._random("twins")
+        couples = sorted({tuple(sorted(styles)) for styles in self._directions})
+        for old, new in couples:
+            lines, most = map(self._usable, (old, new)), _MOST_MINED // len(couples)
+            for ours, theirs in mine_pairs(*lines, most=most, random=random):
+                found += 1
+                yield Pair(ours, theirs, new, Writer.PERSON, Writer.PERSON)
+                yield Pair(theirs, ours, old, Writer.PERSON, Writer.PERSON)
+        if found:
+            self._notify(f"Found {found:,} sentences with a match in another style.")
+
     def _edit(self, name: str, count: int) -> Iterator[Pair]:
+        self._notify("Editing sentences into other styles, so that the model can learn to undo it.")
         editor = WordEditor(self._spaced, self._generator.model.word_vectors)
         random, each = self._random(name), count / len(self._directions)
         for old, new in self._directions:
@@ -109,7 +116,7 @@ class PairMaker:
             wanted = min(math.ceil(each / _KEPT_EDITS), _MOST_PASSES * len(lines))
             chosen = [lines[row] for row in np.resize(random.permutation(len(lines)), wanted)]
             edited = editor.edit(chosen, old, new, random)
-            best = sorted(zip(edited, chosen, strict=True), key=lambda pair: -pair[0].worth)
+            best = sorted(zip(edited, chosen, strict=True), key=lambda pair: -pair[0].quality)
             for (made, _), real in best[: math.ceil(_KEPT_EDITS * wanted)]:
                 if made != real:
                     yield Pair(made, real, old, Writer.EDITOR, Writer.PERSON)
@@ -130,16 +137,10 @@ class PairMaker:
 
     @functools.cached_property
     def _spaced(self) -> list[list[str]]:
-        def of_chunk(lines: Sequence[str]) -> list[str]:
-            words = self._generator.words
-            texts = spaced(words.spelling, words.split(tf.constant(lines)))
-            return [line.decode() for line in texts.numpy()]
-
-        return [
-            [
-                x
-                for n in range(0, len(lines), _CHUNK_LINES)
-                for x in of_chunk(lines[n : n + _CHUNK_LINES])
-            ]
-            for lines in self._lines
-        ]
+        words = self._generator.words
+        styles: list[list[str]] = [[] for _ in self._lines]
+        for texts, lines in zip(styles, self._lines, strict=True):
+            for start in range(0, len(lines), _CHUNK_LINES):
+                chunk = words.split(tf.constant(lines[start : start + _CHUNK_LINES]))
+                texts += map(bytes.decode, spaced(words.spelling, chunk).numpy())
+        return styles

@@ -62,7 +62,7 @@ class FluentTransfer(StyleTransfer):
         maker = PairMaker(lines, self.settings, generator, run, notify)
         count = round(phase.steps * phase.batch_tokens / self._mean_length)
         own = [] if phase.pretraining else maker.rewritten(phase.name, self.settings.round_size)
-        twins = maker.twins() if self.settings.twins else []
+        twins = maker.mined() if self.settings.twins else []
         # Edited pairs stay among the others, since the critic learns from them. A twin is worth
         # reading twice.
         edited = max(count - len(own) - 2 * len(twins), count // 4, 1)

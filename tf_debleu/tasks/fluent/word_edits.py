@@ -1,8 +1,8 @@
-"""The first pairs of a rewriter: real sentences, pushed towards another style a word at a time.
+"""Making the first training pairs, by editing real sentences towards another style word by word.
 
-Counts alone choose the edits. A word gives way to a similar one that the other style prefers, as
-"friendly" to "rude", or one that a sentence can do without, as "not", is put in or left out. The
-rewriter learns to undo the edits, so a clumsy one spoils its input and never what it writes.
+Word counts choose the edits. A word is replaced by a similar one that the other style prefers, as
+"friendly" by "rude", or an optional word such as "not" is inserted or deleted. The model learns to
+undo the edits, so a clumsy edit only affects its input: its targets are always real sentences.
 """
 
 import collections
@@ -12,39 +12,38 @@ from typing import NamedTuple
 
 import numpy as np
 
-_EDGE, _RARE = 0, 1  # before and after each sentence; any word that is not among the commonest
+_EDGE, _RARE = 0, 1  # the ids of a sentence boundary, and of any word outside the vocabulary
 _MOST_WORDS = 7000
 _MIN_COUNT = 4
-_CONTEXT_WORDS = 600
-_NEIGHBOURS = 24
-_INSERTED = 24
+_CONTEXT_WORDS = 600  # the commonest words, which serve as contexts in measuring similarity
+_NEIGHBOURS = 24  # candidate replacements for each word
+_INSERTED = 24  # candidate words to insert
 _MOST_EDITS = 4
 _CHUNK = 250
-# A word pair's own counts outweigh its two words' leanings once it has been seen this often.
+# A bigram's own counts outweigh the log-odds of its two words once it has been seen this often.
 _PRIOR_COUNT = 5.0
-# The least that an edit's own words must move the log-odds, so that topics are left alone.
+# A replacement must move the style's log-odds by this much, so that topic words are left alone.
 _LEAST_SHIFT = 0.7
-# The rest weigh an edit, in nats of evidence for the old style that it removes.
-_FAINT = 0.7  # evidence up to this is ignored
-_NEW_EVIDENCE = 0.3  # piling on words of the new style would leave a contradiction
-_FIRST_PUSH = 0.4
-_FIT = 0.6
-_SIMILARITY = 6.0
-_SPARENESS = 1.0
-_ADDED_OR_DROPPED = 1.2
-_UNSEEN_PAIR = 1.5
-_NOISE = 0.5
-_OVERUSE = 1.5
-_STYLE_ENOUGH = 3.0
+# The terms of an edit's gain, in nats. The main one is the evidence for the old style it removes.
+_IGNORED_LOG_ODDS = 0.7  # weaker evidence for the old style does not count
+_NEW_EVIDENCE = 0.3  # low, since adding new-style words beside old-style ones is a contradiction
+_FIRST_PUSH = 0.4  # on the whole sentence's log-odds, for its first edit only
+_FIT = 0.6  # on the loss of bigram log-probability
+_SIMILARITY = 6.0  # on the squared distance between a word and its replacement
+_ADDED_OR_DROPPED = 1.2  # the base cost of an insertion or a deletion
+_UNSEEN_PAIR = 1.5  # for each unseen bigram that an insertion makes
+_NOISE = 0.5  # the scale of the Gumbel noise that varies the choice
+_OVERUSE = 1.5  # on how much more often a word has been put in than its frequency warrants
+_STYLE_ENOUGH = 3.0  # log-odds beyond this gain nothing more
 
 
 class Edited(NamedTuple):
     text: str
-    worth: float  # higher where fewer and smaller edits gave more of the style
+    quality: float  # higher where fewer and smaller edits gave more of the style
 
 
 class _Bigrams:
-    """A style's words and word pairs."""
+    """A bigram language model of one style."""
 
     def __init__(self, text: np.ndarray, size: int) -> None:
         self.text = text
@@ -54,7 +53,7 @@ class _Bigrams:
         totals = np.bincount(first, self.counts, size) + 1
         kinds = np.bincount(first, minlength=size) + 1
         probs = np.outer((kinds / totals).astype(np.float32), self.words)
-        # A whole count is taken off, or each sentence would vouch for itself.
+        # Subtract 1 from each count, so that a sentence's own bigrams do not make it look likely.
         probs.ravel()[self.pairs] += (self.counts - 1) / totals[first]
         self.log_probs = np.log(probs, out=probs)
         self.seen = np.zeros([size, size], bool)
@@ -62,22 +61,22 @@ class _Bigrams:
 
 
 def _log_odds(old: _Bigrams, new: _Bigrams) -> np.ndarray:
-    """`[words, words]`: what the second word adds, after the first, to the odds of `new`."""
-    leaning, size = np.log(new.words / old.words), len(new.words)
-    leaning[[_EDGE, _RARE]] = 0
-    odds, pairs = np.tile(leaning, [size, 1]), np.union1d(old.pairs, new.pairs)
+    """`[words, words]`: what a word (column) adds to the log-odds of `new` after another (row)."""
+    word_odds, size = np.log(new.words / old.words), len(new.words)
+    word_odds[[_EDGE, _RARE]] = 0
+    odds, pairs = np.tile(word_odds, [size, 1]), np.union1d(old.pairs, new.pairs)
     first, second = np.divmod(pairs, size)
     sizes = np.log(len(new.text) / len(old.text))
-    expected = 1 / (1 + np.exp(-(leaning[first] + leaning[second] + sizes)))
+    expected = 1 / (1 + np.exp(-(word_odds[first] + word_odds[second] + sizes)))
     counts = _PRIOR_COUNT * np.stack([1 - expected, expected]).clip(1e-6)
     for side, style in zip(counts, (old, new), strict=True):
         side[np.searchsorted(pairs, style.pairs)] += style.counts
-    odds[first, second] = np.log(counts[1] / counts[0]) - sizes - leaning[first]
+    odds[first, second] = np.log(counts[1] / counts[0]) - sizes - word_odds[first]
     return odds
 
 
 class WordEditor:
-    """`lines` are each style's, in lower case and with spaces between their words.
+    """`lines` has the sentences of each style, in lower case and with spaces between words.
 
     `embed` gives a pretrained model's unit vectors `[N, D]` for N words.
     """
@@ -93,7 +92,7 @@ class WordEditor:
         usage = _usage_vectors(np.concatenate(self._texts), len(self._words))
         meaning = np.pad(embed(common), [[2, 0], [0, 0]])
         similarities = (usage @ usage.T + meaning @ meaning.T) / 2
-        # Marks are no words, and stay as they are.
+        # Punctuation and numbers are never edited.
         self._is_word = np.array([any(map(str.isalpha, word)) for word in self._words])
         similarities[:, ~self._is_word] = similarities[~self._is_word] = -1
         np.fill_diagonal(similarities, -1)
@@ -105,12 +104,14 @@ class WordEditor:
         """`lines` of the style `old`, pushed towards `new`. Some may stay as they are."""
         own, other = (_Bigrams(self._texts[style], len(self._words)) for style in (old, new))
         search = _Search(own, other, self._similarities, self._is_word, random)
-        sentences, worths = [line.split() for line in lines], np.zeros(len(lines))
+        sentences, qualities = [line.split() for line in lines], np.zeros(len(lines))
         by_length = np.argsort([len(words) for words in sentences], kind="stable")
         for start in range(0, len(lines), _CHUNK):
             rows = by_length[start : start + _CHUNK]
-            worths[rows] = self._edit_in_place([sentences[row] for row in rows], search)
-        return [Edited(" ".join(w), worth) for w, worth in zip(sentences, worths, strict=True)]
+            qualities[rows] = self._edit_in_place([sentences[row] for row in rows], search)
+        return [
+            Edited(" ".join(w), quality) for w, quality in zip(sentences, qualities, strict=True)
+        ]
 
     def _edit_in_place(self, sentences: list[list[str]], search: "_Search") -> np.ndarray:
         costs, rows = np.full(len(sentences), np.inf), np.arange(len(sentences))
@@ -144,7 +145,7 @@ class WordEditor:
 
 
 class _Search:
-    """Weighs every single edit of a sentence, from the style `old` towards `new`."""
+    """Scores every possible one-word edit of a sentence, from the style `old` towards `new`."""
 
     def __init__(
         self,
@@ -155,31 +156,34 @@ class _Search:
         random: np.random.Generator,
     ) -> None:
         self._new, self._odds, self._random = new, _log_odds(old, new), random
-        self._frequencies, leaning = np.log(new.words), np.log(new.words / old.words)
-        self._leaning = leaning
-        lacking = np.where(leaning > 1, new.words - old.words, 0)
+        self._frequencies, word_odds = np.log(new.words), np.log(new.words / old.words)
+        self._word_odds = word_odds
+        lacking = np.where(word_odds > 1, new.words - old.words, 0)
         self._due_shares, self._uses = lacking / max(lacking.sum(), 1e-9), np.zeros(len(lacking))
-        allowed = np.where(leaning - leaning[:, None] > _LEAST_SHIFT, similarities, -1)
+        allowed = np.where(word_odds - word_odds[:, None] > _LEAST_SHIFT, similarities, -1)
         count = min(_NEIGHBOURS, len(allowed) - 1)
         self._neighbours = np.argpartition(-allowed, count, axis=1)[:, :count]
         nearness = np.take_along_axis(allowed, self._neighbours, axis=1)
         self._swap_costs = np.where(nearness > 0, _SIMILARITY * (1 - nearness) ** 2, np.inf)
         self._drop_costs, add_costs = (
-            np.where(is_word & (sign * leaning > 1), _cost_of_sparing(*pair), np.inf)
+            np.where(is_word & (sign * word_odds > 1), _deletion_cost(*pair), np.inf)
             for sign, pair in ((-1, (old, new)), (1, (new, old)))
         )
         self._added = np.argsort(add_costs - self._frequencies)[:_INSERTED]
         self._add_costs = add_costs[self._added]
 
     def style(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Of sentences `[B, T]` between edges: how clear the new style is, and the old one."""
+        """For sentences `[B, T]`: the new style's log-odds, and the evidence left for the old."""
         pairs = ids[:, :-1], ids[:, 1:]
         odds = np.where(np.maximum(*pairs) > _EDGE, self._odds[pairs], 0)
-        left = np.maximum(-odds - _FAINT, 0).sum(axis=1)
+        left = np.maximum(-odds - _IGNORED_LOG_ODDS, 0).sum(axis=1)
         return np.minimum(odds.sum(axis=1), _STYLE_ENOUGH), left
 
     def best(self, ids: np.ndarray, *, first_edit: bool) -> tuple[np.ndarray, ...]:
-        """Each row's best edit: its gain, its cost, its place, the words that go, the new one."""
+        """Each row's best edit: its gain, cost, position, words removed (0 or 1) and new word's id.
+
+        At each position, the candidates are the replacements, a deletion, and the insertions.
+        """
         left, here, right = (ids[:, start : ids.shape[1] - 2 + start, None] for start in range(3))
         swapped, added = self._neighbours[here[..., 0]], self._added[None, None]
 
@@ -190,22 +194,22 @@ class _Search:
             return np.concatenate([swaps, of(left, right) - before, additions], axis=2)
 
         def evidence(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-            return np.minimum(self._odds[first, second] + _FAINT, 0)
+            return np.minimum(self._odds[first, second] + _IGNORED_LOG_ODDS, 0)
 
-        rarity, shape = self._frequencies, (*here.shape[:2], len(self._added))
+        log_freq, shape = self._frequencies, (*here.shape[:2], len(self._added))
         words = np.concatenate([swapped, 0 * here, np.broadcast_to(added, shape)], axis=2)
         removes = (np.arange(words.shape[2]) <= swapped.shape[2]).astype(int)
-        # Past a sentence's end there is no place to add at, and its only word is never dropped.
+        # Nothing is inserted into the padding, and a sentence's only word is never deleted.
         unseen = 2 - self._new.seen[left, added].astype(int) - self._new.seen[added, here]
         has_room = (unseen < 2) & (np.maximum(left, here) > _EDGE)
         add_costs = np.where(has_room, self._add_costs + _UNSEEN_PAIR * unseen, np.inf)
         drop_costs = np.where(np.maximum(left, right) > _EDGE, self._drop_costs[here], np.inf)
         costs = np.concatenate([self._swap_costs[here[..., 0]], drop_costs, add_costs], axis=2)
         fit = changes(lambda first, second: self._new.log_probs[first, second])
-        # Apart from their frequencies, or the commonest words would always fit best.
-        fit += removes * rarity[here] - np.where(words > 0, rarity[words], 0)
+        # Divide out the words' own frequencies, or the commonest words would always fit best.
+        fit += removes * log_freq[here] - np.where(words > 0, log_freq[words], 0)
         costs -= _FIT * np.minimum(fit, 0)
-        new_evidence = np.maximum(self._leaning[words], 0) * (removes & (words > 0))
+        new_evidence = np.maximum(self._word_odds[words], 0) * (removes & (words > 0))
         gains = changes(evidence) + _NEW_EVIDENCE * new_evidence - costs
         gains -= _OVERUSE * self._overuse()[words]
         if first_edit:
@@ -223,18 +227,18 @@ class _Search:
         return gains[chosen], costs[chosen], places, removes[kinds], words[chosen]
 
     def _overuse(self) -> np.ndarray:
-        """Left alone, a few strong words would do for all, and a rewriter would meet no others."""
+        """A penalty for each word. Without it a few strong words would be used in every edit."""
         ratios = (self._uses + 1) / (self._due_shares * self._uses[_RARE:].sum() + 1)
         return np.where(self._due_shares > 0, np.log(ratios).clip(-1, 3), 0)
 
 
-def _cost_of_sparing(own: _Bigrams, other: _Bigrams) -> np.ndarray:
-    """For each word: how much worse the other style finds its neighbours once it is gone."""
+def _deletion_cost(own: _Bigrams, other: _Bigrams) -> np.ndarray:
+    """For each word: how much less likely the other style finds its neighbours without it."""
     left, word, right = own.text[:-2], own.text[1:-1], own.text[2:]
     ratios = np.exp(np.minimum(other.log_probs[left, right] - own.log_probs[word, right], 0))
     size = len(own.words)
     mean = (np.bincount(word, ratios, size) + 0.01) / (np.bincount(word, minlength=size) + 1)
-    return _ADDED_OR_DROPPED - _SPARENESS * np.log(mean)
+    return _ADDED_OR_DROPPED - np.log(mean)
 
 
 def _usage_vectors(text: np.ndarray, size: int) -> np.ndarray:

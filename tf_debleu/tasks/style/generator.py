@@ -1,18 +1,17 @@
 """The serving signatures of a style transfer run."""
 
-import functools
 from typing import Any, cast
 
 import tensorflow as tf
 
-from tf_debleu.inference.generator import LINES, Generator, StyleRequest
+from tf_debleu.inference.generator import FLOATS, LINES, Generator, StyleRequest, traced
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.tasks.style.settings import MAX_STRENGTH, StyleSettings
 from tf_debleu.tasks.style.style_names import StyleNames
 
 
 class StyleGenerator(Generator):
-    """What the generators of all presets share: the names of styles, and the signatures."""
+    """The base class of the VAE's generator and the fluent preset's."""
 
     def __init__(self, model: Any, config: RunConfig) -> None:
         super().__init__(model, config)
@@ -30,7 +29,7 @@ class StyleGenerator(Generator):
     def _request(
         self, text: tf.Tensor, style: tf.Tensor, strength: tf.Tensor
     ) -> tuple[StyleRequest, tf.Tensor]:
-        """With what is wrong with each row, or ""."""
+        """The request, and an error message for each row, which is "" if the row is valid."""
         labels, strengths = (
             tf.broadcast_to(x, tf.shape(text)) for x in (self._names.labels(style), strength)
         )
@@ -40,30 +39,24 @@ class StyleGenerator(Generator):
         return StyleRequest(labels, strengths), errors
 
     def signatures(self, beam_size: int) -> dict[str, Any]:
-        def serve(text: tf.Tensor, style: tf.Tensor, strength: tf.Tensor, beams: int) -> Any:
-            return self.serve(text, self.checked_request(text, style, strength), beams)
+        def with_beams(beams: int) -> Any:
+            def serve(text: tf.Tensor, style: tf.Tensor) -> Any:
+                return self.serve(text, self.checked_request(text, style, tf.ones([1])), beams)
 
-        def usual(beams: int) -> Any:
-            return tf.function(
-                lambda text, style: serve(text, style, tf.ones([1]), beams),
-                input_signature=[LINES, LINES],
-                autograph=False,
-            )
+            return traced(serve, LINES, LINES)
+
+        def with_strength(text: tf.Tensor, style: tf.Tensor, strength: tf.Tensor) -> Any:
+            return self.serve(text, self.checked_request(text, style, strength), beam_size)
 
         def with_errors(text: tf.Tensor, style: tf.Tensor, strength: tf.Tensor) -> Any:
             request, errors = self._request(text, style, strength)
-            # A blank line is never decoded, so nothing reads its request.
+            # Bad rows are blanked. A blank line is never decoded, so its request is never read.
             written = self.serve(tf.where(errors == "", text, ""), request, beam_size)
             return written | {"error": errors}
 
-        three_inputs = functools.partial(
-            tf.function, input_signature=[LINES, LINES, tf.TensorSpec([None])], autograph=False
-        )
         return {
-            "serving_default": usual(beam_size),
-            "greedy": usual(1),
-            "with_strength": three_inputs(
-                lambda text, style, strength: serve(text, style, strength, beam_size)
-            ),
-            "with_errors": three_inputs(with_errors),
+            "serving_default": with_beams(beam_size),
+            "greedy": with_beams(1),
+            "with_strength": traced(with_strength, LINES, LINES, FLOATS),
+            "with_errors": traced(with_errors, LINES, LINES, FLOATS),
         }

@@ -1,4 +1,4 @@
-"""Fluency, by a language model that is counted rather than trained."""
+"""A trigram language model, whose perplexity measures the fluency of rewrites."""
 
 import numpy as np
 import tensorflow as tf
@@ -23,7 +23,7 @@ class TrigramModel:
             self._levels.append((ngrams, np.concatenate([[0], counts.cumsum()])))
 
     def probabilities(self, sentences: tf.RaggedTensor) -> np.ndarray:
-        """Of each word and each sentence's end, in one list."""
+        """The probability of each word and of each sentence's end, in one flat array."""
         trigrams = self._trigrams(sentences)
         probs = np.full(len(trigrams), 1 / self._size)
         for order, (known, running) in enumerate(reversed(self._levels), start=1):
@@ -41,7 +41,7 @@ class TrigramModel:
         return float(np.exp(-np.log(self.probabilities(sentences)).mean()))
 
     def _trigrams(self, sentences: tf.RaggedTensor) -> np.ndarray:
-        """Each as one number, whose digits in base V are its ids."""
+        """Each trigram as one number, whose digits in base V are its ids."""
         ids, splits = sentences.values.numpy().astype(np.int64), sentences.row_splits.numpy()
         between = np.tile([EOS_ID, BOS_ID, BOS_ID], len(splits))
         text = np.insert(ids, np.repeat(splits, 3), between)[1:]

@@ -43,7 +43,7 @@ def transfer(
 
 
 def in_run_styles(config: RunConfig, by_style: Mapping[str, Any]) -> dict[str, Any]:
-    """Other data may call a style by any name that `--style` takes."""
+    """Renames the keys of `by_style`, which may be any alias of `--style`, to the run's names."""
     renamed = {}
     for name, value in by_style.items():
         label = config.style_labels.get(name.lower(), len(config.styles))
@@ -57,13 +57,14 @@ def in_run_styles(config: RunConfig, by_style: Mapping[str, Any]) -> dict[str, A
 
 
 class StyleScorer:
-    """Perplexity is under a trigram model of `training_lines`, and is left out with none."""
+    """Scores rewrites. Perplexity is under a trigram model of `training_lines`, if given."""
 
     def __init__(self, config: RunConfig, scorer: Scorer, training_lines: Sequence[str]) -> None:
         self._config, self._scorer, self._lines = config, scorer, training_lines
         self._trigrams: TrigramModel | None = None
 
     def quick(self, model: Any, transfers: Sequence[Transfer]) -> dict[str, float]:
+        """The scores that need no human references, as evaluations during training give."""
         sources = [line for t in transfers for line in t.sources]
         outputs = [line for t in transfers for line in t.outputs]
         wanted = [self._config.styles.index(t.to_style) for t in transfers for _ in t.outputs]
@@ -83,10 +84,10 @@ class StyleScorer:
     def final(
         self, model: Any, transfers: Sequence[Transfer], human: References
     ) -> dict[str, float]:
-        """Adds the score against people's rewrites, those of copying, and the judge's recall."""
+        """`quick`, plus BLEU against human rewrites, the copy baseline and the judge's recall."""
         copies = [t._replace(outputs=t.sources) for t in transfers]
         scores, copying = (
-            self.quick(model, texts) | self._against_people(texts, human)
+            self.quick(model, texts) | self._reference_bleu(texts, human)
             for texts in (transfers, copies)
         )
         if "perplexity" in copying:
@@ -102,9 +103,9 @@ class StyleScorer:
                 shares[style] = 100 * float(np.mean(found == self._config.styles.index(style)))
         return prefixed("recall", shares)
 
-    def _against_people(self, transfers: Sequence[Transfer], human: References) -> dict[str, float]:
+    def _reference_bleu(self, transfers: Sequence[Transfer], human: References) -> dict[str, float]:
         rewritten = [t for t in transfers if human.get(t.from_style)]
-        # With more styles, nothing says which one people wrote.
+        # With more than two styles, the data does not say which style a human rewrite is in.
         if not rewritten or len(self._config.styles) > 2:
             return {}
         references = [row for t in rewritten for row in zip(*human[t.from_style], strict=True)]

@@ -7,8 +7,8 @@ import numpy as np
 import tensorflow as tf
 
 from tf_debleu.runs.config import RunConfig
+from tf_debleu.tasks.style.words import Spelling
 from tf_debleu.text.casing import Casing
-from tf_debleu.text.words import Spelling
 
 
 def attribute_sizes_of(config: RunConfig) -> list[int]:
@@ -16,13 +16,14 @@ def attribute_sizes_of(config: RunConfig) -> list[int]:
 
 
 def spelling_of(config: RunConfig) -> Spelling:
-    return Spelling(config.word_rules, Casing(config.turkic_case), config.keeps_endings)
+    return Spelling(config.script_aware_words, Casing(config.turkic_case), config.keeps_endings)
 
 
 class HasStyles:
-    """A style is one value of each attribute. Labels count as `itertools.product` does.
+    """A mixin for style models. A style is one value of each attribute, such as positive + past.
 
-    Codes and logits are sums over a style's values, so even an unseen style can be written.
+    Labels number the styles in `itertools.product` order. A style's code and logit are sums over
+    its values, so a model can write a combination that it has never seen.
     """
 
     def set_styles(self, attribute_sizes: Sequence[int]) -> None:
@@ -35,7 +36,7 @@ class HasStyles:
         self._traits = np.hstack([np.eye(size, dtype="float32")[c] for size, c in columns])
 
     def traits(self, labels: tf.Tensor, strengths: tf.Tensor | None = None) -> tf.Tensor:
-        """`[B, values]`: 1 for each value that a style has.
+        """The multi-hot encoding `[B, values]` of styles: 1 for each attribute value that one has.
 
         `strengths` `[B]` scale each row's distance from the mean of all styles.
         """
@@ -43,9 +44,10 @@ class HasStyles:
         return traits if strengths is None else neutral + strengths[:, None] * (traits - neutral)
 
     def by_style(self, logits: tf.Tensor) -> tf.Tensor:
-        """A classifier's logits for each value, to `[..., styles]`."""
+        """Sums a classifier's logits `[..., values]` into logits `[..., styles]`."""
         return logits @ self._traits.T
 
     def other_styles(self, labels: tf.Tensor, seed: tf.Tensor) -> tf.Tensor:
+        """A random different style for each row."""
         shifts = tf.random.stateless_uniform(tf.shape(labels), seed, 1, self.styles, tf.int32)
         return (labels + shifts) % self.styles

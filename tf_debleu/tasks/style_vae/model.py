@@ -14,8 +14,8 @@ from tf_debleu.models.text_model import Assets, BuiltInModel, picked
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.tasks.style.classifiers import BagOfNgramsClassifier, ConvolutionalClassifier
 from tf_debleu.tasks.style.styles import HasStyles, attribute_sizes_of, spelling_of
+from tf_debleu.tasks.style.words import WordTokenizer
 from tf_debleu.tasks.style_vae.language_model import LanguageModel
-from tf_debleu.text.words import WordTokenizer
 
 
 class StyleVAEConfig(NamedTuple):

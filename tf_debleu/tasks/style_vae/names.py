@@ -1,10 +1,11 @@
-"""Reading a source so that its names, prices and addresses are one unknown word each.
+"""Protecting text from the VAE: a name, price or address is read as one unknown word.
 
-A rewriter carries an unknown word through, and cannot then change or lose a part of one.
+Unknown words are copied from the source into the rewrite, so no part of one can change or be lost.
 """
 
 import tensorflow as tf
 
+from tf_debleu.tasks.style.words import WordTokenizer
 from tf_debleu.text.patterns import (
     ADDRESS,
     CLITIC,
@@ -17,11 +18,10 @@ from tf_debleu.text.patterns import (
     matches,
     space_before,
 )
-from tf_debleu.text.rows import in_rows, places_of, rows_of, selected
+from tf_debleu.text.rows import following, in_rows, places_of, previous, rows_of, selected
 from tf_debleu.text.sentences import TERMINAL
 from tf_debleu.text.verbatim import split_around
 from tf_debleu.text.vocabulary import UNK_ID
-from tf_debleu.text.words import WordTokenizer
 
 _WHOLE = f"{ADDRESS}|{EMOJI}|{PRICE}"
 # As in "O'Neil", "AT&T" and "menu.pdf".
@@ -29,16 +29,9 @@ _CONNECTOR = r"['’.&+=@#\\]"
 
 
 def split_keeping_names(words: WordTokenizer, text: tf.Tensor) -> tf.RaggedTensor:
-    """`words.split`, with the tokens of each such thing joined."""
-    tokens, _ = split_around(words.vocabulary.normalize(text), _WHOLE, words.spelling.split)
+    """`words.split`, but with each unknown name, price or address joined into one token."""
+    tokens, _ = split_around(words.normalize(text), _WHOLE, words.spelling.split)
     values = tokens.values
-
-    def before(flags: tf.Tensor) -> tf.Tensor:
-        return tf.pad(flags, [[1, 0]])[:-1]
-
-    def after(flags: tf.Tensor) -> tf.Tensor:
-        return tf.pad(flags, [[0, 1]])[1:]
-
     inside = places_of(tokens) > 0
     touches = inside & tf.equal(space_before(values), "")
     unknown = tf.equal(words.ids(tokens).values, UNK_ID)
@@ -46,18 +39,18 @@ def split_keeping_names(words: WordTokenizer, text: tf.Tensor) -> tf.RaggedTenso
     is_name = unknown & matches(values, rf"{SPACE}*\p{{Lu}}.*")
     spaced_word = is_word & ~matches(values, f"{SPACE}*{UNSPACED}.*")
 
-    joins = inside & is_name & before(is_name)
-    joins |= touches & unknown & is_word & before(unknown & is_word)
-    joins |= touches & matches(values, CLITIC) & before(is_word) & (unknown | before(unknown))
-    connects = touches & matches(values, _CONNECTOR) & before(spaced_word)
-    connects &= after(touches & spaced_word) & (before(unknown) | after(unknown))
-    return _merged(tokens, ~(joins | connects | before(connects)))
+    joins = inside & is_name & previous(is_name)
+    joins |= touches & unknown & is_word & previous(unknown & is_word)
+    joins |= touches & matches(values, CLITIC) & previous(is_word) & (unknown | previous(unknown))
+    connects = touches & matches(values, _CONNECTOR) & previous(spaced_word)
+    connects &= following(touches & spaced_word) & (previous(unknown) | following(unknown))
+    return _merged(tokens, ~(joins | connects | previous(connects)))
 
 
-def with_unread_clauses(words: WordTokenizer, tokens: tf.RaggedTensor) -> tf.RaggedTensor:
+def merge_unknown_clauses(words: WordTokenizer, tokens: tf.RaggedTensor) -> tf.RaggedTensor:
     """Makes one token of a comma and the clause after it, if two in three of its words are unknown.
 
-    A model can do nothing for such a clause, and it would garble the rest of the sentence.
+    The model cannot rewrite such a clause, and reading it would garble the rest of the sentence.
     """
     values = tokens.values
     opens = (places_of(tokens) == 0) | matches(values, f"{SPACE}*(?:{COMMA}|{TERMINAL}+)")
@@ -68,18 +61,22 @@ def with_unread_clauses(words: WordTokenizer, tokens: tf.RaggedTensor) -> tf.Rag
         counts = tf.math.unsorted_segment_sum(tf.cast(flags, tf.int32), clauses, tf.size(flags) + 1)
         return tf.gather(counts, clauses)
 
-    unread = in_clause(is_word & unknown) >= 2 * tf.maximum(in_clause(is_word & ~unknown), 1)
-    unread &= in_clause(matches(values, f"{SPACE}*{COMMA}")) > 0
-    return _merged(tokens, opens | ~unread)
+    mostly_unknown = in_clause(is_word & unknown) >= 2 * tf.maximum(
+        in_clause(is_word & ~unknown), 1
+    )
+    mostly_unknown &= in_clause(matches(values, f"{SPACE}*{COMMA}")) > 0
+    return _merged(tokens, opens | ~mostly_unknown)
 
 
-def without_unread_clauses(tokens: tf.RaggedTensor) -> tf.RaggedTensor:
+def drop_unknown_clauses(tokens: tf.RaggedTensor) -> tf.RaggedTensor:
+    """Removes the tokens that `merge_unknown_clauses` made, to give the model its input."""
     read = ~matches(tokens.values, rf"{SPACE}*{COMMA}.*[\pL\pN].*")
     values, rows = selected(read, tokens.values, rows_of(tokens))
     return in_rows(values, rows, tokens.nrows())
 
 
 def _merged(tokens: tf.RaggedTensor, begins: tf.Tensor) -> tf.RaggedTensor:
+    """Joins each token to the one before it, except where `begins` is true."""
     (rows,) = selected(begins, rows_of(tokens))
     owners = tf.cumsum(tf.cast(begins, tf.int32)) - 1
     values = tf.strings.unsorted_segment_join(tokens.values, owners, tf.size(rows))

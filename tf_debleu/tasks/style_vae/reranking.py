@@ -1,4 +1,4 @@
-"""Choosing among a rewriter's beams with its classifier and its language model."""
+"""Reranking the VAE's beams with its classifier and its language model."""
 
 import tensorflow as tf
 
@@ -26,8 +26,8 @@ def reranked(
     labels, strengths = repeat_rows(request, beams)
     style = tf.gather(style_log_probs(model, ids), labels, batch_dims=1)
     bonuses = style_weight * strengths * style
-    if language := model.language_model:
-        log_probs = language.log_probs(language(ids, model.traits(labels)), ids[..., None])
+    if lm := model.language_model:
+        log_probs = lm.log_probs(lm(ids, model.traits(labels)), ids[..., None])
         real = tf.cast(model.target.special.token_mask(ids), tf.float32)
         fluency = tf.reduce_sum(real * log_probs[..., 0], 1) / tf.reduce_sum(real, 1)
         bonuses += fluency_weight * fluency

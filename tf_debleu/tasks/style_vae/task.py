@@ -18,6 +18,7 @@ from tf_debleu.errors import InputError
 from tf_debleu.metrics.scores import Scorer
 from tf_debleu.models.text_model import Vocabularies
 from tf_debleu.runs.config import RunConfig
+from tf_debleu.tasks.style.corpus_stats import style_stats
 from tf_debleu.tasks.style.logit_adjustment import logit_adjustment
 from tf_debleu.tasks.style.scores import StyleScorer, Transfer, in_run_styles, transfer
 from tf_debleu.tasks.style.settings import StyleSettings
@@ -25,7 +26,6 @@ from tf_debleu.tasks.style.styles import spelling_of
 from tf_debleu.tasks.style_vae.noise import StyleNoise
 from tf_debleu.tasks.style_vae.terms import StyleTerms
 from tf_debleu.tasks.task import REPORT_SAMPLES, Outcome, Task, spread
-from tf_debleu.text.corpus_stats import style_stats
 from tf_debleu.text.vocabulary import SPECIAL_TOKENS, most_frequent
 from tf_debleu.training.loop import Evaluation
 from tf_debleu.training.trainer import Objective

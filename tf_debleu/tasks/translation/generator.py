@@ -5,23 +5,24 @@ from typing import Any
 import tensorflow as tf
 
 from tf_debleu.decoding import feeds
-from tf_debleu.decoding.contracts import Encoded, TextModel
+from tf_debleu.decoding.contracts import TextModel
 from tf_debleu.decoding.unroll import unroll
-from tf_debleu.inference.generator import LINES, Generator, StyleRequest
+from tf_debleu.inference.generator import LINES, Generator, StyleRequest, traced
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.tasks.translation.truecasing import truecased
+from tf_debleu.tasks.translation.verbatim import put_back, taken_out
 from tf_debleu.text.patterns import contains, is_wordless
 from tf_debleu.text.rows import counted
 from tf_debleu.text.sentences import WIDE_TERMINAL
-from tf_debleu.text.unknown_words import copied_text
-from tf_debleu.text.verbatim import holds_all, put_back, taken_out, verbatim_parts
+from tf_debleu.text.unknown_words import decode_copying_unknowns
+from tf_debleu.text.verbatim import holds_all, verbatim_parts
 
-# What pretrained models read in their own training, so they need no shorter passages.
+# T5 and BART were pretrained on inputs of this many tokens, so shorter ones are never cut.
 _PRETRAINED_INPUT = 512
 
 
 def usual_limit(source_lengths: Any) -> Any:
-    """The most ids in an output, unless training showed longer ones. Both count the end token."""
+    """The longest output, unless training had longer targets. Lengths include the end token."""
     return 2 * source_lengths + 10
 
 
@@ -29,32 +30,31 @@ class TextTranslator(Generator):
     def __init__(self, model: TextModel, config: RunConfig) -> None:
         super().__init__(model, config)
         self._is_pretrained = not config.vocabularies
-        self._most_ids = model.max_positions or tf.int32.max
+        self._max_positions = model.max_positions or tf.int32.max
         self._longest_output, self._keeps_verbatim = config.longest_output, config.keeps_verbatim
         if self._is_pretrained:
             wanted = max(config.longest_input, _PRETRAINED_INPUT)
-            self._longest_input = self._longest_passage = min(wanted, self._most_ids - 1)
+            self._longest_input = self._longest_passage = min(wanted, self._max_positions - 1)
         else:
-            # Half a sentence translates badly, and a name spelled out makes a short one long.
-            self._longest_passage = min(2 * config.longest_input, self._most_ids - 1)
-
-    @property
-    def banned_ids(self) -> list[int]:
-        """A learned vocabulary can spell any target, so its model never needs the unknown token."""
-        return super().banned_ids + ([] if self._is_pretrained else [self.target.special.unknown])
-
-    def encode(self, source_ids: tf.Tensor, request: StyleRequest) -> Encoded:
-        return self.model.encode(source_ids, training=False)
+            # Allow twice the training length: half a sentence translates badly, and a rare name,
+            # spelled letter by letter, can make a short sentence long.
+            self._longest_passage = min(2 * config.longest_input, self._max_positions - 1)
 
     def max_lengths(self, source_lengths: tf.Tensor) -> tf.Tensor:
         lengths = tf.maximum(usual_limit(source_lengths), self._longest_output + 1)
-        return tf.minimum(lengths, self._most_ids)
+        return tf.minimum(lengths, self._max_positions)
 
-    def write(self, tokens: tf.Tensor, source_ids: tf.Tensor, output_ids: tf.Tensor) -> tf.Tensor:
-        if not self._is_pretrained:
-            return self.target.decode(output_ids)
-        copied = copied_text(tokens, source_ids, output_ids, self.source.special.unknown)
-        return self.target.decode(output_ids, copied)
+    def decode(
+        self, tokens: tf.RaggedTensor, request: StyleRequest, beam_size: tf.Tensor
+    ) -> tuple[tf.Tensor, tf.Tensor]:
+        source_ids = self.source.special.as_sentences(self.source.ids(tokens))
+        encoded = self.model.encode(source_ids, training=False)
+        max_lengths = self.max_lengths(self.source.special.token_count(source_ids))
+        # A learned vocabulary can spell any target, so its model never needs the unknown token.
+        ids, scores = self.beam_search(encoded, max_lengths, beam_size, not self._is_pretrained)
+        if self._is_pretrained:
+            return decode_copying_unknowns(self.target, tokens, source_ids, ids), scores
+        return self.target.decode(ids), scores
 
     def sentences(self, text: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         sentences, lines = super().sentences(text)
@@ -65,21 +65,21 @@ class TextTranslator(Generator):
     def search_sentences(
         self, text: tf.Tensor, request: StyleRequest, beam_size: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """A sentence that has an address or the like is searched both with it and without it.
+        """A sentence with an address or emoji is translated twice: with it, and without it.
 
-        The first is better if the model did copy it, since the model knows where it belongs.
+        If the model copied it, the first translation is used, since the model knows where it
+        belongs. Otherwise it is inserted into the second.
         """
         if not self._keeps_verbatim:
             return super().search_sentences(text, request, beam_size)
         parts, taken = verbatim_parts(text)
         if not self._is_pretrained:
-            taken |= contains(parts.values, r"[\pN\p{Sc}\p{So}]") & ~self.source.spells(
-                parts.values
-            )
+            has_symbol = contains(parts.values, r"[\pN\p{Sc}\p{So}]")
+            taken |= has_symbol & ~self.source.can_spell(parts.values)
         rest = taken_out(parts, taken)
         nothing_to_do, has_taken = is_wordless(rest), counted(parts, taken) > 0
         both = tf.where(nothing_to_do, "", tf.stack([text, tf.where(has_taken, rest, "")]))
-        request = request.of_rows(tf.tile(tf.range(tf.size(text)), [2]))
+        request = request.gather(tf.tile(tf.range(tf.size(text)), [2]))
         found = super().search_sentences(tf.reshape(both, [-1]), request, beam_size)
         texts, scores = (tf.split(x, 2) for x in found)
         copied = holds_all(texts[0][:, 0], parts, taken)[:, None]
@@ -104,16 +104,14 @@ class TextTranslator(Generator):
         return {
             "source": [*(t.decode(errors="replace") for t in tokens.values.numpy()), "</s>"],
             "output": [token.decode(errors="replace") for token in outputs.numpy()],
-            # A prefix comes first, and is not shown.
+            # Leave out the attention on a pretrained model's task prefix, which comes first.
             "weights": weights[0, :, -ids.shape[1] :].numpy().astype(float).round(3).tolist(),
         }
 
     def signatures(self, beam_size: int) -> dict[str, Any]:
         def with_beams(beams: int) -> Any:
-            return tf.function(
-                lambda text: self.serve(text, StyleRequest.alike(tf.size(text)), beams),
-                input_signature=[LINES],
-                autograph=False,
+            return traced(
+                lambda text: self.serve(text, StyleRequest.uniform(tf.size(text)), beams), LINES
             )
 
         return {"serving_default": with_beams(beam_size), "greedy": with_beams(1)}

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 import tensorflow as tf
 
-# An objective's cost grows with the square of this.
+# For one source. The cost of a BLEU objective grows with the square of the references.
 MOST_REFERENCES = 8
 _SIDES: tuple[Literal["left", "right"], ...] = ("left", "right")
 
@@ -25,7 +25,7 @@ def other_rows(
     if not len(rows):
         return None
     pairs = np.stack([source_keys[rows], _hashes(targets)[rows]], axis=1)
-    # The first row of each distinct pair, sorted by source and then by place.
+    # The first row of each distinct pair, sorted by source and then by row.
     firsts = np.unique(pairs, axis=0, return_index=True)[1]
     firsts = firsts[np.lexsort((firsts, pairs[firsts, 0]))]
     begins, ends = (np.searchsorted(pairs[firsts, 0], pairs[:, 0], s) for s in _SIDES)

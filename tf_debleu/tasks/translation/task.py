@@ -19,13 +19,13 @@ from tf_debleu.objectives.text_rewards import OwnReward, RewardFunction, find_re
 from tf_debleu.registry import decodes_of, is_pretrained
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.tasks.task import REPORT_SAMPLES, Outcome, Task, spread
+from tf_debleu.tasks.translation.corpus_stats import pair_stats
 from tf_debleu.tasks.translation.generator import TextTranslator, usual_limit
 from tf_debleu.tasks.translation.length_penalty import best_length_penalty
 from tf_debleu.tasks.translation.noisy_targets import with_noise
 from tf_debleu.tasks.translation.references import other_rows
 from tf_debleu.tasks.translation.settings import TranslationSettings
 from tf_debleu.tasks.translation.terms import TranslationTerms
-from tf_debleu.text.corpus_stats import pair_stats
 from tf_debleu.text.vocabulary import learn_pieces
 from tf_debleu.training.loop import Evaluation
 from tf_debleu.training.trainer import Objective

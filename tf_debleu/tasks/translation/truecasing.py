@@ -1,4 +1,4 @@
-"""Giving a source the capitals that its vocabulary knows. To a model, "KING" is not "king"."""
+"""Truecasing a source to the forms in the vocabulary. To a model, "KING" is not "king"."""
 
 import tensorflow as tf
 
@@ -7,17 +7,17 @@ from tf_debleu.text.pieces import PieceTokenizer
 from tf_debleu.text.rows import counted, joined, rows_of, selected
 from tf_debleu.text.verbatim import verbatim_parts
 
-# What an unknown character counts, in pieces.
+# A spelling costs its number of pieces, and an unknown character costs this many.
 _UNKNOWN_COST = 10
-_AS_TYPED = 2
+_AS_TYPED = 2  # the column of the word as typed, among its three candidate spellings
 
 
 def truecased(pieces: PieceTokenizer, text: tf.Tensor) -> tf.Tensor:
-    """Sentences `[B]` as the model can best read them.
+    """Sentences `[B]`, in the case that the model reads best.
 
-    Where a sentence is all in capitals, or has one on every word, each word takes the case that
-    needs the fewest pieces. Elsewhere capitals mean something. A word then changes only to a whole
-    piece, and only if it is in capitals, cannot be spelled, or lacks a sentence's first capital.
+    In a sentence in ALL CAPS or Title Case, each word takes the case that needs the fewest pieces.
+    Elsewhere a word changes only if that makes it one piece, and only if it is in all caps, has a
+    letter that the vocabulary lacks, or is a sentence's first word and in lower case.
     """
     parts, verbatim = verbatim_parts(text)
     words, rows = parts.values, rows_of(parts)
@@ -27,16 +27,16 @@ def truecased(pieces: PieceTokenizer, text: tf.Tensor) -> tf.Tensor:
         return counted(parts, is_word & flags)
 
     word_counts = count(is_word)
-    shouted = (word_counts > 1) & (count(contains(words, r"\p{Ll}")) == 0)
-    titled = (word_counts > 3) & (count(matches(words, rf"{SPACE}+\p{{Ll}}.*")) == 0)
+    all_caps = (word_counts > 1) & (count(contains(words, r"\p{Ll}")) == 0)
+    title_case = (word_counts > 3) & (count(matches(words, rf"{SPACE}+\p{{Ll}}.*")) == 0)
     earlier = tf.cumsum(tf.cast(is_word, tf.int32), exclusive=True)
     is_first = earlier == tf.gather(tf.cumsum(word_counts, exclusive=True), rows)
-    uninformative = tf.gather(shouted | titled, rows)
+    uninformative = tf.gather(all_caps | title_case, rows)
     suspect = uninformative | matches(words, rf"{SPACE}*\p{{Lu}}{{3,}}")
     suspect |= is_first & matches(words, rf"{SPACE}*\p{{Ll}}+")
-    unspellable = ~pieces.spells(words)
+    unspellable = ~pieces.can_spell(words)
 
-    # Few words are in doubt, and tokenising is slow.
+    # Tokenising is slow, so only the few doubtful words are tried in other cases.
     doubtful = is_word & (suspect | unspellable)
     typed, is_first, uninformative = selected(doubtful, words, is_first, uninformative)
     lower = pieces.casing.lower(typed)

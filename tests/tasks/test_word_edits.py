@@ -36,7 +36,7 @@ def test_unknown_words_stay_and_a_line_that_nothing_suits_is_worth_least():
     lines = ["zorro's soup was hot today .", "zorro zoomed"]
     changed, same = editor.edit(lines, 0, 1, np.random.default_rng(0))
     assert (changed.text, same.text) == ("zorro's soup was cold today .", lines[1])
-    assert changed.worth > same.worth
+    assert changed.quality > same.quality
 
 
 def test_a_corpus_too_small_to_count_leaves_its_lines_alone():

@@ -1,18 +1,19 @@
-"""Which word of its source each word of a rewrite stands for. Rows have an end token."""
+"""Word alignment between a rewrite and its source. All rows of ids have an end token."""
 
 import tensorflow as tf
 
 from tf_debleu.text.vocabulary import EOS_ID, PAD_ID, UNK_ID
 
-# Nothing may be placed after the end token.
+# The end token outvotes all other words, so that nothing is placed after it.
 _END_WEIGHT = 1_000_000
 
 
 def aligned(source_ids: tf.Tensor, output_ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """`[B, T]`: each output word's position in the source, and how many things vouch for that.
+    """Each output word's position in the source, and the support for it. Both are `[B, T]`.
 
-    Of several equal source words, the one with the same neighbours wins, and then the nearest. A
-    new or unknown word continues from the word before it, and nothing vouches for it.
+    The support is 1 if the words match, plus 1 for each neighbour that matches too. The source word
+    with the most support wins, and then the nearest. A new or unknown word has support 0, and gets
+    the position after the previous word's.
     """
     same = tf.equal(output_ids[..., None], source_ids[:, None]) & (source_ids != PAD_ID)[:, None]
     steps, positions = tf.range(tf.shape(same)[1]), tf.range(tf.shape(same)[2])
@@ -27,12 +28,14 @@ def aligned(source_ids: tf.Tensor, output_ids: tf.Tensor) -> tuple[tf.Tensor, tf
 
 
 def with_unknown_words(
-    source_ids: tf.Tensor, output_ids: tf.Tensor, places: tf.Tensor
+    source_ids: tf.Tensor, output_ids: tf.Tensor, is_ending: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """Both sides with an id of its own for each of the source's unknown words.
+    """The source's and the output's ids, with a distinct negative id for each unknown source word.
 
-    The output gets each once and in order, whatever it had, before the step in `places` `[B, S]`.
+    The output's own unknown tokens are dropped, and it gets each of the source's once, in order.
+    Those marked by `is_ending` `[B, S]`, the source's final punctuation, go last.
     """
+    places = tf.where(is_ending, tf.int32.max, _insertion_places(source_ids, output_ids))
     unknown = tf.equal(source_ids, UNK_ID)
     numbered = tf.where(unknown, -1 - tf.range(tf.shape(source_ids)[1]), source_ids)
     steps = tf.broadcast_to(tf.range(tf.shape(output_ids)[1]), tf.shape(output_ids))
@@ -46,15 +49,16 @@ def with_unknown_words(
     return numbered, tf.gather(ids, order[:, : tf.maximum(width, 1)], batch_dims=1)
 
 
-def places_by_context(source_ids: tf.Tensor, output_ids: tf.Tensor) -> tf.Tensor:
+def _insertion_places(source_ids: tf.Tensor, output_ids: tf.Tensor) -> tf.Tensor:
     """`[B, S]`: the output step before which each source word belongs, if it is unknown.
 
-    The words that the output kept leave it a gap. If that has as many unknown tokens as the source
-    has there, they match one for one. Otherwise each word goes as far into the gap as it stood.
+    Each output word that came from the source votes on which side of it the unknown word belongs.
+    The steps with the most votes form a gap. If the gap has as many unknown tokens as the source
+    has there, they match one for one. Otherwise each word keeps its relative position in the gap.
     """
     origins, support = aligned(source_ids, output_ids)
     positions, cuts = tf.range(tf.shape(source_ids)[1]), tf.range(tf.shape(output_ids)[1] + 1)
-    # A word that the model put in may also occur further on, where it was kept.
+    # If two output words align to one source word, only the better supported one votes.
     rivals = tf.where(origins[..., None] == origins[:, None], support[:, None], 0)
     weights = tf.where(support < tf.reduce_max(rivals, axis=2), 0, support)
     weights = tf.where(output_ids == EOS_ID, _END_WEIGHT, weights)
@@ -65,8 +69,8 @@ def places_by_context(source_ids: tf.Tensor, output_ids: tf.Tensor) -> tf.Tensor
     last = tf.reduce_max(tf.where(in_gap, cuts, 0), axis=2)
 
     slots = in_gap & tf.pad(output_ids == UNK_ID, [[0, 0], [0, 1]])[:, None]
-    fellows = tf.equal(first[..., None], first[:, None]) & (source_ids == UNK_ID)[:, None]
-    rank = _count(fellows & (positions < positions[:, None]))
+    same_gap = tf.equal(first[..., None], first[:, None]) & (source_ids == UNK_ID)[:, None]
+    rank = _count(same_gap & (positions < positions[:, None]))
     own_slot = _count(tf.cumsum(tf.cast(slots, tf.int32), axis=2) <= rank[..., None])
 
     edges = tf.pad(origins, [[0, 0], [1, 1]], constant_values=-1)
@@ -74,34 +78,7 @@ def places_by_context(source_ids: tf.Tensor, output_ids: tf.Tensor) -> tf.Tensor
     changed = (source_ids > UNK_ID)[:, None] & (left < positions) & (positions < right)
     passed, total = _count(changed & (positions < positions[:, None])), _count(changed)
     in_proportion = first + ((last - first) * passed + total // 2) // tf.maximum(total, 1)
-    return tf.where(_count(slots) == _count(fellows), own_slot, in_proportion)
-
-
-def places_by_count(source_ids: tf.Tensor, output_ids: tf.Tensor) -> tf.Tensor:
-    """The like for runs of the first word rules, which must go on writing the same text.
-
-    Unknown words match one for one if there are equally many, and otherwise series for series.
-    """
-    given, written = (tf.math.count_nonzero(x == UNK_ID, 1, True) for x in (source_ids, output_ids))
-    steps, positions = tf.range(tf.shape(output_ids)[1]), tf.range(tf.shape(source_ids)[1])
-
-    def numbered(ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
-        unknown, order = ids == UNK_ID, tf.range(tf.shape(ids)[1])
-        begins = unknown & ((given == written) | ~tf.pad(unknown, [[0, 0], [1, 0]])[:, :-1])
-        series = tf.where(unknown, tf.cumsum(tf.cast(begins, tf.int32), axis=1), 0)
-        rank = order - _running_max(tf.where(begins, order, 0))
-        own_ids = -series * (tf.size(steps) + tf.size(positions)) - rank
-        return tf.where(unknown, own_ids, tf.where(ids == EOS_ID, PAD_ID, ids)), series, rank
-
-    (source, source_series, rank), (output, output_series, _) = map(
-        numbered, (source_ids, output_ids)
-    )
-    in_series = source_series[..., None] == output_series[:, None]  # [B, S, T]
-    first = tf.reduce_min(tf.where(in_series, steps, tf.size(steps)), axis=2)
-    earlier = aligned(source, output)[0][:, None] < (positions - rank)[..., None]
-    unknown_ahead = tf.cumsum(output_series, axis=1, reverse=True) > 0
-    lost, size = _count(earlier | unknown_ahead[:, None]), _count(in_series)
-    return tf.where(size > 0, first + tf.minimum(rank, size), lost)
+    return tf.where(_count(slots) == _count(same_gap), own_slot, in_proportion)
 
 
 def _count(flags: tf.Tensor) -> tf.Tensor:

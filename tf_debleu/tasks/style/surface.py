@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from tf_debleu.text.alignment import aligned, places_by_context, places_by_count, with_unknown_words
+from tf_debleu.tasks.style.alignment import aligned, with_unknown_words
+from tf_debleu.tasks.style.clitics import spelled_out
+from tf_debleu.tasks.style.words import Spelling
 from tf_debleu.text.casing import Casing
-from tf_debleu.text.clitics import spelled_out
 from tf_debleu.text.patterns import (
     CLITIC,
     COMMA,
@@ -18,20 +19,23 @@ from tf_debleu.text.patterns import (
     space_before,
     stripped,
 )
+from tf_debleu.text.rows import following, previous
 from tf_debleu.text.sentences import CLOSER, TERMINAL
 from tf_debleu.text.spaces import NO_BREAK_SPACES
 from tf_debleu.text.vocabulary import EOS_ID, PAD_ID, UNK_ID
-from tf_debleu.text.words import Spelling
 
+# What raw text writes with no space before it.
 _ATTACHED = rf"(?:{CLITIC}|(?:{TERMINAL}|[,;:%)،؛])+)"
 _ENDING = f"(?:{SPACE}*{TERMINAL})+"
+# Kinds of token: punctuation or a clitic, a word between spaces, and one such as Chinese or Thai.
+_MARK, _SPACED_WORD, _UNSPACED_WORD = range(3)
 
 
 class _Words(NamedTuple):
-    """A rewrite beside its source. Each is `[B, T]`."""
+    """A rewrite's words, aligned to its source. Each field is `[B, T]`."""
 
     text: tf.Tensor
-    origins: tf.Tensor  # where in the source it stands
+    origins: tf.Tensor  # the word's position in the source
     kept: tf.Tensor  # whether the source has this very word there
 
 
@@ -45,8 +49,8 @@ def restore_surface(
     """Turns output ids into text, taking from the source whatever the ids do not hold.
 
     Args:
-        spelling: the run's.
-        spell: gives the words of ids.
+        spelling: the run's casing, and whether it keeps endings.
+        spell: maps ids to lower-case words.
         source_words: string `[B, S]`, as written, each with its leading space; padded with "".
         source_ids: `[B, S]`.
         output_ids: `[B, T]`, padded after EOS.
@@ -54,13 +58,9 @@ def restore_surface(
     Returns:
         string `[B]`.
     """
-    unknown, spaces = source_ids == UNK_ID, space_before(source_words)
     others = tf.cast(~matches(source_words, f"(?:{_ENDING})?"), tf.int32)
     closing = (tf.cumsum(others, axis=1, reverse=True) == 0) & (source_words != "")
-    places = (places_by_count if spelling.rules == 1 else places_by_context)(source_ids, output_ids)
-    numbered, ids = with_unknown_words(
-        source_ids, output_ids, tf.where(closing, tf.int32.max, places)
-    )
+    numbered, ids = with_unknown_words(source_ids, output_ids, closing)
     origins, support = aligned(numbered, ids)
 
     is_word = (ids != PAD_ID) & (ids != EOS_ID)
@@ -70,13 +70,19 @@ def restore_surface(
     words = _Words(whole, origins, is_word & (support > 0) & (whole == forms))
     words = words._replace(text=_with_capitals(words, source_words, spelling.casing))
     text = tf.where(is_word, _spaces(words, source_words, is_raw) + words.text, "")
-    text = spaces[:, 0] + stripped(tf.strings.reduce_join(text, axis=1))
+    text = space_before(source_words[:, 0]) + stripped(tf.strings.reduce_join(text, axis=1))
+    return _with_ending(text, source_words, source_ids == UNK_ID, closing, spelling.keeps_endings)
 
+
+def _with_ending(
+    text: tf.Tensor, source_words: tf.Tensor, unknown: tf.Tensor, closing: tf.Tensor, keep: bool
+) -> tf.Tensor:
+    """`text` with its source's final punctuation, marked by `closing`, where that must stay."""
     # A model may swap one closing mark for another that it knows, but not in "Yahoo!" or "$45!".
-    attached = closing & (spaces == "")
-    replaced = tf.reduce_any(closing & unknown | attached & _previous(unknown, False), axis=1)
+    attached = closing & (space_before(source_words) == "")
+    replaced = tf.reduce_any(closing & unknown | attached & previous(unknown), axis=1)
     bare = tf.strings.regex_replace(text, f"{_ENDING}$", "")
-    if spelling.keeps_endings:
+    if keep:
         source, ended = tf.strings.reduce_join(source_words, 1), f".*{TERMINAL}(?: |{CLOSER})*"
         added = ~matches(source, ended) | matches(bare, ended)
         replaced |= tf.where(
@@ -88,14 +94,14 @@ def restore_surface(
 
 def _with_capitals(words: _Words, source_words: tf.Tensor, casing: Casing) -> tf.Tensor:
     """A kept word is written as it was, and a new one like the word that it replaces."""
-    models = stripped(_at(source_words, words.origins))
-    shouted = matches(models, r"\P{Ll}*\p{Lu}\P{Ll}*\p{Lu}\P{Ll}*")
-    # A word that is put in before a name replaces nothing.
+    originals = stripped(_at(source_words, words.origins))
+    all_caps = matches(originals, r"\P{Ll}*\p{Lu}\P{Ll}*\p{Lu}\P{Ll}*")
+    # A word inserted before a kept name must not take the name's capital.
     stays = words.kept[:, None] & (words.origins[..., None] == words.origins[:, None])
     replaces = ~tf.reduce_any(stays, axis=2) | (words.origins == 0)
-    capitalised = replaces & matches(models, r"[\p{Lu}\p{Lt}].*") & ~matches(words.text, CLITIC)
+    capitalised = replaces & matches(originals, r"[\p{Lu}\p{Lt}].*") & ~matches(words.text, CLITIC)
     new = tf.where(capitalised, casing.capitalised(words.text), words.text)
-    return tf.where(words.kept, models, tf.where(shouted, casing.upper(words.text), new))
+    return tf.where(words.kept, originals, tf.where(all_caps, casing.upper(words.text), new))
 
 
 def _spaces(words: _Words, source_words: tf.Tensor, is_raw: tf.Tensor) -> tf.Tensor:
@@ -103,33 +109,30 @@ def _spaces(words: _Words, source_words: tf.Tensor, is_raw: tf.Tensor) -> tf.Ten
     text, origins, kept = words
     written = _at(source_words, origins)
     own, kind = space_before(written), _kind(text)
-    fits = kept | ((kind == _kind(stripped(written))) & (kind > 0))
-    follows = (origins == _previous(origins, -2) + 1) & (written != "")
-    in_place = follows & fits & _previous(fits, False) & (kept | _previous(kept, False))
-    # A mark clings to whatever comes before it, and a phrase of Thai keeps the space before it.
-    leads = tf.pad(in_place & kept, [[0, 0], [0, 1]])[:, 1:]
-    is_mark = (is_wordless(text) | matches(text, f"{COMMA}.*")) & ~_previous(
-        is_wordless(text), False
-    )
-    in_place |= kept & (origins > 0) & (is_mark | (leads & (kind == 2) & (own != "")))
+    fits = kept | ((kind == _kind(stripped(written))) & (kind != _MARK))
+    follows = (origins == previous(origins, -2) + 1) & (written != "")
+    in_place = follows & fits & previous(fits) & (kept | previous(kept))
+    # Kept punctuation keeps its spacing after any word, and so does the start of a Thai phrase.
+    leads, wordless = following(in_place & kept), is_wordless(text)
+    is_mark = (wordless | matches(text, f"{COMMA}.*")) & ~previous(wordless)
+    in_place |= kept & (origins > 0) & (is_mark | (leads & (kind == _UNSPACED_WORD) & (own != "")))
 
     unspaced = matches(text, f"{UNSPACED}.*")
-    segmented = _count(source_words, f"{SPACE}+{UNSPACED}.*") >= _count(
-        source_words[:, 1:], f"{UNSPACED}.*"
-    )
-    segmented &= _count(source_words, f"{SPACE}+{UNSPACED}.*") > 0
-    touches = is_raw & matches(text, _ATTACHED) | unspaced & _previous(unspaced, False) & ~segmented
+    # Whether the source puts spaces between its Chinese or Thai words, as tokenised corpora do.
+    spaced = _count(source_words, f"{SPACE}+{UNSPACED}.*")
+    segmented = (spaced > 0) & (spaced >= _count(source_words[:, 1:], f"{UNSPACED}.*"))
+    touches = is_raw & matches(text, _ATTACHED) | unspaced & previous(unspaced) & ~segmented
     return tf.where(in_place, own, tf.where(touches, "", " "))
 
 
 def _kind(words: tf.Tensor) -> tf.Tensor:
-    """0 for a mark or a clitic, 1 for a word between spaces, and 2 for one that needs none."""
     is_word = matches(words, r"[\pL\pN_].*") & ~matches(words, CLITIC)
-    return tf.where(is_word, tf.where(matches(words, f"{UNSPACED}.*"), 2, 1), 0)
+    kind = tf.where(matches(words, f"{UNSPACED}.*"), _UNSPACED_WORD, _SPACED_WORD)
+    return tf.where(is_word, kind, _MARK)
 
 
 def _is_raw(source_words: tf.Tensor) -> tf.Tensor:
-    """`[B, 1]`: whether the source was written as people write, and not tokenised."""
+    """`[B, 1]`: whether the source is raw text, as opposed to tokenised text."""
     has_capital = _count(source_words, rf"{SPACE}*\p{{Lu}}.*") > 0
     attached = _count(source_words[:, 1:], f"[{NO_BREAK_SPACES}]?{_ATTACHED}")
     return attached + tf.cast(has_capital, tf.int32) > _count(source_words, f" +{_ATTACHED}")
@@ -141,7 +144,3 @@ def _count(words: tf.Tensor, pattern: str) -> tf.Tensor:
 
 def _at(source_words: tf.Tensor, origins: tf.Tensor) -> tf.Tensor:
     return tf.gather(source_words, tf.minimum(origins, tf.shape(source_words)[1] - 1), batch_dims=1)
-
-
-def _previous(values: tf.Tensor, first: int | bool) -> tf.Tensor:
-    return tf.pad(values, [[0, 0], [1, 0]], constant_values=first)[:, :-1]

@@ -3,8 +3,8 @@ import tensorflow as tf
 
 from tf_debleu.tasks.fluent.plain import plain
 from tf_debleu.tasks.fluent.respelling import keeps_names, keeps_verbatim, respelled
+from tf_debleu.tasks.style.words import WordTokenizer
 from tf_debleu.text.vocabulary import SPECIAL_TOKENS
-from tf_debleu.text.words import WordTokenizer
 
 WORDS = WordTokenizer([*SPECIAL_TOKENS, "the", "good", "not", "i", "great", "food"])
 

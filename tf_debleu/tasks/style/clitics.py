@@ -1,14 +1,15 @@
-"""Keeping English words whole when a rewrite parts "n't" or "'re" from the word that bore it."""
+"""Repairing English contractions when a rewrite separates "n't" or "'re" from its word."""
 
 import tensorflow as tf
 
 from tf_debleu.text.patterns import matches
+from tf_debleu.text.rows import following, previous
 
 _PRONOUNS = "i|you|he|she|it|we|they|that|there|who|what"
 _VERBS = "do|does|did|is|are|was|were|has|have|had|could|should|would|must|might|need|ought"
-# What "n't" leaves of a word, and that word.
+# "can't" is split into "ca" and "n't". Each such stem, and its full word.
 _STEMS = {"ca": "can", "wo": "will", "sha": "shall", "ai": "is"}
-# Each clitic's word, and the words that it can lean on.
+# Each clitic's full word, and the words that it can attach to.
 _CLITICS = {
     "n't": ("not", "|".join([_VERBS, *_STEMS])),
     "'m": ("am", "i"),
@@ -22,11 +23,8 @@ _CLITICS = {
 
 def spelled_out(words: tf.Tensor, source_words: tf.Tensor) -> tf.Tensor:
     """Lower-case `words` `[B, T]`, with "to" "'re" as "to" "are", and a lone "ca" as "can"."""
-    after = tf.pad(words, [[0, 0], [0, 1]], constant_values="")[:, 1:]
-    pairs, source_pairs = (
-        tf.pad(side, [[0, 0], [1, 0]], constant_values="")[:, :-1] + " " + side
-        for side in (words, source_words)
-    )
+    after = following(words, "")
+    pairs, source_pairs = (previous(side, "") + " " + side for side in (words, source_words))
     is_fine = tf.reduce_any(pairs[..., None] == source_pairs[:, None], axis=2)
     is_fine |= matches(pairs, "|".join(f"(?:{on}) {c}" for c, (_, on) in _CLITICS.items()))
     # "AI" and "ca" are words too, so only one that the source had before "n't" is a stem.

@@ -1,4 +1,4 @@
-"""The style model's tokenizer: lower-case words, which remember how they were written."""
+"""The style models' word tokenizer. Tokens keep their case and spacing; ids are of lower case."""
 
 import collections
 import dataclasses
@@ -19,10 +19,12 @@ from tf_debleu.text.patterns import (
     stripped,
 )
 from tf_debleu.text.rows import in_rows, rows_of
-from tf_debleu.text.vocabulary import LearnedTokenizer, count_stretches
+from tf_debleu.text.vocabulary import LearnedTokenizer, count_chunks
+
+_BATCH_SIZE = 20_000
 
 
-def _token(letter: str, *syllable: str) -> str:
+def _token_pattern(letter: str, *syllable: str) -> str:
     word = rf"{letter}+(?:[-/]{letter}+|[.,:]\pN+)*"
     marks = r"\.\.+|--+|``|''|[^\s\pZ]\pM*"
     return f"{SPACE}*(?:{'|'.join([CLITIC, word, *syllable, marks])})"
@@ -33,45 +35,44 @@ _CLUSTER = (
     rf"[\x{{e40}}-\x{{e44}}\x{{ec0}}-\x{{ec4}}]?[{CLUSTERED}]"
     r"(?:[\x{1039}\x{17d2}]\pL|[\pM\x{e30}\x{e32}\x{e33}\x{eb0}\x{eb2}\x{eb3}])*"
 )
-_TOKENS = {
-    1: _token(r"(?:[^\PL\p{Han}\p{Hiragana}\p{Katakana}]|[\pN\pM_])"),
-    2: _token(LETTER, _CLUSTER),
-}
-NEWEST_RULES = max(_TOKENS)
+_SCRIPT_AWARE_TOKEN = _token_pattern(LETTER, _CLUSTER)
+_SIMPLE_TOKEN = _token_pattern(r"(?:[^\PL\p{Han}\p{Hiragana}\p{Katakana}]|[\pN\pM_])")
 
 
 @dataclasses.dataclass(frozen=True)
 class Spelling:
-    """How a run reads and writes words.
+    """How a run reads and writes words. A vocabulary fits only the spelling that it was made with.
 
-    The first `rules` take a Thai sentence for a word, do not know that İ is the capital of i, and
-    place unknown words by counting them. Runs whose vocabularies were learned so keep them.
+    Attributes:
+        script_aware: Thai and similar scripts are split into consonant clusters, zero-width
+            joiners stay inside words, and words are lower-cased by `casing`. If false, a run of
+            Thai letters is one word, and words are lower-cased by Unicode's default rules.
+        casing: the language's upper and lower case.
+        keeps_endings: a rewrite has final punctuation only if its source has.
     """
 
-    rules: int = NEWEST_RULES
+    script_aware: bool = True
     casing: Casing = dataclasses.field(default_factory=Casing)
     keeps_endings: bool = True
 
     def split(self, text: tf.Tensor) -> tf.RaggedTensor:
-        """Lines `[B]` to their words and marks as written, each with the space before it."""
+        """Lines `[B]` to their words and punctuation as written, each with the space before it."""
         parts = split_at_cuts(tf.strings.regex_replace(text, r"(?i)(\pL)(n['’]t\b)", rf"\1{CUT}\2"))
-        words = find_all(parts.values, _TOKENS[self.rules])
+        words = find_all(parts.values, _SCRIPT_AWARE_TOKEN if self.script_aware else _SIMPLE_TOKEN)
         return in_rows(words.values, tf.gather(rows_of(parts), rows_of(words)), parts.nrows())
 
     def lookup_form(self, words: tf.RaggedTensor) -> tf.RaggedTensor:
         bare = stripped(words.values)
-        lower = tf.strings.lower(bare, "utf-8") if self.rules == 1 else self.casing.lower(bare)
+        lower = self.casing.lower(bare) if self.script_aware else tf.strings.lower(bare, "utf-8")
         return words.with_values(tf.strings.regex_replace(lower, "’", "'"))
 
-    def count_words(
-        self, lines: Sequence[str], chunk_size: int = 20_000
-    ) -> collections.Counter[str]:
-        # No word crosses a space, so the slow expressions need to see each stretch only once.
-        stretches = count_stretches(lines)
-        texts, times = list(stretches), list(stretches.values())
+    def count_words(self, lines: Sequence[str]) -> collections.Counter[str]:
+        # No word crosses a space, so the slow patterns need to see each distinct chunk only once.
         counts: collections.Counter[str] = collections.Counter()
-        for start in range(0, len(texts), chunk_size):
-            words = self.lookup_form(self.split(tf.constant(texts[start : start + chunk_size])))
+        chunks = count_chunks(lines)
+        texts, times = list(chunks), list(chunks.values())
+        for start in range(0, len(texts), _BATCH_SIZE):
+            words = self.lookup_form(self.split(tf.constant(texts[start : start + _BATCH_SIZE])))
             for word, row in zip(words.values.numpy(), words.value_rowids().numpy(), strict=True):
                 counts[word.decode()] += times[start + row]
         return counts
@@ -83,13 +84,14 @@ class WordTokenizer(LearnedTokenizer):
         self.spelling = spelling or Spelling()
 
     def split(self, text: tf.Tensor) -> tf.RaggedTensor:
-        return self.spelling.split(self.vocabulary.normalize(text))
+        return self.spelling.split(self.normalize(text))
 
     def ids(self, words: tf.RaggedTensor) -> tf.RaggedTensor:
-        return self.vocabulary.ids(self.spelling.lookup_form(words))
+        return super().ids(self.spelling.lookup_form(words))
 
     def join(self, tokens: tf.Tensor) -> tf.Tensor:
         text = tf.strings.reduce_join(tf.where(tf.equal(tokens, ""), "", " " + tokens), axis=-1)
-        for _ in range(2):  # Matches cannot overlap.
+        # Remove the spaces inside Chinese or Thai. Matches cannot overlap, so it takes two passes.
+        for _ in range(2):
             text = tf.strings.regex_replace(text, rf"({UNSPACED}\pM*) ({UNSPACED})", r"\1\2")
         return text

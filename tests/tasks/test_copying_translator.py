@@ -18,17 +18,21 @@ MARK = "¶"
 
 
 class Copier(TextTranslator):
-    def hypotheses(self, source_ids, request, beam_size):
-        ids = tf.tile(source_ids[:, None], [1, beam_size, 1])
+    def decode(self, tokens, request, beam_size):
+        self.source_ids = self.source.special.as_sentences(self.source.ids(tokens))
+        texts, scores = super().decode(tokens, request, beam_size)
+        return texts + self.mark, scores
+
+    def beam_search(self, encoded, max_lengths, beam_size, ban_unknown):
+        ids = tf.tile(self.source_ids[:, None], [1, beam_size, 1])
         return Hypotheses(ids, tf.zeros(tf.shape(ids)[:2]))
 
-    def write(self, tokens, source_ids, output_ids):
-        return super().write(tokens, source_ids, output_ids) + self.mark
 
-
-def copier(mark="", **habits):
+def copier(mark="", **corpus_stats):
     settings = TranslationSettings(**tiny.SIZES | tiny.MODELS["luong"])
-    config = RunConfig(settings=settings, vocabularies={"source": 0}, longest_input=20, **habits)
+    config = RunConfig(
+        settings=settings, vocabularies={"source": 0}, longest_input=20, **corpus_stats
+    )
     vocabularies = dict.fromkeys(["source", "target"], learn_pieces(CORPUS, 200, subwords=True))
     generator = Copier(build_model(config, Assets(vocabularies)), config)
     generator.mark = mark

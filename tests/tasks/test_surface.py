@@ -4,15 +4,15 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from tf_debleu.tasks.style.surface import restore_surface
+from tf_debleu.tasks.style.words import Spelling, WordTokenizer
 from tf_debleu.tasks.style_vae.names import (
+    drop_unknown_clauses,
+    merge_unknown_clauses,
     split_keeping_names,
-    with_unread_clauses,
-    without_unread_clauses,
 )
 from tf_debleu.text.casing import Casing
-from tf_debleu.text.surface import restore_surface
 from tf_debleu.text.vocabulary import EOS_ID, LEARNED_IDS, SPECIAL_TOKENS, UNK_ID
-from tf_debleu.text.words import Spelling, WordTokenizer
 
 KNOWN = (
     "the pasta at 's was n't awful great very , and cost $ ! . i 很 好 差 菜 to us we 're 'm ca "
@@ -23,7 +23,7 @@ TOKENIZER = WordTokenizer(WORDS)
 
 
 def rewrite(source, output, tokenizer=TOKENIZER):
-    tokens = with_unread_clauses(tokenizer, split_keeping_names(tokenizer, tf.constant([source])))
+    tokens = merge_unknown_clauses(tokenizer, split_keeping_names(tokenizer, tf.constant([source])))
     words = tf.pad(tokens.to_tensor(""), [[0, 0], [0, 1]], constant_values="")
     source_ids = LEARNED_IDS.as_sentences(tokenizer.ids(tokens))
     output_ids = source_ids if output is None else [[*map(WORDS.index, output.split()), EOS_ID, 0]]
@@ -125,8 +125,8 @@ def test_a_model_sees_one_unknown_word_that_stays_in_place_even_if_dropped(whole
 
 def test_a_clause_of_mostly_unknown_words_is_not_shown_and_stays_in_place():
     source = "The pasta was awful, write to jo@x.org; we see Zed."
-    tokens = with_unread_clauses(TOKENIZER, split_keeping_names(TOKENIZER, tf.constant([source])))
-    shown = b"".join(without_unread_clauses(tokens).values.numpy())
+    tokens = merge_unknown_clauses(TOKENIZER, split_keeping_names(TOKENIZER, tf.constant([source])))
+    shown = b"".join(drop_unknown_clauses(tokens).values.numpy())
     assert shown == b"The pasta was awful; we see Zed."
     assert rewrite("The pasta was awful, write to jo@x.org.", "the pasta was very great .") == (
         "The pasta was very great, write to jo@x.org."
@@ -181,6 +181,6 @@ def test_raw_and_tokenised_text_split_alike():
     assert Spelling().split(tf.constant(["", "  "])).to_list() == [[], []]
 
 
-def test_a_run_of_the_first_rules_still_finds_the_words_of_its_vocabulary():
-    assert Spelling(rules=1).count_words(["ข้าว İyi"]).keys() == {"ข้าว", "İyi".lower()}
+def test_only_a_script_aware_spelling_splits_thai_and_reads_the_dotted_capital_i():
+    assert Spelling(script_aware=False).count_words(["ข้าว İyi"]).keys() == {"ข้าว", "İyi".lower()}
     assert Spelling().count_words(["ข้าว İyi"]).keys() == {"ข้า", "ว", "iyi"}
