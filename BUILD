@@ -47,7 +47,6 @@ py_library(
     data = glob(["tf_debleu/reports/*.html"]),
     deps = [
         ":base",
-        ":config",
         ":metrics",
         ":runs",
     ],
@@ -238,9 +237,11 @@ py_library(
         ":inference",
         ":layers",
         ":metrics",
+        ":models",
         ":runs",
         ":tasks",
         ":text",
+        ":training",
     ],
 )
 
@@ -250,7 +251,6 @@ py_library(
     deps = [
         ":base",
         ":config",
-        ":corpora",
         ":data",
         ":decoding",
         ":inference",
@@ -260,7 +260,6 @@ py_library(
         ":models",
         ":objectives",
         ":runs",
-        ":tasks",
         ":tasks/style",
         ":tensors",
         ":text",
@@ -283,7 +282,6 @@ py_library(
         ":runs",
         ":tasks",
         ":tasks/style",
-        ":tasks/style_vae",
         ":tensors",
         ":text",
         ":training",
@@ -318,7 +316,6 @@ py_library(
         ":corpora",
         ":reports",
         ":runs",
-        ":tasks/style",
         ":tasks/style_vae",
     ],
 )
@@ -340,7 +337,6 @@ py_library(
     srcs = glob(["benchmarks/**/*.py"]),
     deps = [
         ":api",
-        ":base",
         ":config",
         ":corpora",
         ":data",
@@ -354,7 +350,6 @@ py_library(
         ":runs",
         ":tasks",
         ":tasks/fluent",
-        ":tasks/style",
         ":tasks/style_vae",
         ":tasks/translation",
         ":text",
@@ -402,9 +397,23 @@ py_library(
         ":layers",
         ":models",
         ":runs",
-        ":tasks/style",
+        ":tasks/style_vae",
         ":tasks/translation",
         ":text",
+    ],
+)
+
+py_library(
+    name = "tests/api",
+    testonly = True,
+    srcs = glob(["tests/api/*.py"]),
+    data = ["CHANGELOG.md"],
+    deps = [
+        ":api",
+        ":base",
+        ":runs",
+        ":tasks/translation",
+        ":tests/formats",
     ],
 )
 
@@ -456,7 +465,6 @@ py_library(
         ":runs",
         ":tasks",
         ":tasks/fluent",
-        ":tasks/style",
         ":tasks/style_vae",
         ":tasks/translation",
         ":tests/commands",
@@ -485,7 +493,6 @@ py_library(
         ":runs",
         ":tasks",
         ":tasks/fluent",
-        ":tasks/style",
         ":tasks/style_vae",
         ":tasks/translation",
         ":tests/tiny",
@@ -571,14 +578,16 @@ py_library(
 )
 
 py_library(
-    name = "tests/settings",
+    name = "tests/config",
     testonly = True,
-    srcs = glob(["tests/settings/*.py"]),
+    srcs = glob(["tests/config/*.py"]),
     deps = [
         ":api",
         ":base",
         ":config",
-        ":tasks/style",
+        ":runs",
+        ":tasks/fluent",
+        ":tasks/style_vae",
         ":tasks/translation",
     ],
 )
@@ -665,7 +674,6 @@ py_library(
     deps = [
         ":base",
         ":commands",
-        ":config",
         ":tests/commands",
         ":tests/tiny",
         ":tf_debleu",

@@ -6,9 +6,12 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 from absl import app
 
+from tf_debleu import reports
+from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.folder import RunFolder
 
 Flags = dict[str, object]
@@ -49,6 +52,15 @@ def first_step(module: str, flags: Flags) -> tuple[float, float, float]:
             process.kill()
     *_, usage = os.wait4(process.pid, 0)
     return seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9
+
+
+def new_task(kind: Any, settings: Any, corpus: Any) -> Any:
+    config = RunConfig(settings=settings, data_hashes=corpus.hashes)
+    return kind(kind.described(config, corpus, None), corpus)
+
+
+def score_table(run: RunFolder) -> str:
+    return reports.score_table(run, RunConfig.read(run))
 
 
 def check_parts(chosen: list[str], known: tuple[str, ...]) -> None:

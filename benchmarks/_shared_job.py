@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from _runs import new_task
 
 from tf_debleu.corpora import Pairs, load_parallel
 from tf_debleu.tasks.translation.settings import TranslationSettings
@@ -41,10 +42,10 @@ def prepare(data: str, model: str, turn: int, folder: Path) -> tuple[Split, Spli
     )
     changes = {"pretrain_eval_every": turn} | (LSTM_SIZES if model == "lstm" else {})
     settings = dataclasses.replace(settings, **changes)
-    task = Translation(settings, load_parallel(settings.data, "de", "en"))
+    task = new_task(Translation, settings, load_parallel(settings.data, "de", "en"))
     vocabularies = task.learn_vocabularies()
     batches = Batches(
-        task.examples(build_model(task.config, Assets(vocabularies)), task.config),
+        task.examples(build_model(task.config, Assets(vocabularies))),
         settings.batch_tokens,
         settings.max_length,
         settings.seed,

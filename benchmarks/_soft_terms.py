@@ -9,9 +9,9 @@ import tensorflow as tf
 from tf_debleu.objectives.shares import share_of_mean
 from tf_debleu.objectives.soft_decode import sequence_loss, soft_decode
 from tf_debleu.tasks.fluent.terms import FluentTerms
-from tf_debleu.tasks.style.settings import StyleSettings
+from tf_debleu.tasks.style_vae.settings import VAESettings
 
-_DECODING = StyleSettings(top_k=8, feedback_gradient=False)
+_DECODING = VAESettings(top_k=8, feedback_gradient=False)
 _STYLE, _DECODE = 3, 4  # After the purposes of the preset's own seeds.
 
 

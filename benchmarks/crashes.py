@@ -75,12 +75,11 @@ def moment(run: RunFolder, kind: str, logged: int, delay: float) -> Callable[[],
 
 
 def outcome(run: RunFolder) -> dict[str, object]:
-    checkpoint = read_arrays(run.checkpoint_files[0])
     return {
-        "last weights and state": {k: v for k, v in checkpoint.items() if k != "progress"},
         "best weights": read_arrays(run.weights_file),
         "outputs": {path.name: path.read_bytes() for path in run.output_file("").iterdir()},
         "dev scores": [metric for metric in run.metrics() if metric.name.startswith("dev/")],
+        "last losses": [m for m in run.metrics() if m.name == "train/loss"][-1:],
         "export": sorted(path.name for path in run.export_dir.iterdir()),
     }
 

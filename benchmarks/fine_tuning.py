@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 from _contenders import Contender, Turn, install, seconds_to_bleu
+from _runs import new_task
 from absl import app, flags
 
 from tf_debleu.api.environment import import_tensorflow
@@ -70,9 +71,9 @@ def first_batches(settings: TranslationSettings, corpus: ParallelCorpus, files: 
     from tf_debleu.models.text_model import Assets
     from tf_debleu.tasks.translation.task import Translation
 
-    task = Translation(settings, corpus)
+    task = new_task(Translation, settings, corpus)
     model = build_model(task.config, Assets({}, files))
-    examples = task.examples(model, task.config)
+    examples = task.examples(model)
     batches = Batches(examples, settings.batch_tokens, settings.max_length, settings.seed)
     return [
         [[model.lead_ids + row for row in batch.source_ids.tolist()], batch.target_ids.tolist()]

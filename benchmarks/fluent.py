@@ -22,7 +22,9 @@ from absl import app, flags
 import tf_debleu
 from tf_debleu.corpora import load_labelled
 from tf_debleu.metrics.scores import Scorer
-from tf_debleu.runs.folder import RunFolder, read_lines, write_lines
+from tf_debleu.runs.config import RunConfig
+from tf_debleu.runs.files import read_lines, write_lines
+from tf_debleu.runs.folder import RunFolder
 from tf_debleu.tasks.fluent import generator as fluent
 from tf_debleu.tasks.fluent.ngram_counts import NgramPenalty
 
@@ -46,7 +48,7 @@ def rewrite(path: Path, lines: Sequence[Sequence[str]], prefix: Path) -> None:
     """`lines` are the negative and the positive sentences."""
     if Path(f"{prefix}.1").exists():
         return
-    run, styles = tf_debleu.load(path), RunFolder(path).config()["styles"]
+    run, styles = tf_debleu.load(path), RunConfig.read(RunFolder(path)).styles
     run.rewrite(lines[0][:1], style=styles[1])  # Tracing is not timed.
     start, outputs = time.perf_counter(), []
     for old, part in enumerate(lines):
@@ -62,7 +64,7 @@ def rewrite(path: Path, lines: Sequence[Sequence[str]], prefix: Path) -> None:
 def print_examples(run: RunFolder) -> None:
     """The README's: three test sentences of each style, drawn at random."""
     draw = random.Random(0)
-    for style in run.config()["styles"]:
+    for style in RunConfig.read(run).styles:
         files = run.reference_file(f"test.{style}"), run.output_file(f"test.{style}")
         for source, output in draw.sample([*zip(*map(read_lines, files), strict=True)], 3):
             print(f"| {source} | {output} |")
@@ -77,7 +79,7 @@ def after_round(name: str, start: Path, score_test: bool = False) -> Path:
     given = {"preset": "fluent", "rounds": 1, "init_from": start, "score_test": score_test}
     with (
         mock.patch.object(RunFolder, "pairs_file", staticmethod(shared)),
-        mock.patch.dict("tf_debleu.tasks.style.settings._FLUENT", dev_size=20),
+        mock.patch.dict("tf_debleu.tasks.fluent.settings._FLUENT", dev_size=20),
         mock.patch.dict("tf_debleu.tasks.fluent.task._TERMS", _ROUNDS[name]),
         mock.patch("tf_debleu.tasks.fluent.task.FluentTerms", SoftTerms),
     ):

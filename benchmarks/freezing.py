@@ -14,7 +14,7 @@ from _runs import command
 from absl import app, flags
 
 from tf_debleu.corpora import load_parallel
-from tf_debleu.runs.folder import write_lines
+from tf_debleu.runs.files import write_lines
 
 DATA = flags.DEFINE_string("data", "multi30k", "A corpus with English and German.")
 MODEL = flags.DEFINE_string("model", "hf://google/flan-t5-base", "As for the trainer.")

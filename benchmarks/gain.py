@@ -15,7 +15,8 @@ from absl import app, flags
 
 from tf_debleu.corpora import load_parallel
 from tf_debleu.reports.comparison import compare
-from tf_debleu.runs.folder import RunFolder, write_lines
+from tf_debleu.runs.files import write_lines
+from tf_debleu.runs.folder import RunFolder
 
 _GERMAN: Flags = {"source": "de", "target": "en"}
 _UNSMOOTHED: Flags = {"label_smoothing": 0}
@@ -60,7 +61,7 @@ def main(_: list[str]) -> None:
         folder = Path(given.folder, part)
         runs = Runs("trainers.translation", folder, **PARTS[part] | data_of(part, folder))
         start = runs.train("pretrained", True, objective="ce", **_PRETRAINING.get(part, {}))
-        start.untouched_file.unlink(missing_ok=True)  # Every later run would score it again.
+        start.base_model_file.unlink(missing_ok=True)  # Every later run would score it again.
         for name, seed in itertools.product(given.objectives, given.seeds):
             runs.train(f"{name}-{seed}", True, objective=name, seed=seed, init_from=start.path)
         finished = [RunFolder(path.parent) for path in sorted(folder.glob("*/results.json"))]

@@ -13,6 +13,7 @@ from typing import Any
 from unittest import mock
 
 import numpy as np
+from _runs import new_task
 from absl import app, flags
 
 from tf_debleu.api.environment import import_tensorflow
@@ -76,9 +77,9 @@ def rows_for(name: str) -> Iterator[list[str]]:
     given, layers = STEPS[name]
     settings = TranslationSettings.resolve(data=DATA.value, **{"objective": "ce"} | given)
     objective = settings.objective
-    task = Translation(settings, load_parallel(DATA.value, "de", "en"))
+    task = new_task(Translation, settings, load_parallel(DATA.value, "de", "en"))
     model = build_model(task.config, Assets(task.learn_vocabularies()))
-    examples = task.examples(model, task.config)
+    examples = task.examples(model)
     batches = Batches(examples, settings.batch_tokens, settings.max_length, settings.seed)
     dataset = batches.dataset(0, tf.distribute.InputContext())
     first, *timed = dataset.take(1 + BATCHES.value)

@@ -18,8 +18,8 @@ from absl import app, flags
 from tf_debleu.api.environment import import_tensorflow
 from tf_debleu.config.phases import Phase, Update
 from tf_debleu.corpora import load_parallel
+from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.folder import RunFolder
-from tf_debleu.tasks.translation.settings import TranslationSettings
 
 RUN_DIR = flags.DEFINE_string("run_dir", None, "A finished translation run.", required=True)
 BATCHES = flags.DEFINE_integer("batches", 12, "Batches to time.", lower_bound=1)
@@ -61,10 +61,11 @@ def main(_: list[str]) -> None:
 
     tf.get_logger().setLevel("ERROR")  # It would take the contenders' traces for retracing.
     run = RunFolder(Path(RUN_DIR.value))
-    settings = TranslationSettings.from_json(run.config()["settings"])
+    config = RunConfig.read(run)
+    settings = config.settings
     corpus = load_parallel(settings.data, settings.source, settings.target)
-    model, task = load_generator(run).model, Translation(settings, corpus)
-    examples = task.examples(model, task.config)
+    model, task = load_generator(run, config).model, Translation(config, corpus)
+    examples = task.examples(model)
     batches = Batches(examples, settings.finetune_batch_tokens, settings.max_length, seed=0)
     dataset = batches.dataset(0, tf.distribute.InputContext())
 

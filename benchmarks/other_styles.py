@@ -18,7 +18,7 @@ import tf_debleu
 from tf_debleu.corpora import read_lines
 from tf_debleu.metrics.scores import Scorer
 from tf_debleu.reports.tables import Table
-from tf_debleu.runs.folder import write_lines
+from tf_debleu.runs.files import write_lines
 
 _PARADETOX_TEST, _PARADETOX_DEV = 1000, 500
 _PAIRED_DEV = 500

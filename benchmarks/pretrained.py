@@ -78,7 +78,7 @@ def compare(
 
     rows = [["copying the source", *scores(segments.sources), "-", "-"]]
     for name, run in runs.items():
-        if run.untouched_file.exists():
+        if run.base_model_file.exists():
             rows.append([f"{name}, untouched", *scores(outputs(run, "untouched")), "-", "-"])
         minutes = sum(phase["seconds"] for phase in run.results()["phases"]) / 60
         peak = max(map(float, run.path.with_suffix(".peaks").read_text().split()))

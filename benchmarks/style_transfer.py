@@ -14,15 +14,15 @@ from pathlib import Path
 
 import numpy as np
 import tense
-from _runs import Flags, Runs, check_parts, command
+from _runs import Flags, Runs, check_parts, command, score_table
 from absl import app, flags
 
 from tf_debleu.api.environment import import_tensorflow
 from tf_debleu.corpora import load_labelled
-from tf_debleu.reports import score_table
 from tf_debleu.reports.comparison import compare
 from tf_debleu.runs.config import RunConfig
-from tf_debleu.runs.folder import RunFolder, read_lines
+from tf_debleu.runs.files import read_lines
+from tf_debleu.runs.folder import RunFolder
 
 PARTS = ("table2", "best", "tense", "prior")
 DATA = flags.DEFINE_string("data", "yelp", "Reviews in two styles, the negative first.")
@@ -123,15 +123,12 @@ def show_decodings(run: RunFolder) -> None:
     """Scores on a quarter of dev."""
     import_tensorflow()
     from tf_debleu.inference.loading import load_generator, make_generator
-    from tf_debleu.tasks.style_vae.task import StyleTransfer
+    from tf_debleu.tasks.style_vae.task import VAETransfer
 
-    config, model, corpus = (
-        RunConfig.read(run),
-        load_generator(run).model,
-        load_labelled(DATA.value),
-    )
+    config, corpus = RunConfig.read(run), load_labelled(DATA.value)
+    model = load_generator(run, config).model
     corpus = dataclasses.replace(corpus, dev={s: lines[::4] for s, lines in corpus.dev.items()})
-    task = StyleTransfer(config.settings, corpus)
+    task = VAETransfer(config, corpus)
     for rerank, fluency, strength in DECODINGS:
         settings = dataclasses.replace(config.settings, rerank=rerank, rerank_fluency=fluency)
         generator = make_generator(model, dataclasses.replace(config, settings=settings))
@@ -167,7 +164,7 @@ def sentiment_and_tense(folder: Path) -> None:
 def prior(folder: Path) -> None:
     run = Runs("trainers.style_transfer", folder, data=DATA.value).train("prior", **HU_ET_AL)
     print(score_table(run))
-    for style in run.config()["styles"]:
+    for style in RunConfig.read(run).styles:
         lines = generate(run, style=style, sample=500)
         print(
             f"Style {style}: {len(set(lines))} distinct of 500.", *lines[:5], sep="\n", flush=True

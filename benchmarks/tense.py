@@ -13,7 +13,7 @@ from pathlib import Path
 from absl import app, flags
 
 from tf_debleu.corpora import load_labelled
-from tf_debleu.runs.folder import replacing
+from tf_debleu.runs.files import replacing
 
 # Past and present forms, where neither is often something else.
 _VERBS = """was/is were/are was/am were/'re was/'m had/has did/does did/do came/comes went/goes

@@ -14,7 +14,7 @@ from pathlib import Path
 from absl import app, flags
 
 from tf_debleu.corpora import read_lines
-from tf_debleu.runs.folder import write_lines
+from tf_debleu.runs.files import write_lines
 
 
 def linearise(triples: str) -> str:

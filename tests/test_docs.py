@@ -13,8 +13,7 @@ import pytest
 import tf_debleu
 from tests import tiny_pretrained
 from tests.commands import ROOT, blocks, python
-from tf_debleu.config.settings import value_type
-from tf_debleu.registry import TASKS, settings_class
+from tf_debleu.registry import TRAINERS, settings_class, settings_classes
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -37,7 +36,7 @@ def test_the_tutorial_leads_to_an_export_that_agrees_with_generate(tmp_path, mon
     for block in blocks(page, "sh"):
         echoed, _, line = block.replace("\\\n", "").rpartition("|")
         _, name, *flags = shlex.split(line.replace("hf://google-t5/t5-small", "t5"))
-        flags += ["--max_steps=1"] if name in TASKS else []
+        flags += ["--max_steps=1"] if name in TRAINERS else []
         stdin = " ".join(shlex.split(echoed)[1:])
         printed[name] = python("-m", "tf_debleu", name, *flags, stdin=stdin, cwd=tmp_path).stdout
 
@@ -97,14 +96,15 @@ def test_the_pages_on_the_library_run():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_every_training_command_has_settings_that_fit_together(page):
     text = "".join(blocks(page, "(?:sh|console)")).replace("\\\n", "")
-    for task, line in re.findall(rf"(?:tf-debleu |trainers\.)({'|'.join(TASKS)})(.*)", text):
-        kind, given = settings_class(task), {}
+    for task, line in re.findall(rf"(?:tf-debleu |trainers\.)({'|'.join(TRAINERS)})(.*)", text):
+        types, given = {n: t for k in settings_classes(task) for n, t in k.flags().items()}, {}
         for name, equals, value in re.findall(r"--(\w+)(=?)(\S*)", line.partition("#")[0]):
             if not equals:
                 given[name.removeprefix("no")] = not name.startswith("no")
             elif name != "run_dir" and "$" not in value:
-                given[name] = value_type(kind.options()[name])(value)
-        assert given.keys() <= kind.options().keys()
+                given[name] = types[name](value)
+        kind = settings_class(task, given)
+        assert given.keys() <= kind.flags().keys()
         kind.resolve(**given)
 
 

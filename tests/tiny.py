@@ -16,7 +16,7 @@ from tf_debleu.models.building import build_model
 from tf_debleu.models.text_model import Assets
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.model_files import ModelFiles
-from tf_debleu.tasks.style.settings import StyleSettings
+from tf_debleu.tasks.style_vae.settings import VAESettings
 from tf_debleu.tasks.translation.settings import TranslationSettings
 from tf_debleu.text.vocabulary import LEARNED_IDS, SPECIAL_TOKENS
 
@@ -57,9 +57,14 @@ def pretrained(folder, **changes):
 
 
 def style_vae(sizes=(2,), **changes):
-    settings = StyleSettings(**STYLE_SIZES | changes)
+    settings = VAESettings(**STYLE_SIZES | changes)
     config = RunConfig(settings=settings, attributes=dict(enumerate(map(range, sizes))))
     return _build(config, Assets({"words": _words(VOCABULARY)})), settings
+
+
+def new_task(kind, settings, corpus):
+    config = RunConfig(settings=settings, data_hashes=corpus.hashes)
+    return kind(kind.described(config, corpus, None), corpus)
 
 
 @functools.cache

@@ -72,33 +72,37 @@ OWN_REWARD = "function"
 
 
 class TaskEntry(NamedTuple):
-    settings: str  # a `settings.common.Settings`
+    trainer: str  # its command
+    settings: str  # a `config.settings.Settings`
     task: str  # a `tasks.task.Task`
     generator: str  # an `inference.generator.Generator`
-    models: Mapping[str, str]
-    # For a pretrained model: another `task` and `generator`, and a `model` to wrap it in.
-    on_pretrained: Mapping[str, str] = {}
+    model: str | None = None  # a `TextModel`, unless the `model` setting chooses one
 
 
+# If a command has several tasks, it runs the first whose settings say that it `is_asked_for`.
 TASKS = {
     "translation": TaskEntry(
+        "translation",
         "tf_debleu.tasks.translation.settings:TranslationSettings",
         "tf_debleu.tasks.translation.task:Translation",
         "tf_debleu.tasks.translation.generator:TextTranslator",
-        MODELS,
     ),
-    "style_transfer": TaskEntry(
-        "tf_debleu.tasks.style.settings:StyleSettings",
-        "tf_debleu.tasks.style_vae.task:StyleTransfer",
+    "fluent": TaskEntry(
+        "style_transfer",
+        "tf_debleu.tasks.fluent.settings:FluentSettings",
+        "tf_debleu.tasks.fluent.task:FluentTransfer",
+        "tf_debleu.tasks.fluent.generator:FluentRewriter",
+        "tf_debleu.tasks.fluent.model:FluentModel",
+    ),
+    "style_vae": TaskEntry(
+        "style_transfer",
+        "tf_debleu.tasks.style_vae.settings:VAESettings",
+        "tf_debleu.tasks.style_vae.task:VAETransfer",
         "tf_debleu.tasks.style_vae.generator:TextRewriter",
-        {"style_vae": "tf_debleu.tasks.style_vae.model:StyleVAE"},
-        {
-            "task": "tf_debleu.tasks.fluent.task:FluentTransfer",
-            "generator": "tf_debleu.tasks.fluent.generator:FluentRewriter",
-            "model": "tf_debleu.tasks.fluent.model:FluentModel",
-        },
+        "tf_debleu.tasks.style_vae.model:StyleVAE",
     ),
 }
+TRAINERS = dict.fromkeys(entry.trainer for entry in TASKS.values())
 
 
 def look_up(table: Mapping[str, Entry], name: object, kind: str) -> Entry:
@@ -120,15 +124,12 @@ def decodes_of(objective: str) -> set[str]:
     return {OBJECTIVES[name].decode for name in terms_of(objective) if name in OBJECTIVES}
 
 
-def is_pretrained(settings: Any) -> bool:
-    return settings.model_name not in TASKS[settings.TASK].models
+def settings_classes(trainer: object) -> list[Any]:
+    """Those of all the tasks that a command has."""
+    look_up(TRAINERS, trainer, "trainer")
+    return [imported(entry.settings) for entry in TASKS.values() if entry.trainer == trainer]
 
 
-def part_of(settings: Any, part: Literal["task", "generator"]) -> Any:
-    entry = TASKS[settings.TASK]
-    instead = entry.on_pretrained.get(part) if is_pretrained(settings) else None
-    return imported(instead or getattr(entry, part))
-
-
-def settings_class(task: object) -> Any:
-    return imported(look_up(TASKS, task, "trainer").settings)
+def settings_class(trainer: object, given: Mapping[str, Any]) -> Any:
+    """That of the task which a command runs with these flags."""
+    return next(kind for kind in settings_classes(trainer) if kind.is_asked_for(given))

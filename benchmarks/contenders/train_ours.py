@@ -3,11 +3,12 @@
 from pathlib import Path
 from typing import Any
 
+import msgspec
 from turns import Turns
 
 from tf_debleu.api.environment import import_tensorflow
 from tf_debleu.corpora import load_parallel
-from tf_debleu.registry import is_pretrained
+from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.folder import RunFolder
 from tf_debleu.runs.model_files import ModelFiles
 from tf_debleu.tasks.translation.settings import TranslationSettings
@@ -26,18 +27,19 @@ def main(turns: Turns) -> None:
             turns.begin_training()  # The peers are handed their ids, so making ours is not timed.
             return super().objective(*arguments)
 
-        def evaluate(self, generator: Any, config: Any) -> Evaluation:
+        def evaluate(self, generator: Any) -> Evaluation:
             export = turns.folder / "export"
             turns.wait(generator.generate, lambda: generator.export(export, settings.beam_size))
             return Evaluation({"bleu": 0.0}, [])
 
-    settings = TranslationSettings.from_json(turns.settings)
+    settings = msgspec.convert(turns.settings, TranslationSettings)
     corpus = load_parallel(settings.data, settings.source, settings.target)
     run = RunFolder(Path(turns.folder, "run"))
-    files = ModelFiles.find(settings.model) if is_pretrained(settings) else None
+    files = ModelFiles.find(settings.model) if settings.pretrained_model else None
     weights = files.weight_files() if files else ()
     TrainingState.save = lambda *_: None  # No peer saves either.
-    Job(TakingTurns(settings, corpus), run, Workers("single"), files, weights).complete()
+    config = TakingTurns.described(RunConfig(settings=settings), corpus, None)
+    Job(TakingTurns(config, corpus), run, Workers("single")).complete(files, weights)
 
 
 if __name__ == "__main__":

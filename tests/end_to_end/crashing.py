@@ -3,6 +3,8 @@
 import itertools
 import shutil
 
+from tf_debleu.tasks.job import Job
+
 
 def copying_at_call(number, function, run_dir, copy):
     """`function`, which first copies the run's folder when it is called for that time."""
@@ -14,3 +16,8 @@ def copying_at_call(number, function, run_dir, copy):
         return function(*arguments)
 
     return copying
+
+
+def keep_checkpoints(monkeypatch):
+    """A finished run deletes its last weights and random state, which these tests compare."""
+    monkeypatch.setattr(Job, "_remove_what_only_resuming_needs", lambda _: None)

@@ -11,7 +11,9 @@ import sacrebleu
 
 import tf_debleu
 from tests.commands import command
-from tf_debleu.runs.folder import RunFolder, read_lines
+from tf_debleu.runs.config import RunConfig
+from tf_debleu.runs.files import read_lines
+from tf_debleu.runs.folder import RunFolder
 
 pytestmark = pytest.mark.slow
 PHRASINGS = [
@@ -117,7 +119,7 @@ def test_a_longer_run_inherits_the_sizes_and_compares_on_pooled_references(run, 
     )
 
     assert capsys.readouterr() == ("", "")
-    assert SIZES.items() <= RunFolder(longer.path).config()["settings"].items()
+    assert SIZES.items() <= vars(RunConfig.read(RunFolder(longer.path)).settings).items()
     assert RunFolder(longer.path).metrics()[0].value == run.results["best"]["score"]
     table = command("compare", run.path, longer.path, cwd=tmp_path).stdout
     assert "| copying the source" in table and "bootstrap: `nrefs:var" in table

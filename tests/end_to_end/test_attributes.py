@@ -5,13 +5,15 @@ import itertools
 
 import pytest
 
+from tests import tiny
 from tests.commands import command
 from tf_debleu.corpora import load_labelled
 from tf_debleu.inference.loading import load_generator
+from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.folder import RunFolder
 from tf_debleu.tasks.job import Job
-from tf_debleu.tasks.style.settings import StyleSettings
-from tf_debleu.tasks.style_vae.task import StyleTransfer
+from tf_debleu.tasks.style_vae.settings import VAESettings
+from tf_debleu.tasks.style_vae.task import VAETransfer
 from tf_debleu.training.distribute import Workers
 
 THINGS = ["soup", "tea", "cake", "fish"]
@@ -51,12 +53,14 @@ def run(tmp_path_factory):
         csv.writer(file).writerows([("text", "opinion", "tense", "split"), *splits])
     corpus = load_labelled(str(folder / "data.csv"), label_column="opinion,tense")
     run = RunFolder(folder / "run")
-    Job(StyleTransfer(StyleSettings.resolve(**SETTINGS), corpus), run, Workers("single")).complete()
+    task = tiny.new_task(VAETransfer, VAESettings.resolve(**SETTINGS), corpus)
+    Job(task, run, Workers("single")).complete()
     return run
 
 
 def test_each_attribute_is_scored_and_can_be_changed_alone(run):
-    generator, labels = load_generator(run), run.config()["style_labels"]
+    config = RunConfig.read(run)
+    generator, labels = load_generator(run, config), config.style_labels
     rewrites = {
         name: generator.generate(["the tea was awful today"], 1, labels[name])[0]
         for name in ("good", "present", "good+present")

@@ -3,8 +3,9 @@
 import pytest
 
 from tests.commands import command, python, refusal
-from tf_debleu.api.claim import claim_run
-from tf_debleu.tasks.style.settings import StyleSettings
+from tf_debleu.runs.claim import claim_run
+from tf_debleu.runs.folder import RunFolder
+from tf_debleu.tasks.style_vae.settings import VAESettings
 
 
 def write(folder, files):
@@ -53,7 +54,7 @@ def test_a_folder_holding_something_else_is_left_alone(tmp_path, name):
 
 
 def test_a_second_process_on_the_same_folder_is_refused(tmp_path):
-    with claim_run(str(tmp_path), StyleSettings.resolve(), {}):
+    with claim_run(RunFolder(tmp_path), VAESettings.resolve(), True):
         assert "Another process" in refusal("style_transfer", f"--run_dir={tmp_path}", process=True)
 
 

@@ -11,10 +11,11 @@ import pytest
 import tf_debleu
 from tests import tiny_pretrained
 from tests.commands import command, refusal
-from tests.end_to_end.crashing import copying_at_call
+from tests.end_to_end.crashing import copying_at_call, keep_checkpoints
 from tests.end_to_end.serving import AWKWARD_LINES, serve
 from tf_debleu.runs.arrays import read_arrays
-from tf_debleu.runs.folder import RunFolder, read_lines
+from tf_debleu.runs.files import read_lines
+from tf_debleu.runs.folder import RunFolder
 from tf_debleu.tasks.fluent.generator import FluentRewriter
 
 pytestmark = pytest.mark.slow
@@ -104,6 +105,8 @@ def test_a_run_stopped_while_it_rewrites_ends_with_the_same_weights(tmp_path, mo
     rows = [row | {"size": ["big", "small"]["soup" in row["text"]]} for row in ROWS]
     options = QUICK | {"model": tmp_path / "model", "max_steps": 2, "score_test": False}
     options |= {"label_column": "label,size", "beam_size": 1}
+
+    keep_checkpoints(monkeypatch)
 
     def train(name):
         data = {"train": rows, "dev": rows[:4], "test": rows[:4]}

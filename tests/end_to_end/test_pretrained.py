@@ -10,10 +10,12 @@ import pytest
 import tf_debleu
 from tests import tiny_pretrained
 from tests.commands import command, refusal
-from tests.end_to_end.crashing import copying_at_call
+from tests.end_to_end.crashing import copying_at_call, keep_checkpoints
 from tests.end_to_end.serving import AWKWARD_LINES, serve
-from tf_debleu.runs.arrays import read_arrays
-from tf_debleu.runs.folder import RunFolder, read_lines
+from tf_debleu.runs.arrays import read_arrays, read_weights
+from tf_debleu.runs.config import RunConfig
+from tf_debleu.runs.files import read_lines
+from tf_debleu.runs.folder import RunFolder
 from tf_debleu.tasks.translation.task import Translation
 
 pytestmark = pytest.mark.slow
@@ -51,9 +53,17 @@ def test_training_beats_the_untouched_model_and_the_report_shows_both(run):
 
 def test_t5s_embeddings_stay_as_they_came_and_all_else_is_trained(run):
     folder = RunFolder(run.path)
-    before, after = read_arrays(folder.untouched_file), read_arrays(folder.weights_file)
+    before, after = (read_weights(folder, p) for p in (folder.base_model_file, folder.weights_file))
     unchanged = [name for name in before if (before[name] == after[name]).all()]
     assert unchanged == (["shared.weight"] if run.path.parent.name.startswith("t5") else [])
+
+
+def test_a_finished_run_holds_frozen_weights_once_and_no_optimizer(run):
+    stored = {path.name: read_arrays(path) for path in run.path.glob("checkpoints/*.npz")}
+    frozen = stored.pop("frozen.npz", {})
+    assert stored.keys() == {"untouched.npz", "pretrained.npz", "best.npz"}
+    for trained in stored.values():
+        assert sorted([*frozen, *trained]) == sorted(run.model.stored_weights())
 
 
 def test_the_moved_run_and_its_export_write_what_was_scored(run):
@@ -77,7 +87,7 @@ def test_a_later_run_inherits_the_model_and_its_prefix(run, tmp_path):
     )
     start = RunFolder(longer.path).metrics()[0]
     assert (start.step, start.value) == (0, run.results["best"]["score"])
-    assert RunFolder(longer.path).config()["settings"]["prefix"] == "Say it:"
+    assert RunConfig.read(RunFolder(longer.path)).settings.prefix == "Say it:"
     assert longer.results["dev"]["untouched_bleu"] == run.results["test"]["untouched_bleu"]
 
 
@@ -110,6 +120,8 @@ def test_a_stopped_run_ends_with_the_same_weights_and_needs_no_model(tmp_path, m
     tiny_pretrained.write_model("flan", tmp_path / "model", layers=1)
     options = QUICK | {"model": tmp_path / "model", "pretrain_steps": 2, "finetune_steps": 4}
     options |= {"objective": "reinforce", "eval_every": 2, "score_test": False, "beam_size": 1}
+
+    keep_checkpoints(monkeypatch)
 
     def train(name):
         tf_debleu.train("translation", DATA, run_dir=tmp_path / name, **options)

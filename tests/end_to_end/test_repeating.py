@@ -9,10 +9,12 @@ import pytest
 import tensorflow as tf
 
 import tf_debleu
-from tf_debleu.api.claim import claim_run
+from tf_debleu.runs.claim import claim_run
+from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.files import replacing, updating, write_lines
-from tf_debleu.runs.folder import RunFolder, vocabulary_hash
-from tf_debleu.tasks.style.settings import StyleSettings
+from tf_debleu.runs.folder import RunFolder
+from tf_debleu.runs.vocabularies import read_vocabularies, vocabulary_hash
+from tf_debleu.tasks.style_vae.settings import VAESettings
 
 PAIRS = {"de": [f"das ist {n} ." for n in range(30)], "en": [f"that is {n} ." for n in range(30)]}
 TINY = {"embedding_size": 8, "encoder_size": 4, "hidden_size": 8, "beam_size": 1, "max_steps": 2}
@@ -29,8 +31,9 @@ def test_a_finished_command_given_again_loses_nothing(tmp_path, capsys):
 
     scores, run = train(deterministic=True).results["test"], RunFolder(tmp_path)
     assert "Training on " in capsys.readouterr().out
-    hashes = {name: vocabulary_hash(tokens) for name, tokens in run.vocabularies().items()}
-    assert run.config()["vocabulary_hashes"] == hashes
+    config = RunConfig.read(run)
+    hashes = {name: vocabulary_hash(x) for name, x in read_vocabularies(run, config).items()}
+    assert hashes and config.vocabulary_hashes == hashes
     theirs = ["export/assets.extra/warmup", "export/1/saved_model.pb", "export/variables/notes"]
     theirs += ["outputs/mine.txt", "checkpoints/mine.npz", "README.md"]
     for name in theirs:
@@ -78,7 +81,7 @@ def test_the_lock_holds_under_the_rule_of_nfs(tmp_path, monkeypatch):
         flock(file, operation)
 
     monkeypatch.setattr(fcntl, "flock", as_on_nfs)
-    arguments = (str(tmp_path), StyleSettings.resolve(), {}, pytest.fail)
+    arguments = (RunFolder(tmp_path), VAESettings.resolve(), True, pytest.fail)
     for _ in range(2):  # The first lock is let go, and its file is not taken for the user's.
         refused = pytest.raises(tf_debleu.InputError, match="Another process")
         with claim_run(*arguments), refused, claim_run(*arguments):
@@ -91,5 +94,5 @@ def test_a_disk_without_locks_gets_a_notice(tmp_path, monkeypatch):
 
     monkeypatch.setattr(fcntl, "flock", refuse)
     notices = []
-    with claim_run(str(tmp_path), StyleSettings.resolve(), {}, notices.append):
+    with claim_run(RunFolder(tmp_path), VAESettings.resolve(), True, notices.append):
         assert "cannot be locked" in notices[0]

@@ -6,7 +6,9 @@ import tf_debleu
 from tests.end_to_end.serving import serve
 from tests.reports.folders import cells
 from tf_debleu.reports.comparison import compare
-from tf_debleu.runs.folder import RunFolder, read_lines
+from tf_debleu.runs.config import RunConfig
+from tf_debleu.runs.files import read_lines
+from tf_debleu.runs.folder import RunFolder
 from tf_debleu.tasks.translation.length_penalty import best_length_penalty
 
 pytestmark = pytest.mark.slow
@@ -54,7 +56,7 @@ def test_the_run_serves_without_the_function_and_by_its_chosen_penalty(run):
     (served,) = serve(folder.export_dir, ("serving_default", {"text": sources}))
     loaded = tf_debleu.load(run.path)
     assert served == loaded.generate(sources) == read_lines(folder.output_file("test.target"))
-    assert folder.config()["chosen_length_penalty"] == 1
+    assert RunConfig.read(folder).chosen_length_penalty == 1
     with pytest.raises(tf_debleu.InputError, match="the function itself"):
         train(run.path, "function")
 

@@ -5,13 +5,14 @@ import itertools
 import pytest
 import tensorflow as tf
 
+from tests import tiny
 from tf_debleu.corpora import load_labelled
 from tf_debleu.errors import InputError
 from tf_debleu.inference.loading import load_generator
 from tf_debleu.runs.folder import RunFolder
 from tf_debleu.tasks.job import Job
-from tf_debleu.tasks.style.settings import StyleSettings
-from tf_debleu.tasks.style_vae.task import StyleTransfer
+from tf_debleu.tasks.style_vae.settings import VAESettings
+from tf_debleu.tasks.style_vae.task import VAETransfer
 from tf_debleu.tasks.task import Outcome
 from tf_debleu.text.vocabulary import UNK_ID
 from tf_debleu.training.distribute import Workers
@@ -45,20 +46,20 @@ def write(folder, files):
 
 def trained(task, folder, monkeypatch):
     # The report and the scores are slow, and tested elsewhere.
-    monkeypatch.setattr("tf_debleu.reports.write_report", lambda _: None)
+    monkeypatch.setattr("tf_debleu.reports.write_report", lambda *_: None)
     monkeypatch.setattr(task, "outcome", lambda *_: Outcome({}, {}, {}))
     monkeypatch.setattr(task, "evaluate", lambda *_: Evaluation({task.CHOSEN_BY: 0.0}, []))
     run = RunFolder(folder / "run")
     run.path.mkdir()
     Job(task, run, Workers("single")).complete()
-    return load_generator(run)
+    return load_generator(run, task.config)
 
 
 def test_a_style_model_writes_each_script(tmp_path, monkeypatch):
     corpus = load_labelled(write(tmp_path, {"अच्छा": GOOD, "差": BAD}))
-    settings = StyleSettings.resolve(lambda_c=0, lambda_d=0, **TINY)
+    settings = VAESettings.resolve(lambda_c=0, lambda_d=0, **TINY)
 
-    generator = trained(StyleTransfer(settings, corpus), tmp_path, monkeypatch)
+    generator = trained(tiny.new_task(VAETransfer, settings, corpus), tmp_path, monkeypatch)
 
     # Unknown words are carried over unread, which would prove nothing.
     tokenizer = generator.source
@@ -70,6 +71,6 @@ def test_a_style_model_writes_each_script(tmp_path, monkeypatch):
 def test_a_corpus_in_which_no_word_repeats_is_refused(tmp_path):
     for style in "ab":
         (tmp_path / f"train.{style}").write_text("".join(f"{style}{n} .\n" for n in range(9)))
-    task = StyleTransfer(StyleSettings.resolve(), load_labelled(str(tmp_path)))
+    task = tiny.new_task(VAETransfer, VAESettings.resolve(), load_labelled(str(tmp_path)))
     with pytest.raises(InputError, match="No word occurs 3 times"):
         task.learn_vocabularies()

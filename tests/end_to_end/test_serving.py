@@ -13,7 +13,7 @@ from tf_debleu.inference.loading import make_generator
 from tf_debleu.models.building import build_model
 from tf_debleu.models.text_model import Assets
 from tf_debleu.runs.config import RunConfig
-from tf_debleu.tasks.style.settings import StyleSettings
+from tf_debleu.tasks.style_vae.settings import VAESettings
 from tf_debleu.tasks.translation.settings import TranslationSettings
 from tf_debleu.text.vocabulary import SPECIAL_TOKENS
 
@@ -45,7 +45,7 @@ ragged_array ragged_conversion ragged_math resource_variable string""".split()  
 def untrained(name):
     rng = np.random.default_rng(0)
     if name == "style":
-        settings = StyleSettings(**tiny.STYLE_SIZES, rerank=1.0, language_model=True)
+        settings = VAESettings(**tiny.STYLE_SIZES, rerank=1.0, language_model=True)
         facts = {"styles": ["negative", "positive"], "style_labels": {"negative": 0, "positive": 1}}
         vocabularies = {"words": [*SPECIAL_TOKENS, *WORDS]}
     else:

@@ -8,13 +8,16 @@ import shutil
 import pytest
 
 import tf_debleu
+from tests import tiny
 from tests.commands import command, refusal
 from tests.end_to_end.serving import AWKWARD_LINES, serve
 from tf_debleu.corpora import load_labelled
 from tf_debleu.inference.loading import load_generator
-from tf_debleu.runs.folder import RunFolder, read_json, read_lines
-from tf_debleu.tasks.style.settings import StyleSettings
-from tf_debleu.tasks.style_vae.task import StyleTransfer
+from tf_debleu.runs.config import RunConfig
+from tf_debleu.runs.files import read_json, read_lines
+from tf_debleu.runs.folder import RunFolder
+from tf_debleu.tasks.style_vae.settings import VAESettings
+from tf_debleu.tasks.style_vae.task import VAETransfer
 
 pytestmark = pytest.mark.slow
 
@@ -56,7 +59,7 @@ def test_python_generates_and_scores_as_the_run_did_beside_copying(demo, tmp_pat
 
 def test_a_low_strength_keeps_more_of_the_source(demo):
     generator, sources = (
-        load_generator(demo[0]),
+        load_generator(demo[0], RunConfig.read(demo[0])),
         load_labelled(None, notify=lambda _: None).test["negative"],
     )
     weak, usual = (
@@ -70,7 +73,7 @@ def test_a_low_strength_keeps_more_of_the_source(demo):
 
 
 def test_raw_text_keeps_its_name_number_capitals_and_spacing(demo):
-    (output,) = load_generator(demo[0]).generate(
+    (output,) = load_generator(demo[0], RunConfig.read(demo[0])).generate(
         ["The pasta at Luigi's was AWFUL, and cost $45!"], 5, 1
     )
     assert re.fullmatch(r"The pasta at Luigi's .*\$45!", output)
@@ -78,13 +81,13 @@ def test_raw_text_keeps_its_name_number_capitals_and_spacing(demo):
 
 
 def test_a_model_that_only_copies_is_seen_for_what_it_is(demo):
-    generator = load_generator(demo[0])
+    generator = load_generator(demo[0], RunConfig.read(demo[0]))
     generator.generate = lambda lines, *_: lines
     corpus = load_labelled(None, notify=lambda _: None)
 
-    task = StyleTransfer(StyleSettings.resolve(), corpus)
+    task = tiny.new_task(VAETransfer, VAESettings.resolve(), corpus)
 
-    scores = task.evaluate(generator, task.config).scores
+    scores = task.evaluate(generator).scores
 
     assert (scores["copies"], scores["self_bleu"]) == pytest.approx((100, 100))
     assert scores["accuracy"] < 5

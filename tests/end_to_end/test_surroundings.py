@@ -9,14 +9,13 @@ from tensorflow.python.framework.config import is_op_determinism_enabled
 
 from tests.commands import python
 from tests.formats.copies import copy_of
-from tf_debleu.api import options
+from tf_debleu.api import resolving
 from tf_debleu.api.environment import import_tensorflow
 from tf_debleu.api.stored_run import Search, StoredRun
 from tf_debleu.errors import InputError
+from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.folder import RunFolder
 from tf_debleu.tasks.failures import explained_failures
-from tf_debleu.tasks.style.settings import StyleSettings
-from tf_debleu.tasks.translation.settings import TranslationSettings
 from tf_debleu.training import distribute
 
 
@@ -32,24 +31,33 @@ def test_a_users_own_trainers_folder_imports_and_our_commands_still_run(is_packa
 
 
 @pytest.mark.parametrize(
-    ("kind", "start", "given", "named"),
+    ("trainer", "start", "given", "named"),
     [
-        (StyleSettings, "v2/style", {"pretrain_steps": 5, "finetune_steps": 5}, "--pretrain_steps"),
-        (TranslationSettings, "v2/lstm", {"learning_rate": 0.1}, "--learning_rate"),
-        (TranslationSettings, "v2/lstm", {"objective": "ce", "finetune_steps": 5}, None),
-        (TranslationSettings, None, {"objective": "ce", "finetune_steps": 5}, "--finetune_steps"),
-        (StyleSettings, None, {"lambda_c": 0, "lambda_d": 0, "masks": "1:0"}, "--masks"),
-        (StyleSettings, None, {"pretrain_steps": 5, "finetune_steps": 5}, None),
-        (StyleSettings, None, {"lambda_d": 0, "debleu_on": "transfer"}, "--debleu_on"),
-        (StyleSettings, None, {"text_column": "review"}, "--text_column"),
-        (TranslationSettings, None, {"objective": "ce", "samples": 3}, "--samples"),
-        (TranslationSettings, None, {"objective": "lcs", "samples": 3, "top_k": 4}, "--samples"),
-        (TranslationSettings, None, {"objective": "mrt", "samples": 3, "top_k": 4}, "--top_k"),
+        (
+            "style_transfer",
+            "v2/style",
+            {"pretrain_steps": 5, "finetune_steps": 5},
+            "--pretrain_steps",
+        ),
+        ("translation", "v2/lstm", {"learning_rate": 0.1}, "--learning_rate"),
+        ("translation", "v2/lstm", {"objective": "ce", "finetune_steps": 5}, None),
+        ("translation", None, {"objective": "ce", "finetune_steps": 5}, "--finetune_steps"),
+        ("style_transfer", None, {"lambda_c": 0, "lambda_d": 0, "masks": "1:0"}, "--masks"),
+        ("style_transfer", None, {"pretrain_steps": 5, "finetune_steps": 5}, None),
+        ("style_transfer", None, {"lambda_d": 0, "debleu_on": "transfer"}, "--debleu_on"),
+        ("style_transfer", None, {"rounds": 2}, "--rounds"),
+        ("translation", None, {"model": "transformer", "attention": "luong"}, "--attention"),
+        ("style_transfer", None, {"text_column": "review"}, "--text_column"),
+        ("translation", None, {"objective": "ce", "samples": 3}, "--samples"),
+        ("translation", None, {"objective": "lcs", "samples": 3, "top_k": 4}, "--samples"),
+        ("translation", None, {"objective": "mrt", "samples": 3, "top_k": 4}, "--top_k"),
     ],
 )
-def test_a_flag_that_can_do_nothing_gets_one_notice(kind, start, given, named, tmp_path):
-    notices, begin = [], {"init_from": str(copy_of(start, tmp_path).path)} if start else {}
-    options.resolve(kind, given | begin, None, notices.append)
+def test_a_flag_that_can_do_nothing_gets_one_notice(trainer, start, given, named, tmp_path):
+    notices, parent = [], start and copy_of(start, tmp_path)
+    given = given | ({"init_from": str(parent.path)} if parent else {})
+    settings, _ = resolving.new_settings(trainer, given, parent and RunConfig.read(parent))
+    resolving.report_unused_flags(settings, given, notices.append)
     assert [notice.split("no use for ")[1] for notice in notices] == [f"{named}."] * bool(named)
 
 

@@ -5,7 +5,8 @@ import pytest
 from tests.commands import command, python, refusal
 from tests.end_to_end.serving import AWKWARD_LINES, serve
 from tf_debleu.corpora import load_parallel
-from tf_debleu.runs.folder import RunFolder, read_lines
+from tf_debleu.runs.files import read_lines
+from tf_debleu.runs.folder import RunFolder
 
 SOURCES = load_parallel(None, None, None, notify=lambda _: None).test.sources
 

@@ -18,12 +18,14 @@ from tests import tiny_pretrained
 from tf_debleu.corpora import load_labelled, load_parallel
 from tf_debleu.inference.loading import load_generator
 from tf_debleu.runs.arrays import read_arrays
-from tf_debleu.runs.folder import FORMAT_VERSION, RunFolder, write_json
+from tf_debleu.runs.files import write_json
+from tf_debleu.runs.folder import RunFolder
+from tf_debleu.runs.migrate import FORMAT_VERSION
 from tf_debleu.runs.model_files import ModelFiles
 from tf_debleu.tasks.fluent import task as fluent
 from tf_debleu.tasks.job import Job
-from tf_debleu.tasks.style.settings import StyleSettings
 from tf_debleu.tasks.style_vae import task as style_transfer
+from tf_debleu.tasks.style_vae.settings import VAESettings
 from tf_debleu.tasks.translation import task as translation
 from tf_debleu.tasks.translation.settings import TranslationSettings
 from tf_debleu.training.distribute import Workers
@@ -59,10 +61,10 @@ if __name__ == "__main__":
     folder = Path(__file__).resolve().parent / f"v{FORMAT_VERSION}"
     folder.mkdir(exist_ok=True)
     reviews, pairs = load_labelled(None), load_parallel(None, None, None)
-    settings = StyleSettings.resolve(lambda_c=0, lambda_d=0, **TINY | _STYLE)
+    settings = VAESettings.resolve(lambda_c=0, lambda_d=0, **TINY | _STYLE)
     still = dataclasses.replace(style_transfer.JUDGE_UPDATE, learning_rate=0.0)
     with mock.patch.object(style_transfer, "JUDGE_UPDATE", still):
-        task = style_transfer.StyleTransfer(settings, reviews)
+        task = style_transfer.VAETransfer(settings, reviews)
         record(task, "the food was terrible .", folder / "style")
     for model in ("lstm", "transformer"):
         settings = TranslationSettings.resolve(model=model, **TINY | TRANSLATION)
@@ -80,7 +82,7 @@ if __name__ == "__main__":
             if model == "t5":
                 sizes = ("embedding_size", "encoder_size", "hidden_size")
                 given = {name: value for name, value in TINY.items() if name not in sizes}
-                settings = StyleSettings.resolve(files.architecture, model=model, **given)
+                settings = VAESettings.resolve(files.architecture, model=model, **given)
                 with mock.patch.object(fluent, "JUDGE_UPDATE", still):
                     task = fluent.FluentTransfer(settings, reviews)
                     record(task, "the food was terrible .", folder / "fluent", **start)

@@ -9,12 +9,14 @@ import numpy as np
 import pytest
 
 from tests.formats.copies import copy_of
-from tf_debleu.api.claim import claim_run
+from tf_debleu.api.planning import plan_run
 from tf_debleu.api.stored_run import Search, StoredRun
 from tf_debleu.errors import InputError
 from tf_debleu.runs.arrays import read_arrays
+from tf_debleu.runs.claim import claim_run
 from tf_debleu.runs.config import RunConfig
-from tf_debleu.runs.folder import vocabulary_hash, write_json, write_lines
+from tf_debleu.runs.files import read_json, write_json, write_lines
+from tf_debleu.runs.vocabularies import read_vocabularies, vocabulary_hash
 from tf_debleu.training.checkpoint import Checkpoint
 
 POINTER = b"version https://git-lfs.github.com/spec/v1\noid sha256:4d7a21\nsize 12345\n"
@@ -32,16 +34,20 @@ def generate(run):
     return StoredRun(run.path).n_best(["the food was terrible ."], Search(2, 0, 1.0))
 
 
-def resume(run):
-    config = RunConfig.read(run)
-    with claim_run(str(run.path), config.settings, config.data_hashes):
+def resume(run, **given):
+    plan = plan_run(read_json(run.config_file)["task"], given, str(run.path), None, print)
+    with claim_run(run, plan.config.settings, plan.is_new):
         pass
+
+
+def vocabularies(run):
+    return read_vocabularies(run, RunConfig.read(run))
 
 
 def test_a_first_format_run_on_other_text_is_told_that_it_may_have_been_misread(tmp_path):
     run = copy_of("v1/lstm", tmp_path)
-    claim = claim_run(str(run.path), RunConfig.read(run).settings, {"train": "other"})
-    assert "misread" in refusal(claim.__enter__, run.path)
+    write_json(run.config_file, read_json(run.config_file) | {"data_hashes": {"train": "other"}})
+    assert "misread" in refusal(lambda: resume(run), run.path)
 
 
 @pytest.mark.parametrize(
@@ -58,7 +64,7 @@ def test_text_files_mean_the_same_however_they_were_saved(save, tmp_path):
     run = copy_of("v1/lstm", tmp_path)
 
     def read():
-        return run.vocabularies(), RunConfig.read(run), run.results(), run.metrics()
+        return vocabularies(run), RunConfig.read(run), run.results(), run.metrics()
 
     expected = read()
     for path in [*run.path.glob("vocab/*"), *run.path.glob("*.json*")]:
@@ -82,16 +88,16 @@ def test_a_run_checked_out_on_windows_writes_the_same_text(name, tmp_path):
 )
 def test_a_vocabulary_that_was_sorted_or_resized_is_refused(edit, use, tmp_path):
     run = copy_of("v1/lstm", tmp_path)
-    write_lines(run.vocabulary_file("target"), edit(run.vocabularies()["target"]))
+    write_lines(run.vocabulary_file("target"), edit(vocabularies(run)["target"]))
     refusal(lambda: use(run), run.vocabulary_file("target"))
 
 
 def test_its_hash_shows_any_other_edit(tmp_path):
     run = copy_of("v2/style", tmp_path)
-    tokens = run.vocabularies()["words"]
+    tokens = vocabularies(run)["words"]
     hashes = {"vocabulary_hashes": {"words": vocabulary_hash(tokens)}}
-    write_json(run.config_file, run.config() | hashes)
-    assert run.vocabularies() == {"words": tokens}
+    write_json(run.config_file, read_json(run.config_file) | hashes)
+    assert vocabularies(run) == {"words": tokens}
     write_lines(run.vocabulary_file("words"), [*tokens[:-2], tokens[-1], tokens[-2]])
     refusal(lambda: generate(run), run.vocabulary_file("words"))
 
@@ -101,7 +107,7 @@ def test_its_hash_shows_any_other_edit(tmp_path):
 def test_every_key_of_the_config_is_missed_and_checked(name, as_written_today, tmp_path):
     run = copy_of(name, tmp_path)
     if as_written_today:
-        write_json(run.config_file, RunConfig.read(run).to_json())
+        RunConfig.read(run).write(run)
     whole = run.config_file.read_bytes()
 
     def edited(part, key, *value):
@@ -110,7 +116,7 @@ def test_every_key_of_the_config_is_missed_and_checked(name, as_written_today, t
         section.pop(key, None)
         section.update(dict.fromkeys([key], *value) if value else {})
         run.config_file.write_text(json.dumps(config))
-        return refusal(lambda: (RunConfig.read(run), run.vocabularies()), run.config_file)
+        return refusal(lambda: (RunConfig.read(run), vocabularies(run)), run.config_file)
 
     for part in (None, "settings", "vocabularies"):
         for key in json.loads(whole)[part] if part else json.loads(whole):

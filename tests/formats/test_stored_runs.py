@@ -4,15 +4,17 @@ import shutil
 from pathlib import Path
 
 import pytest
-
 from tf_debleu.api.claim import claim_run
+
 from tf_debleu.config.phases import Phase, Update
 from tf_debleu.inference.loading import load_generator
 from tf_debleu.registry import TASKS, imported
 from tf_debleu.reports import write_report
 from tf_debleu.runs.arrays import restore
 from tf_debleu.runs.config import RunConfig
-from tf_debleu.runs.folder import FORMAT_VERSION, RunFolder, read_json
+from tf_debleu.runs.files import read_json
+from tf_debleu.runs.folder import RunFolder
+from tf_debleu.runs.migrate import FORMAT_VERSION
 from tf_debleu.tasks.job import Job
 from tf_debleu.training.checkpoint import Checkpoint
 from tf_debleu.training.distribute import Workers

@@ -5,7 +5,10 @@ import random
 
 import sacrebleu
 
-from tf_debleu.runs.folder import FORMAT_VERSION, Metric, RunFolder, write_json, write_lines
+from tf_debleu.registry import settings_class
+from tf_debleu.runs.config import RunConfig
+from tf_debleu.runs.files import read_json, write_json, write_lines
+from tf_debleu.runs.folder import Metric, RunFolder
 
 SIGNATURE = "nrefs:1|case:mixed|eff:no|tok:none|smooth:exp|version:2.6.0"
 _WORDS = random.Random(0)
@@ -30,16 +33,13 @@ def make_run(path, task="translation", *, errors=0.3, seconds=10.0, test=True, *
     else:
         defaults |= {"source": "de", "target": "en", "model": "lstm", "objective": "debleu"}
     settings = defaults | settings
-    config = {
-        "format_version": FORMAT_VERSION,
-        "task": task,
-        "settings": settings,
-        "phases": [],
-        "versions": {"sacrebleu": "2.6.0"},
-        "data_hashes": {"train": "aaaaaaaa", "dev": "bbbbbbbb", "test": "cccccccc"},
-        "bleu_tokenize": "none",
-    }
-    write_json(run.config_file, config | ({"styles": ["sad", "glad"]} if is_style else {}))
+    RunConfig(
+        settings=settings_class(task, settings)(**settings),
+        versions={"sacrebleu": "2.6.0"},
+        data_hashes={"train": "aaaaaaaa", "dev": "bbbbbbbb", "test": "cccccccc"},
+        bleu_tokenize="none",
+        styles=["sad", "glad"] if is_style else [],
+    ).write(run)
 
     lines = outputs(errors, settings["seed"])
     bleu = sacrebleu.corpus_bleu(lines, [REFERENCES], tokenize="none").score
@@ -75,7 +75,7 @@ def make_run(path, task="translation", *, errors=0.3, seconds=10.0, test=True, *
 
 
 def edit_config(run, **changes):
-    write_json(run.config_file, run.config() | changes)
+    write_json(run.config_file, read_json(run.config_file) | changes)
 
 
 def cells(markdown):

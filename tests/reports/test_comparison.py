@@ -10,7 +10,8 @@ from tests.reports.folders import Page, cells, edit_config, make_run
 from tf_debleu.errors import InputError
 from tf_debleu.reports import plots
 from tf_debleu.reports.comparison import compare
-from tf_debleu.runs.folder import write_lines
+from tf_debleu.runs.config import RunConfig
+from tf_debleu.runs.files import write_lines
 
 ROOT = Path(__file__).parents[2]
 
@@ -88,13 +89,13 @@ def test_equal_outputs_and_opposite_gains_are_not_called_significant(make, page)
             [{"objective": "ce"}, {"objective": "ce", "init_from": None}],
             ["fine-tuned", "from scratch"],
         ),
-        ([{"size": 1}, {"size": 9, "preset": "paper"}], ["preset=small", "preset=paper"]),
+        ([{"layers": 1}, {"layers": 9, "preset": "paper"}], ["preset=small", "preset=paper"]),
         (
-            [{"objective": "mrt", "rate": 3}, {"rate": 1}, {"rate": 2}],
-            ["mrt", "debleu, rate=1", "debleu, rate=2"],
+            [{"objective": "mrt", "heads": 3}, {"heads": 1}, {"heads": 2}],
+            ["mrt", "debleu, heads=1", "debleu, heads=2"],
         ),
-        ([{"masks": ["2:2", "1:0"]}, {}], ["masks=2:2,1:0", "masks=2:2,4:2,1:0"]),
-        ([{"note": "a | <b>"}, {"note": "c"}], [r"note=a \| \<b>", "note=c"]),
+        ([{"masks": "2:2,1:0"}, {}], ["masks=2:2,1:0", "masks=2:2,4:2,1:0"]),
+        ([{"prefix": "a | <b>"}, {"prefix": "c"}], [r"prefix=a \| \<b>", "prefix=c"]),
     ],
 )
 def test_labels_name_only_what_tells_rows_apart(make, page, settings, labels):
@@ -109,7 +110,7 @@ def test_a_run_whose_test_set_was_scored_later_shares_its_seeds_row(make, page):
 
 def test_other_training_text_is_another_row(make, page):
     runs = [make(test=False), make(test=False, seed=2)]
-    edit_config(runs[1], data_hashes=runs[1].config()["data_hashes"] | {"train": "dddddddd"})
+    edit_config(runs[1], data_hashes=RunConfig.read(runs[1]).data_hashes | {"train": "dddddddd"})
     assert list(cells(compare(runs, page))) == ["training_data=aaaaaaaa", "training_data=dddddddd"]
 
 
@@ -149,14 +150,16 @@ def test_style_runs_are_measured_from_lambda_d_zero(make, page, drawn):
     ("changes", "message"),
     [
         ({"task": "style_transfer"}, "different tasks"),
-        ({"settings": {"source": "en", "target": "de"}}, "different languages"),
-        ({"data_hashes": {"test": "other"}}, "different test sets"),
+        ({"source": "en", "target": "de"}, "different languages"),
+        ({"data_hashes": {"train": "aaaaaaaa", "test": "other"}}, "different test sets"),
         ({"bleu_tokenize": "13a"}, "different BLEU tokenizers"),
     ],
 )
 def test_runs_that_cannot_be_compared_are_refused(make, page, changes, message):
-    runs = [make(), make()]
-    edit_config(runs[1], **changes)
+    is_of_the_data = changes.keys() & {"data_hashes", "bleu_tokenize"}
+    runs = [make(), make() if is_of_the_data else make(**changes)]
+    if is_of_the_data:
+        edit_config(runs[1], **changes)
     with pytest.raises(InputError, match=message):
         compare(runs, page)
     assert not page.exists()

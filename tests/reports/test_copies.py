@@ -7,7 +7,8 @@ from tests.reports.folders import cells, make_run
 from tf_debleu.errors import InputError
 from tf_debleu.reports import plots
 from tf_debleu.reports.comparison import compare
-from tf_debleu.runs.folder import RunFolder, write_json
+from tf_debleu.runs.files import write_json
+from tf_debleu.runs.folder import RunFolder
 
 
 @pytest.fixture(autouse=True)

@@ -6,7 +6,9 @@ import pytest
 from tests.reports.folders import SIGNATURE, Page, cells, make_run
 from tf_debleu import reports
 from tf_debleu.errors import InputError
-from tf_debleu.runs.folder import Metric, write_json
+from tf_debleu.runs.config import RunConfig
+from tf_debleu.runs.files import write_json
+from tf_debleu.runs.folder import Metric
 
 SCRIPT = "<script>document.title='ran'</script>"
 PHASE = f"$\\x$ 好 جيد अच्छा {SCRIPT}"
@@ -14,7 +16,7 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 
 
 def report(run):
-    reports.write_report(run)
+    reports.write_report(run, RunConfig.read(run))
     return Page(run.report_file.read_text(encoding="utf-8"))
 
 
@@ -34,7 +36,7 @@ def run_with_markup(tmp_path):
 def test_the_table_shows_any_score_and_the_signature(tmp_path):
     run = make_run(tmp_path)
     write_json(run.results_file, run.results() | {"test": {"odd_score": 3, "bleu": 35.126}})
-    text = reports.score_table(run)
+    text = reports.score_table(run, RunConfig.read(run))
     test = cells(text)["test"]
     assert (test["BLEU"], test["odd score"], test["chrF"]) == ("35.13", "3.00", "-")
     assert cells(text)["dev"]["chrF"] == "27.50"
@@ -43,7 +45,7 @@ def test_the_table_shows_any_score_and_the_signature(tmp_path):
 
 def test_a_run_without_test_scores_shows_dev_scores_and_says_so(tmp_path):
     run = make_run(tmp_path, test=False)
-    text, page = reports.score_table(run), report(run)
+    text, page = reports.score_table(run, RunConfig.read(run)), report(run)
     assert list(cells(text)) == ["dev"]
     assert "did not score its test set" in text
     assert "did not score its test set" in "".join(page.text_of("p"))
@@ -54,7 +56,7 @@ def test_an_unfinished_run_is_refused(tmp_path):
     run = make_run(tmp_path)
     run.results_file.unlink()
     with pytest.raises(InputError, match="has not finished"):
-        reports.write_report(run)
+        reports.write_report(run, RunConfig.read(run))
 
 
 def test_every_logged_name_is_plotted_over_the_phases_on_a_page_that_stands_alone(tmp_path):
@@ -85,7 +87,7 @@ def test_users_text_stays_text(run_with_markup):
 
 @pytest.mark.skipif(not CHROMIUM, reason="Chromium is not installed")
 def test_chromium_shows_a_script_as_text(run_with_markup, tmp_path):
-    reports.write_report(run_with_markup)
+    reports.write_report(run_with_markup, RunConfig.read(run_with_markup))
     browser = [CHROMIUM, "--headless", "--no-sandbox", "--disable-gpu", "--dump-dom"]
     offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
     profile = f"--user-data-dir={tmp_path / 'profile'}"

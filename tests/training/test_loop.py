@@ -77,9 +77,9 @@ def train_bowl(path, phases, scores):
     return bowl, progress, seen, messages
 
 
-def test_a_phase_stops_when_dev_stalls_and_hands_on_the_best_weights(tmp_path):
+def test_a_phase_stops_when_dev_stalls_and_restores_the_best_weights(tmp_path):
     phases = [
-        phase("first", 100, patience=2, hands_on="best", pretraining=True),
+        phase("first", 100, patience=2, restore_best=True, pretraining=True),
         phase("second", 2),
     ]
     bowl, progress, seen, _ = train_bowl(tmp_path, phases, [1, 5, 5, 4, 3])
@@ -142,7 +142,7 @@ def test_the_last_weights_are_kept_while_every_score_is_zero(tmp_path):
     assert progress.best["step"] == 6
 
 
-def test_phases_that_differ_only_in_knobs_share_a_trace_and_obey_their_knobs(tmp_path):
+def test_phases_that_differ_only_in_schedule_values_share_a_trace_and_obey_them(tmp_path):
     phases = [phase("up", pretraining=True), phase("down", schedule_values={"scale": -1.0})]
     bowl, _, seen, _ = train_bowl(tmp_path, phases, range(6))
     assert bowl.traces == 1

@@ -1,4 +1,4 @@
-"""What sets a call from Python apart from a command: its values' types, and its errors' words."""
+"""Calls from Python: checking their keywords, and naming keywords, not flags, in their errors."""
 
 import contextlib
 import difflib
@@ -8,9 +8,9 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from tf_debleu.config.settings import Settings, value_type
 from tf_debleu.corpora.memory import MemoryData, from_memory
 from tf_debleu.errors import InputError
+from tf_debleu.registry import settings_classes
 
 _KINDS = {bool: "True or False", int: "a whole number", float: "a number", str: "a string"}
 _ACCEPTED: dict[type, Any] = {int: numbers.Integral, float: numbers.Real, str: str | os.PathLike}
@@ -28,16 +28,17 @@ def checked(name: str, value: Any, kind: type) -> Any:
 
 
 def checked_options(
-    kind: type[Settings], given: Mapping[str, Any], names: Collection[str] | None = None
+    trainer: str, given: Mapping[str, Any], names: Collection[str] | None = None
 ) -> dict[str, Any]:
-    """Those of `given` that are not None. `names` narrows the options that `kind` has."""
-    known = {n: field for n, field in kind.options().items() if names is None or n in names}
+    """Those of `given` that are not None. `names` narrows the flags that `trainer` has."""
+    types = {n: t for kind in settings_classes(trainer) for n, t in kind.flags().items()}
+    known = [name for name in types if names is None or name in names]
     values = {name: value for name, value in given.items() if value is not None}
-    for name in values.keys() - known.keys():
+    for name in values.keys() - known:
         near = difflib.get_close_matches(name, known, 1)
         fix = f"Did you mean {near[0]}?" if near else "Leave it out."
-        raise InputError(f"{kind.TASK} has no option named {name!r}. {fix}")
-    return {name: checked(name, value, value_type(known[name])) for name, value in values.items()}
+        raise InputError(f"{trainer} has no option named {name!r}. {fix}")
+    return {name: checked(name, value, types[name]) for name, value in values.items()}
 
 
 def read_data(data: Any) -> str | MemoryData | None:

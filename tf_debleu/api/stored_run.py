@@ -11,19 +11,18 @@ from typing import Any, NamedTuple
 from tf_debleu import registry
 from tf_debleu.api import keywords
 from tf_debleu.api.environment import import_tensorflow, own_keras_settings
-from tf_debleu.config.settings import Settings
+from tf_debleu.config.settings import IN_MEMORY, Settings
 from tf_debleu.corpora.files import Notify
 from tf_debleu.corpora.names import safe_name
 from tf_debleu.corpora.splits import choose_split
 from tf_debleu.errors import InputError
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.folder import RunFolder
+from tf_debleu.runs.vocabularies import check_tokenizer_files
 from tf_debleu.tasks.fluent.rewrites import Rewrite
 from tf_debleu.tasks.style.settings import MAX_STRENGTH
 
 MAX_BEAM = 100
-# Stands for `data` in the settings of a run whose data had no path.
-IN_MEMORY = "in memory"
 _OF_EVALUATE = (
     "source",
     "target",
@@ -50,27 +49,25 @@ class Scored(NamedTuple):
 class StoredRun:
     """The weights are read when they are first needed."""
 
-    def __init__(self, run_dir: str | Path, *, check: bool = True) -> None:
+    def __init__(self, run_dir: str | Path, config: RunConfig | None = None) -> None:
+        """`config` is that of a run that this process has just trained."""
         # Absolute, to outlast a change of directory. `Path.expanduser` raises on an unknown user.
         self.folder = RunFolder(Path(os.path.expanduser(run_dir)).absolute())  # noqa: PTH111
-        if check:
-            self.folder.results()
-
-    @functools.cached_property
-    def config(self) -> RunConfig:
-        return RunConfig.read(self.folder)
+        self.config = config or RunConfig.read(self.folder)
+        if not config:
+            self.folder.results()  # It refuses a run that has not finished.
 
     @functools.cached_property
     def generator(self) -> Any:
         return self._load(self.folder.weights_file)
 
     def _load(self, weights: Path) -> Any:
-        self.folder.check_model_files()
+        check_tokenizer_files(self.folder, self.config)
         import_tensorflow()
         from tf_debleu.inference.loading import load_generator
 
         with _decoding():
-            return load_generator(self.folder, weights)
+            return load_generator(self.folder, self.config, weights)
 
     def n_best(self, lines: Sequence[str], search: Search) -> list[Any]:
         generator = self.generator
@@ -83,7 +80,7 @@ class StoredRun:
             return generator.sample(count, (search.label, search.strength), search.beam_size, seed)
 
     def check_scoring(self, min_confidence: float) -> None:
-        if getattr(self.config.settings, "preset", None) != "fluent":
+        if self.config.settings.TASK != "fluent":
             raise InputError(
                 "This run has no critic to score its outputs. Train a style model with "
                 "--preset=fluent."
@@ -102,10 +99,10 @@ class StoredRun:
         self, data: Any, split: str | None, options: Mapping[str, Any], notify: Notify
     ) -> Scored:
         stored = self.config.settings
-        changes = keywords.checked_options(type(stored), options, _OF_EVALUATE)
+        changes = keywords.checked_options(stored.entry.trainer, options, _OF_EVALUATE)
         if data is None and stored.data == IN_MEMORY:
             raise InputError("This run's data was in memory, and is not kept. Give --data.")
-        # The encoding was that of the run's own files.
+        # The stored encoding is that of the run's own files, and says nothing of other data.
         changes = ({} if data is None else {"encoding": None}) | changes
         settings = dataclasses.replace(stored, **changes)
         if data is None:
@@ -115,19 +112,19 @@ class StoredRun:
             chosen, rows = settings.load_split(data, split, notify)
         if chosen == "train" and not split:
             notify("The data marks no rows as test or dev, so all of it is scored.")
-        generator, untouched = self.generator, self.folder.untouched_file
+        generator, base_file = self.generator, self.folder.base_model_file
         from tf_debleu.metrics.scores import Scorer
 
         scorer = Scorer(settings.bleu_tokenize or self.config.bleu_tokenize)
-        task = registry.part_of(settings, "task")
+        task = registry.imported(settings.entry.task)
         config = dataclasses.replace(self.config, settings=settings)
-        before = self._load(untouched) if task.SCORES_UNTOUCHED and untouched.exists() else None
+        base = self._load(base_file) if task.SCORES_BASE_MODEL and base_file.exists() else None
         with _decoding():
-            scores = task.score(rows, config, scorer, generator, before)
+            scores = task.score(rows, config, scorer, generator, base)
         return Scored(chosen, scores, scorer.signatures)
 
     def _own_corpus(self, settings: Settings, notify: Notify) -> Any:
-        """Changed data would be cut otherwise, and rows that the run trained on be held out."""
+        """Changed data would be split differently, so its test rows could have been trained on."""
         try:
             corpus = settings.load_corpus(settings.data, notify)[1]
         except InputError as error:

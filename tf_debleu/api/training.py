@@ -3,22 +3,25 @@
 import dataclasses
 import os
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from tqdm import tqdm
 
 from tf_debleu import registry
-from tf_debleu.api import keywords, options
-from tf_debleu.api.claim import as_begun, claim_run
+from tf_debleu.api import keywords
 from tf_debleu.api.environment import import_tensorflow, own_keras_settings
+from tf_debleu.api.planning import Plan, plan_run
+from tf_debleu.api.resolving import awaits_control, differences, refuse_differences
 from tf_debleu.api.runs import Run
-from tf_debleu.api.stored_run import IN_MEMORY, StoredRun
-from tf_debleu.config.settings import Settings
+from tf_debleu.api.stored_run import StoredRun
+from tf_debleu.config.settings import IN_MEMORY
 from tf_debleu.corpora.files import Notify
 from tf_debleu.corpora.memory import MemoryData
 from tf_debleu.errors import InputError
+from tf_debleu.runs.claim import claim_run
+from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.folder import RunFolder
-from tf_debleu.runs.model_files import folder_hash
+from tf_debleu.runs.model_files import ModelFiles
 from tf_debleu.tasks.translation.settings import TranslationSettings
 
 
@@ -30,7 +33,7 @@ class Trained(NamedTuple):
     def summary(self) -> str:
         from tf_debleu import reports
 
-        lines = ["", reports.score_table(self.run), ""]
+        lines = ["", reports.score_table(self.run, self.task.config), ""]
         if self.comparison:
             lines += [self.comparison, "", f"Comparison: {self.run.comparison_file}"]
         return "\n".join([*lines, f"Report: {self.run.report_file}"])
@@ -52,7 +55,8 @@ def train(
         data: a path or a data set's name; a DataFrame, columns such as `{"de": [...], "en":
             [...]}` or a list of rows; or one of those three under each of `"train"`, `"dev"` and
             `"test"`. `None` is the demo.
-        run_dir: where the run is kept. Default: under `runs/`.
+        run_dir: where the run is kept. Default: under `runs/`. If it holds a run, that resumes
+            from its stored settings, and flags that contradict them are refused.
         verbose: whether to print progress.
         **flags: those of `tf-debleu TRAINER --help`. A translator's `reward` may also be a
             function from `outputs: list[str]` and `references: list[list[str]]` to `list[float]`.
@@ -66,25 +70,24 @@ def train(
             tqdm.write(message)
 
     with keywords.errors_for_python():
-        kind, source = registry.settings_class(trainer), keywords.read_data(data)
         reward = flags["reward"] if callable(flags.get("reward")) else None
         flags |= {"reward": registry.OWN_REWARD} if reward else {}
-        given, memory = keywords.checked_options(kind, flags), None
-        if isinstance(source, str):
+        given, memory = keywords.checked_options(trainer, flags), None
+        if isinstance(source := keywords.read_data(data), str):
             given["data"] = source
         elif source is not None:
             given["data"], memory = IN_MEMORY, source
         folder = keywords.checked("run_dir", run_dir, str)
         trained = train_task(
-            kind, given, folder, memory, notify, show_progress=verbose, reward=reward
+            trainer, given, folder, memory, notify, show_progress=verbose, reward=reward
         )
-    if verbose and trained.run.results_file.exists():
+    if verbose and trained.task.is_chief:
         print(trained.summary())
-    return Run(StoredRun(trained.run.path, check=False))
+    return Run(StoredRun(trained.run.path, trained.task.config))
 
 
 def train_task(
-    kind: type[Settings],
+    trainer: str,
     given: Mapping[str, Any],
     run_dir: str | None,
     memory: MemoryData | None = None,
@@ -93,41 +96,55 @@ def train_task(
     show_progress: bool = True,
     reward: Callable[..., Any] | None = None,
 ) -> Trained:
-    """`memory` takes the place of the `data` option, and `reward` is a user's own function."""
-    if given.get("reward") == registry.OWN_REWARD and not reward:
+    """`memory` takes the place of the `data` flag, and `reward` is a user's own function."""
+    plan = plan_run(trainer, given, run_dir, memory, notify)
+    run, settings = plan.run, plan.config.settings
+    if getattr(settings, "reward", None) == registry.OWN_REWARD and not reward:
         raise InputError(
             f"--reward={registry.OWN_REWARD} stands for code, which a run does not store. "
             "Call tf_debleu.train with the function itself as the reward."
         )
-    readings, files = options.resolve(kind, given, run_dir, notify)
-    settings, corpus = readings[-1].load_corpus(memory or readings[-1].data, notify)
-    hashes = dict(corpus.hashes)
-    if files and not settings.init_from:
-        hashes |= folder_hash(settings.model_name)
-    settings = as_begun(readings, settings, hashes, run_dir)
 
-    def complete(settings: Settings, run: RunFolder) -> Any:
-        is_new = not run.has_weights() and not settings.init_from
-        weight_files = files.weight_files() if files and is_new else []
+    def complete(plan: Plan, *, skip_if_done: bool = False) -> Any:
+        needs_weights = not plan.run.has_weights() and not plan.parent
+        weight_files = plan.files.weight_files() if plan.files and needs_weights else []
         import_tensorflow()
         from tf_debleu.tasks.job import Job, join_workers
 
-        workers = join_workers(run, settings.strategy)
-        own = {"own_reward": reward} if reward else {}
-        task = registry.part_of(settings, "task")(settings, corpus, **own)
-        task.config = dataclasses.replace(task.config, data_hashes=hashes)
+        workers = join_workers(plan.run, settings.strategy)
+        kind = registry.imported(settings.entry.task)
+        config = (
+            kind.described(plan.config, plan.corpus, plan.parent) if plan.is_new else plan.config
+        )
+        task = kind(config, plan.corpus, **{"own_reward": reward} if reward else {})
+        job = Job(task, plan.run, workers, notify, show_progress)
         with own_keras_settings(), task.own_errors():
-            Job(task, run, workers, files, weight_files, notify, show_progress).complete()
+            job.complete(plan.files, weight_files, plan.parent, skip_if_done=skip_if_done)
         return task
 
-    with claim_run(run_dir, settings, hashes, notify) as run:
-        task, comparison = complete(settings, run), ""
-        if isinstance(settings, TranslationSettings) and settings.control:
+    with claim_run(run, settings, plan.is_new, notify):
+        task, comparison = complete(plan, skip_if_done=awaits_control(run, settings)), ""
+        if getattr(settings, "control", False):
             from tf_debleu.reports.comparison import compare
 
             notify("Training the control: more cross-entropy from the same start.")
-            settings = settings.as_control(str(run.path.resolve()))
-            with claim_run(str(run.control_dir), settings, hashes, notify) as control:
-                complete(settings, control)
-            comparison = compare([control, run], run.comparison_file, control)
+            control = _plan_of_control(plan, task.config)
+            with claim_run(control.run, settings, not control.run.config_file.exists(), notify):
+                complete(control)
+            comparison = compare([control.run, run], run.comparison_file, control.run)
     return Trained(run, task, comparison)
+
+
+def _plan_of_control(plan: Plan, config: RunConfig) -> Plan:
+    """A run that starts from the main one. It reads and writes text as that one does."""
+    run, main_settings = RunFolder(plan.run.control_dir), cast(TranslationSettings, config.settings)
+    settings = main_settings.as_control(str(plan.run.path.resolve()))
+    if run.config_file.exists():
+        stored = RunConfig.read(run)
+        fixed = [name for name in settings.essentials() if name != "init_from"]
+        refuse_differences(run, differences(stored.settings, settings, fixed))
+    else:
+        stored = dataclasses.replace(config, chosen_length_penalty=None)
+    files = ModelFiles.of_run(plan.run) if plan.files else None
+    control_config = dataclasses.replace(stored, settings=settings)
+    return Plan(run, control_config, False, plan.corpus, files, config)

@@ -8,35 +8,38 @@ from collections.abc import Iterator
 from absl.flags import FlagValues
 
 from tf_debleu.commands.running import Command, Flag
-from tf_debleu.config.settings import Settings, value_type
-from tf_debleu.registry import settings_class
+from tf_debleu.config.settings import Settings
+from tf_debleu.registry import settings_classes
 
 
-def command(task: str, prefix: str) -> Command:
-    kind = settings_class(task)
-    return Command(inspect.getdoc(kind), [*_flags(kind)], functools.partial(_train, kind, prefix))
+def command(trainer: str, prefix: str) -> Command:
+    kinds = settings_classes(trainer)
+    # Where tasks share a flag, the help shows the value of the last, which runs by default.
+    flags = {flag.name: flag for kind in kinds for flag in _flags(kind)}
+    text = "Where the run is kept. Given alone, it resumes that run. Default: under runs/."
+    ordered = sorted(flags.values(), key=lambda flag: flag.name in Settings.flags())
+    main = functools.partial(_train, trainer, [*flags], prefix)
+    return Command(inspect.cleandoc(kinds[0].HELP), [Flag("run_dir", str, text), *ordered], main)
 
 
 def _flags(kind: type[Settings]) -> Iterator[Flag]:
     """Flags default to None, which leaves the choice to the preset."""
-    text = "Where the run is kept; the same command resumes it. Default: under runs/."
-    yield Flag("run_dir", str, text)
-    small = kind.resolve(data="any")
-    for name, field in sorted(kind.options().items(), key=lambda x: x[0] in Settings.options()):
-        text = field.metadata["help"]
-        if "choices" in field.metadata:
-            text += f" One of: {', '.join(field.metadata['choices'])}."
-        if name != "data" and (default := getattr(small, name)) not in (None, ""):
-            text += f" ({'default' if name == 'preset' else 'small'}: {default})"
-        yield Flag(name, value_type(field), text)
+    usual, declared = kind.resolve(data="any"), kind.declared()
+    for name, value_type in kind.flags().items():
+        text, preset = declared[name].help or "", usual.essentials()["preset"]
+        if declared[name].choices:
+            text += f" One of: {', '.join(declared[name].choices)}."
+        if name != "data" and (default := getattr(usual, name)) not in (None, ""):
+            text += f" ({'default' if name == 'preset' else preset}: {default})"
+        yield Flag(name, value_type, text)
 
 
-def _train(kind: type[Settings], prefix: str, options: FlagValues) -> None:
+def _train(trainer: str, names: list[str], prefix: str, options: FlagValues) -> None:
     """Trains, then prints the scores, where the files are, and the next command to type."""
     from tf_debleu.api.training import train_task  # Here, to keep --help quick.
 
-    given = {name: value for name in kind.options() if (value := options[name].value) is not None}
-    trained = train_task(kind, given, options.run_dir)
+    given = {name: value for name in names if (value := options[name].value) is not None}
+    trained = train_task(trainer, given, options.run_dir)
     run, task = trained.run, trained.task
     if not task.is_chief:
         return
@@ -46,5 +49,5 @@ def _train(kind: type[Settings], prefix: str, options: FlagValues) -> None:
     if run.export_dir.exists():
         print(f"SavedModel: {run.export_dir}")
     print(f"Next: echo {shlex.quote(line)} | {prefix}generate {shlex.join(flags)}")
-    if "data" not in given:
+    if not task.config.settings.data:
         print(task.AFTER_DEMO)

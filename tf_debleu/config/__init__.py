@@ -1,1 +1,1 @@
-"""What a run can be told, checked without TensorFlow."""
+"""The settings that tasks share, and the plan of a run. Nothing here imports TensorFlow."""

@@ -63,7 +63,8 @@ class Config:
     @classmethod
     def flags(cls) -> dict[str, type]:
         """The type of each setting that has a flag: `int` for `int | None`."""
-        types = {f.name: (*typing.get_args(f.type), f.type)[0] for f in dataclasses.fields(cls)}
+        hints: dict[str, Any] = {field.name: field.type for field in dataclasses.fields(cls)}
+        types = {name: (*typing.get_args(hint), hint)[0] for name, hint in hints.items()}
         return {name: types[name] for name, declared in cls.declared().items() if declared.help}
 
     @classmethod

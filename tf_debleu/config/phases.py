@@ -1,12 +1,12 @@
-"""Phases: the plan of a training run, as data that `config.json` can hold."""
+"""Phases: the plan of a training run, as data that `config.json` holds."""
 
 import dataclasses
-import itertools
-import math
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from typing import Annotated
 
-from tf_debleu.config.settings import Settings, TeacherMask, parse_masks
+from msgspec import Meta
+
+_Positive = Annotated[int, Meta(ge=1)]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,31 +27,28 @@ class Update:
 
 @dataclasses.dataclass(frozen=True)
 class Phase:
-    """One call of `fit`, with fresh optimizers.
-
-    It ends after `steps`, or after `patience` evaluations that do not beat its best. The next
-    phase starts from the weights that `hands_on` names: the last, or the run's best so far. A
-    dev score under `collapse_below` times the best sends training back to the best weights.
-
-    Each batch is run in `parts`, whose gradients are added up. Its rows have targets of similar
-    length or, if `by_source`, sources. An `averaged` phase evaluates a running mean of the weights.
-
-    Objectives read `schedule_values`: a teacher mask's `unmasked` and `masked`, and MIXER's
-    `gold_prefix`. They live in variables, so phases that differ only in them share one trace.
-    """
+    """One call of `fit`, with fresh optimizers."""
 
     name: str
     updates: Sequence[Update]
-    steps: int
-    batch_tokens: int
-    eval_every: int
+    steps: _Positive
+    batch_tokens: _Positive
+    eval_every: _Positive
+    # It ends early after this many evaluations that do not beat its best.
     patience: int | None = None
-    hands_on: Literal["last", "best"] = "last"
+    # Whether the next phase starts from the run's best weights so far, or else from the last.
+    restore_best: bool = False
     pretraining: bool = False
+    # Numbers that objectives read: a teacher mask's `unmasked` and `masked`, or MIXER's
+    # `gold_prefix`. They live in variables, so phases that differ only in them share one trace.
     schedule_values: Mapping[str, float] = dataclasses.field(default_factory=dict)
+    # A dev score under this share of the best sends training back to the best weights.
     collapse_below: float = 0.0
-    parts: int = 1
+    # Each batch is run in this many parts, whose gradients are added up.
+    parts: _Positive = 1
+    # Whether a batch has sources of similar length, or else targets.
     by_source: bool = False
+    # Whether a running mean of the weights is evaluated, or else the step's own.
     averaged: bool = False
 
     def has_stalled(self, scores: Sequence[float]) -> bool:
@@ -59,24 +56,3 @@ class Phase:
         if self.patience is None or not any(scores):
             return False
         return len(scores) - 1 - scores.index(max(scores)) >= self.patience
-
-
-def capped_steps(steps: float, settings: Settings) -> int:
-    return min(math.ceil(steps), settings.max_steps or math.ceil(steps))
-
-
-def length(epochs: float | None, steps: int | None, steps_per_epoch: int) -> float:
-    """The steps of a stage whose length is given in epochs, in steps, or in both: the shorter."""
-    return min(epochs * steps_per_epoch if epochs else math.inf, steps or math.inf)
-
-
-def mask_stages(settings: Settings, steps_per_epoch: int) -> list[tuple[str, TeacherMask, int]]:
-    """The name, mask and steps of each fine-tuning phase. Equal neighbours are one phase."""
-    masks = parse_masks(settings.masks)
-    each = length(settings.finetune_epochs, settings.finetune_steps, steps_per_epoch) / len(masks)
-    stages: list[tuple[str, TeacherMask, int]] = []
-    for mask, repeats in itertools.groupby(masks):
-        earlier = sum(mask == stage[1] for stage in stages)
-        name = f"mask_{mask.unmasked}_{mask.masked}" + (f"_again_{earlier}" if earlier else "")
-        stages.append((name, mask, capped_steps(each * len(list(repeats)), settings)))
-    return stages

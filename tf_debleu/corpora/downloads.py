@@ -18,7 +18,7 @@ from tf_debleu.corpora.folders import Folder
 from tf_debleu.corpora.memory import MemoryData
 from tf_debleu.corpora.tables import Tables
 from tf_debleu.errors import InputError
-from tf_debleu.runs.folder import replacing
+from tf_debleu.runs.files import replacing
 
 _SERVER = "https://raw.githubusercontent.com"
 _TIMEOUT_SECONDS = 30

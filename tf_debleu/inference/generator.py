@@ -53,10 +53,8 @@ class Generator(tf.Module):
     def __init__(self, model: Any, config: RunConfig) -> None:
         super().__init__()
         self.source, self.target = model.source, model.target
-        chosen = config.chosen_length_penalty
-        penalty = config.settings.length_penalty if chosen is None else chosen
-        # A variable, so that trying another penalty needs no new trace.
-        self.length_penalty = tf.Variable(float(penalty), trainable=False)
+        # A variable, so that trying another needs no new trace.
+        self.length_penalty = tf.Variable(float(config.length_penalty), trainable=False)
         self._longest_input, self._single_sentences = config.longest_input, config.single_sentences
         self._longest_passage = config.longest_input
         # The lambda hides the Keras objects from the export, which needs only their variables.

@@ -8,27 +8,26 @@ from tf_debleu.decoding.contracts import TextModel
 from tf_debleu.inference.generator import Generator
 from tf_debleu.models.building import build_model
 from tf_debleu.models.text_model import Assets
-from tf_debleu.runs.arrays import read_arrays, restore
+from tf_debleu.runs.arrays import read_weights, restore
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.folder import RunFolder
 from tf_debleu.runs.model_files import ModelFiles
+from tf_debleu.runs.vocabularies import read_vocabularies
 
 
-def read_assets(run: RunFolder) -> Assets:
-    config = RunConfig.read(run)
-    files = ModelFiles.of_run(run) if registry.is_pretrained(config.settings) else None
-    return Assets(run.vocabularies(), files)
+def read_assets(run: RunFolder, config: RunConfig) -> Assets:
+    files = ModelFiles.of_run(run) if config.settings.pretrained_model else None
+    return Assets(read_vocabularies(run, config), files)
 
 
 def make_generator(model: TextModel, config: RunConfig) -> Generator:
-    return registry.part_of(config.settings, "generator")(model, config)
+    return registry.imported(config.settings.entry.generator)(model, config)
 
 
-def load_generator(run: RunFolder, weights: Path | None = None) -> Generator:
+def load_generator(run: RunFolder, config: RunConfig, weights: Path | None = None) -> Generator:
     """With the run's best weights, or with those in another of its files."""
-    config = RunConfig.read(run)
-    if weights == run.untouched_file:
+    if weights == run.base_model_file:  # The penalty was chosen for the trained weights.
         config = dataclasses.replace(config, chosen_length_penalty=None)
-    model = build_model(config, read_assets(run))
-    restore(model.stored_weights(), read_arrays(weights or run.weights_file))
+    model = build_model(config, read_assets(run, config))
+    restore(model.stored_weights(), read_weights(run, weights or run.weights_file))
     return make_generator(model, config)

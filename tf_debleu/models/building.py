@@ -32,12 +32,11 @@ def build_model(config: RunConfig, assets: Assets, precision: str = "float32") -
 
 
 def _create(config: RunConfig, assets: Assets) -> Any:
-    settings = config.settings
-    entry = registry.TASKS[settings.TASK]
+    code = config.settings.entry.model
     if assets.files is None:
-        code = registry.look_up(entry.models, settings.model_name, "model")
+        code = code or registry.MODELS[config.settings.essentials()["model"]]
         return registry.imported(code).create(config, assets)
-    code = entry.on_pretrained.get("model", assets.files.architecture.model)
+    code = code or assets.files.architecture.model
     try:
         return registry.imported(code).create(config, assets)
     except InputError:

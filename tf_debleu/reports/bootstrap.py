@@ -8,7 +8,7 @@ from sacrebleu.significance import PairedTest
 from tf_debleu.errors import InputError
 from tf_debleu.metrics.scores import References, bleu_options, one_each, reference_sets
 from tf_debleu.reports.groups import Group, Run
-from tf_debleu.runs.folder import read_lines
+from tf_debleu.runs.files import read_lines
 
 
 class Pair(NamedTuple):
@@ -40,7 +40,7 @@ def _test(run: Run, baseline: Run) -> Pair:
             "Compare runs with the same test set. If an earlier release scored one, repeat its "
             "command to score it again."
         )
-    options = bleu_options(run.config["bleu_tokenize"], references)
+    options = bleu_options(run.config.bleu_tokenize, references)
     bleu = BLEU(references=reference_sets(references), **options)
     signatures, results = PairedTest(
         [("baseline", baseline_outputs), ("run", outputs)], {"BLEU": bleu}, None, test_type="bs"

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from tf_debleu.errors import InputError
-from tf_debleu.registry import settings_class
 from tf_debleu.reports import tables
 from tf_debleu.reports.bootstrap import Pair, paired_bootstrap
 from tf_debleu.reports.comparison_plots import colours, comparison_charts
@@ -16,6 +15,7 @@ from tf_debleu.reports.groups import Group, Run, differing, group_runs, original
 from tf_debleu.reports.pages import write_page
 from tf_debleu.reports.scores import UNTOUCHED, baselines, own_scores
 from tf_debleu.reports.tables import MISSING, Table, figure, score_title
+from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.files import require_writable
 from tf_debleu.runs.folder import RunFolder
 
@@ -27,7 +27,7 @@ def compare(folders: Sequence[RunFolder], page: Path, baseline: RunFolder | None
     """Writes `page` and returns the table as Markdown. `baseline` need not be among `folders`."""
     _check_replaceable(page)
     distinct = {folder.path.resolve(): folder for folder in [*folders, baseline] if folder}
-    given = {path: Run(f, f.config(), f.results()) for path, f in distinct.items()}
+    given = {path: Run(f, RunConfig.read(f), f.results()) for path, f in distinct.items()}
     originals = {path: original(run, list(given.values())) for path, run in given.items()}
     runs = {path: run for path, run in given.items() if originals[path] is run}
     unscored = [run for run in runs.values() if "test" not in run.results]
@@ -40,7 +40,7 @@ def compare(folders: Sequence[RunFolder], page: Path, baseline: RunFolder | None
     groups = group_runs(list(runs.values()))
     chosen = originals[baseline.path.resolve()] if baseline else _control(list(runs.values()))
     base = next(group for group in groups if chosen in group.runs)
-    main_scores = list(settings_class(chosen.config["task"]).MAIN_SCORES)
+    main_scores = list(chosen.config.settings.MAIN_SCORES)
     tested = [group for group in groups if group is not base and not unscored]
     pairs = {group.label: paired_bootstrap(group, base) for group in tested}
 
@@ -97,12 +97,12 @@ def _check_replaceable(page: Path) -> bool:
 
 def _check_comparable(runs: list[Run], split: str) -> None:
     def facts(run: Run) -> dict[str, str]:
-        config, settings = run.config, run.config["settings"]
+        config, settings = run.config, run.config.settings.essentials()
         return {
-            "tasks": config["task"],
+            "tasks": config.settings.entry.trainer,
             "languages": f"{settings.get('source')}-{settings.get('target')}",
-            f"{split} sets": f"hash {config['data_hashes'].get(split)}",
-            "BLEU tokenizers": config["bleu_tokenize"],
+            f"{split} sets": f"hash {config.data_hashes.get(split)}",
+            "BLEU tokenizers": config.bleu_tokenize,
         }
 
     first = runs[0]
@@ -117,7 +117,7 @@ def _check_comparable(runs: list[Run], split: str) -> None:
 
 def _control(runs: list[Run]) -> Run:
     for run in runs:
-        settings = run.config["settings"]
+        settings = run.config.settings.essentials()
         more_cross_entropy = settings.get("objective") == "ce" and run.is_fine_tuned
         if more_cross_entropy or settings.get("lambda_d") == 0:
             return run
@@ -160,7 +160,7 @@ def _baseline_rows(groups: list[Group], split: str) -> dict[str, dict[str, list[
     for run in (run for group in groups for run in group.runs):
         for title, scores in baselines(run.results[split]).items():
             if title == UNTOUCHED:
-                title = f"{run.config['settings']['model']}, untouched"
+                title = f"{run.config.settings.pretrained_model}, untouched"
             for name, value in scores.items():
                 values = rows.setdefault(title, {}).setdefault(name, [])
                 values += [] if value in values else [value]

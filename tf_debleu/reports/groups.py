@@ -1,57 +1,47 @@
 """Gathers the seeds of each experiment, and names experiments by what sets them apart."""
 
-import dataclasses
-import functools
-import json
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from tf_debleu.config.settings import Settings
-from tf_debleu.registry import settings_class
 from tf_debleu.reports.tables import setting_text
+from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.files import damaged
 from tf_debleu.runs.folder import RunFolder
 
 # Paths say where things lie. What they hold counts through `start` and `training_data`.
-_IGNORED = {"seed", "init_from", "control", *Settings.INCIDENTAL}
+_IGNORED = {"seed", "init_from"}
 # Named in every label if they differ at all. Other settings are named only to break a tie.
 _HEADLINE = ("model", "objective", "content_loss", "lambda_d", "lambda_c", "start")
 _NAMED_BY_VALUE = {"model", "objective", "start"}
 
 
-@functools.cache
-def _defaults(task: str) -> dict[str, Any]:
-    """As JSON holds them. A run from before a setting existed behaved as its default does."""
-    return json.loads(json.dumps(dataclasses.asdict(settings_class(task)())))
-
-
 class Run(NamedTuple):
     folder: RunFolder
-    config: dict[str, Any]
+    config: RunConfig
     results: dict[str, Any]
 
     @property
     def seed(self) -> int:
-        return self.config["settings"]["seed"]
+        return self.config.settings.seed
 
     @property
     def is_fine_tuned(self) -> bool:
         """A run with a control of its own counts from where that control starts."""
-        return bool(self.config["settings"].get("init_from")) or self.folder.control_dir.is_dir()
+        return bool(self.config.settings.init_from) or self.folder.control_dir.is_dir()
 
     def total(self, key: str) -> float:
         """The seconds or epochs of its training."""
-        phases = self.config["phases"] if self.is_fine_tuned else ()
-        shared = {phase["name"] for phase in phases if phase.get("pretraining")}
+        phases = self.config.phases if self.is_fine_tuned else ()
+        shared = {phase.name for phase in phases if phase.pretraining}
         return sum(phase[key] for phase in self.results["phases"] if phase["name"] not in shared)
 
     @property
     def experiment(self) -> dict[str, Any]:
         """The settings that the seeds of one experiment share."""
-        settings = _defaults(self.config["task"]) | self.config["settings"]
+        settings = self.config.settings.essentials()
         return {name: value for name, value in settings.items() if name not in _IGNORED} | {
             "start": "fine-tuned" if self.is_fine_tuned else "from scratch",
-            "training_data": self.config["data_hashes"]["train"][:8],
+            "training_data": self.config.data_hashes["train"][:8],
         }
 
     def repeats(self, other: "Run") -> bool:
@@ -62,10 +52,10 @@ class Run(NamedTuple):
         return self._identity() == other._identity()
 
     def _identity(self) -> list[Any]:
-        settings = _defaults(self.config["task"]) | self.config["settings"]
+        settings = self.config.settings.essentials()
         chosen = {name: v for name, v in settings.items() if name == "seed" or name not in _IGNORED}
         outcome = [self.results["best"], self.results["dev"]]
-        return [chosen, self.is_fine_tuned, self.config["data_hashes"], outcome]
+        return [chosen, self.is_fine_tuned, self.config.data_hashes, outcome]
 
 
 class Group(NamedTuple):
@@ -76,10 +66,8 @@ class Group(NamedTuple):
 def require_whole(run: Run) -> None:
     """Refuses a run whose files lack something that a comparison reads."""
     config, folder = run.config, run.folder
-    if not isinstance(config["settings"].get("seed"), int) or "train" not in config["data_hashes"]:
-        raise damaged(folder.config_file, "it lacks the seed, or the training data's hash")
     for split in run.results.keys() & {"dev", "test"}:
-        for name in settings_class(config["task"]).MAIN_SCORES:
+        for name in config.settings.MAIN_SCORES:
             if name not in run.results[split]:
                 raise damaged(folder.results_file, f"it lacks the {split} {name}")
 

@@ -7,7 +7,7 @@ import jinja2
 
 from tf_debleu.reports import tables
 from tf_debleu.reports.differences import differences
-from tf_debleu.runs.folder import replacing
+from tf_debleu.runs.files import replacing
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("tf_debleu.reports", "."),

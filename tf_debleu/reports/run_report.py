@@ -1,5 +1,6 @@
 """One run's scores for the terminal, and its `report.html`."""
 
+import dataclasses
 import itertools
 from typing import Any
 
@@ -8,25 +9,27 @@ from tf_debleu.reports.diagnosis import diagnoses
 from tf_debleu.reports.glossary import phase_meaning
 from tf_debleu.reports.pages import write_page
 from tf_debleu.reports.tables import Table, figure, score_names, score_text, score_title
-from tf_debleu.runs.folder import Metric, RunFolder, read_json
+from tf_debleu.runs.config import RunConfig
+from tf_debleu.runs.files import read_json
+from tf_debleu.runs.folder import Metric, RunFolder
 
 _DEV_ONLY = "These are dev scores: the run did not score its test set."
 _SAMPLES = {"samples": "Samples", "best": "The surest rewrites", "worst": "The least sure rewrites"}
 
 
-def score_table(run: RunFolder) -> str:
+def score_table(run: RunFolder, config: RunConfig) -> str:
     """The scores of the kept weights, and the sacrebleu signatures that say how they were made."""
     results = run.results()
     notes = [] if "test" in results else [_DEV_ONLY]
     shown = results.get("test") or results["dev"]
     notes += scores.copying_warnings(shown) + scores.judge_notes(shown)
-    notes += _diagnoses(run) + scores.legend(shown)
+    notes += _diagnoses(run, config) + scores.legend(shown)
     return scores.with_notes(_scores(results), notes, results.get("signatures", {}))
 
 
-def write_report(run: RunFolder) -> None:
+def write_report(run: RunFolder, config: RunConfig) -> None:
     """Writes `report.html`, a page that needs no other file and no network."""
-    config, results = run.config(), run.results()
+    results = run.results()
     samples = read_json(run.samples_file) if run.samples_file.exists() else {}
     split = "test" if "test" in results else "dev"
     notes = scores.judge_notes(results[split]) + ([] if split == "test" else [_DEV_ONLY])
@@ -34,12 +37,12 @@ def write_report(run: RunFolder) -> None:
         run.report_file,
         "report.html",
         name=run.path.resolve().name,
-        config=config,
+        config=dataclasses.asdict(config),
         results=results,
         split=split,
         score_names=score_names([scores.own_scores(results[split])]),
         scores=_scores(results),
-        warnings=scores.copying_warnings(results[split]) + _diagnoses(run),
+        warnings=scores.copying_warnings(results[split]) + _diagnoses(run, config),
         note=" ".join(notes),
         legend=scores.legend(results[split]),
         phases=_phases(results["phases"]),
@@ -50,8 +53,8 @@ def write_report(run: RunFolder) -> None:
     )
 
 
-def _diagnoses(run: RunFolder) -> list[str]:
-    return diagnoses(run.metrics()) if run.config()["task"] == "translation" else []
+def _diagnoses(run: RunFolder, config: RunConfig) -> list[str]:
+    return diagnoses(run.metrics()) if config.settings.TASK == "translation" else []
 
 
 def _scores(results: dict[str, Any]) -> Table:

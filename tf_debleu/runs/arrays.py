@@ -11,6 +11,7 @@ import numpy as np
 
 from tf_debleu.errors import InputError
 from tf_debleu.runs.files import damaged, replacing, require_fetched
+from tf_debleu.runs.folder import RunFolder
 from tf_debleu.runs.migrate import fitted
 
 Arrays = dict[str, np.ndarray]
@@ -40,6 +41,12 @@ def read_arrays(path: Path) -> Arrays:
     if not all(isinstance(array, np.ndarray) for array in arrays.values()):
         raise damaged(path, _NOT_ARRAYS)
     return arrays
+
+
+def read_weights(run: RunFolder, path: Path) -> Arrays:
+    """All the weights of a model: the run's frozen ones, and those in its file at `path`."""
+    frozen = read_arrays(run.frozen_file) if run.frozen_file.exists() else {}
+    return frozen | read_arrays(path)
 
 
 def snapshot(weights: Mapping[str, Any]) -> Arrays:

@@ -1,85 +1,141 @@
-"""A run's `config.json`: its settings, and what the data decided."""
+"""A run's `config.json`: its settings, its phases, and what its data decided."""
 
 import dataclasses
+import os
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from pathlib import Path
+from typing import Annotated, Any, Self
 
 import msgspec
 
+from tf_debleu.config.phases import Phase
 from tf_debleu.config.settings import Settings
 from tf_debleu.errors import InputError
-from tf_debleu.registry import settings_class
-from tf_debleu.runs.files import damaged
-from tf_debleu.runs.folder import FORMAT_VERSION, RunFolder
-from tf_debleu.runs.migrate import require_keys, with_key_list
+from tf_debleu.registry import TRAINERS, settings_class
+from tf_debleu.runs.files import damaged, read_json, write_json
+from tf_debleu.runs.folder import RunFolder
+from tf_debleu.runs.migrate import FORMAT_VERSION, migrated
 
-_OF_STYLE_RUNS = (
-    "styles",
-    "attributes",
-    "style_labels",
-    "detached_clitics",
-    "script_aware_words",
-    "turkic_case",
-    "keeps_endings",
-)
+_Count = Annotated[int, msgspec.Meta(ge=0)]
+
+
+def _mapping() -> Any:
+    return dataclasses.field(default_factory=dict)
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class RunConfig:
-    """`docs/run_folder.md` describes each field."""
+    """`docs/run_folder.md` describes each field.
+
+    The file lists its own keys, so a key that was deleted from it is refused. A field or a setting
+    that is newer than the file takes its default, which must therefore change no behaviour.
+    """
 
     format_version: int = FORMAT_VERSION
     settings: Settings
-    versions: Mapping[str, str] = dataclasses.field(default_factory=dict)
-    data_hashes: Mapping[str, str] = dataclasses.field(default_factory=dict)
-    bleu_tokenize: str = "13a"
-    styles: Sequence[str] = ()
-    attributes: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)
-    style_labels: Mapping[str, int] = dataclasses.field(default_factory=dict)
-    detached_clitics: bool = False
-    script_aware_words: bool = True
-    # A run that was stored without these four keeps to their defaults.
-    turkic_case: bool = False
-    keeps_endings: bool = False
-    single_sentences: bool = False
-    keeps_verbatim: bool = False
-    phases: Sequence[Mapping[str, Any]] = ()
-    vocabularies: Mapping[str, int] = dataclasses.field(default_factory=dict)
-    vocabulary_hashes: Mapping[str, str] = dataclasses.field(default_factory=dict)
-    longest_input: int = 0
-    longest_output: int = 0
+    flags: Sequence[str] = ()  # the names of the settings that its first command gave
+    phases: Sequence[Phase] = ()
+    versions: Mapping[str, str] = _mapping()
+    data_hashes: Mapping[str, str] = _mapping()
+    vocabularies: Mapping[str, _Count] = _mapping()
+    vocabulary_hashes: Mapping[str, str] = _mapping()
     chosen_length_penalty: float | None = None
 
-    @property
-    def pools_references(self) -> bool:
-        """A run of format 1 trains and chooses its weights row by row, as it began to."""
-        return self.format_version > 1
+    # What the corpus showed.
+    bleu_tokenize: str = "13a"
+    longest_input: _Count = 0
+    longest_output: _Count = 0
+    single_sentences: bool = False
+    keeps_verbatim: bool = False
+    styles: Sequence[str] = ()
+    attributes: Mapping[str, Sequence[str]] = _mapping()
+    style_labels: Mapping[str, _Count] = _mapping()
+    detached_clitics: bool = False
+    script_aware_words: bool = True
+    turkic_case: bool = False
+    keeps_endings: bool = False
 
-    def with_words_of(self, other: "RunConfig") -> Self:
-        """A vocabulary fits only the rules that it was learned by."""
-        return dataclasses.replace(
-            self, script_aware_words=other.script_aware_words, turkic_case=other.turkic_case
-        )
+    @property
+    def length_penalty(self) -> float:
+        """The one given, or else the one chosen on dev, or else the usual one."""
+        candidates = (self.settings.length_penalty, self.chosen_length_penalty, 1.0)
+        return next(penalty for penalty in candidates if penalty is not None)
 
     @classmethod
     def read(cls, run: RunFolder) -> Self:
-        stored = run.config()
+        stored = _read_known_format(run)
         try:
-            require_keys(stored)
-            stored.pop("keys", None)
-            kind = settings_class(stored.pop("task"))
-            msgspec.convert(stored | {"settings": {}}, cls)
-            return cls(**stored | {"settings": kind.from_json(stored["settings"])})
+            if stored["format_version"] < FORMAT_VERSION:
+                stored = migrated(stored)
+            if missing := set(stored.pop("keys").split()).difference(_keys(stored)):
+                raise KeyError(min(missing))
+            if "train" not in stored["data_hashes"]:
+                raise KeyError("data_hashes.train")
+            kind = settings_class(stored.pop("task"), stored["settings"])
+            settings = _converted(stored["settings"], kind)
+            config = _converted(stored | {"settings": {}}, cls)
         except KeyError as error:
             raise damaged(run.config_file, f"it lacks {error}") from error
-        except (TypeError, msgspec.ValidationError) as error:
+        except (TypeError, AttributeError, ValueError) as error:
             raise InputError(
                 f"{run.config_file} was edited, or a later release wrote it ({error}). "
                 "Restore it, or upgrade tf-debleu."
             ) from error
+        paths = {
+            name: os.path.normpath(run.path.resolve() / path)
+            for name, path in _paths(settings).items()
+            if path.startswith(("./", "../"))
+        }
+        return dataclasses.replace(config, settings=dataclasses.replace(settings, **paths))
 
-    def to_json(self) -> dict[str, Any]:
-        values = {"format_version": self.format_version, "task": self.settings.TASK}
-        values |= dataclasses.asdict(self)
-        own = {k: v for k, v in values.items() if self.styles or k not in _OF_STYLE_RUNS}
-        return with_key_list(own)
+    def write(self, run: RunFolder) -> None:
+        """Paths are relative to the run, so it can move with its data, and shows no home folder."""
+        values = {"task": self.settings.entry.trainer, **dataclasses.asdict(self)}
+        values["format_version"] = FORMAT_VERSION
+        for name, path in _paths(self.settings).items():
+            if Path(path).is_absolute():
+                relative = os.path.relpath(path, run.path.resolve())
+                values["settings"][name] = relative if relative[:3] == "../" else f"./{relative}"
+        write_json(run.config_file, values | {"keys": " ".join(_keys(values))})
+
+
+def _read_known_format(run: RunFolder) -> dict[str, Any]:
+    if not run.config_file.is_file():
+        raise InputError(
+            f"{run.path} is not a run folder: it has no config.json. "
+            "Give the --run_dir of a training command."
+        )
+    stored = read_json(run.config_file)
+    version = stored.get("format_version") if isinstance(stored, dict) else None
+    if not isinstance(version, int) or version < 1:
+        raise InputError(
+            f"{run.config_file} has no format_version, so this is not a run folder, or the "
+            "file was edited. Choose another folder, or restore it."
+        )
+    if version > FORMAT_VERSION:
+        raise InputError(
+            f"{run.path} has format version {version}, and this release reads up to "
+            f"{FORMAT_VERSION}. Upgrade tf-debleu."
+        )
+    if stored.get("task") not in [*TRAINERS]:
+        raise damaged(run.config_file, f"its task is none of {', '.join(TRAINERS)}")
+    return stored
+
+
+def _keys(values: Mapping[str, Any]) -> list[str]:
+    phases = values["phases"]
+    in_all_phases = [key for key in next(iter(phases), ()) if all(key in p for p in phases)]
+    inner = {"settings": values["settings"], "phases": in_all_phases}
+    return [*values, *(f"{part}.{key}" for part, keys in inner.items() for key in keys)]
+
+
+def _converted(values: Mapping[str, Any], kind: Any) -> Any:
+    if unknown := values.keys() - {field.name for field in dataclasses.fields(kind)}:
+        raise TypeError(f"there is no key named {min(unknown)!r}")
+    return msgspec.convert(values, kind)
+
+
+def _paths(settings: Settings) -> dict[str, Any]:
+    """The settings that may be paths. Some are a data set's or a model's name instead."""
+    names = (name for name, declared in settings.declared().items() if declared.is_path)
+    return {name: value for name in names if (value := getattr(settings, name))}

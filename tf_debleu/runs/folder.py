@@ -1,43 +1,19 @@
 """The run folder: the only code that knows a run's file names."""
 
 import dataclasses
-import hashlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tf_debleu.errors import InputError
-from tf_debleu.registry import TASKS
 from tf_debleu.runs import records
 from tf_debleu.runs.files import (
-    damaged,
     fitting,
     read_json,
-    read_lines,
     read_text,
-    replacing,
-    require_fetched,
-    write_json,
     write_lines,
 )
-
-__all__ = [
-    "FORMAT_VERSION",
-    "Metric",
-    "RunFolder",
-    "read_json",
-    "read_lines",
-    "replacing",
-    "vocabulary_hash",
-    "write_json",
-    "write_lines",
-]
-
-FORMAT_VERSION = 2
-_VOCABULARIES = ("source", "target", "words")
-# Every stored vocabulary begins with these, and sorting it moves them.
-_FIRST_TOKENS = ["<pad>", "<s>", "</s>", "<unk>"]
 
 
 class Metric(NamedTuple):
@@ -47,10 +23,6 @@ class Metric(NamedTuple):
     phase: str
     name: str
     value: float
-
-
-def vocabulary_hash(tokens: Sequence[str]) -> str:
-    return hashlib.sha256("\n".join(tokens).encode()).hexdigest()[:16]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -121,7 +93,17 @@ class RunFolder:
         return self.path / "checkpoints/best.npz"
 
     @property
-    def untouched_file(self) -> Path:
+    def frozen_file(self) -> Path:
+        """The weights that the run never changes. Its other files of weights leave them out."""
+        return self.path / "checkpoints/frozen.npz"
+
+    @property
+    def progress_file(self) -> Path:
+        """Takes the place of the checkpoints once training is over."""
+        return self.path / "checkpoints/progress.json"
+
+    @property
+    def base_model_file(self) -> Path:
         """The weights that a pretrained model came with."""
         return self.path / "checkpoints/untouched.npz"
 
@@ -141,8 +123,17 @@ class RunFolder:
 
     def has_weights(self) -> bool:
         """Whether the run has all that it starts from, and so needs no other run or model."""
-        paths = (self.untouched_file, self.pretrained_file, *self.checkpoint_files)
+        paths = (
+            self.base_model_file,
+            self.pretrained_file,
+            self.weights_file,
+            *self.checkpoint_files,
+        )
         return any(path.exists() for path in paths)
+
+    def is_finished(self) -> bool:
+        """The report is the last file that a run writes."""
+        return self.results_file.exists() and self.report_file.exists()
 
     def vocabulary_file(self, name: str) -> Path:
         return self.path / "vocab" / f"{name}.txt"
@@ -156,63 +147,9 @@ class RunFolder:
     def reference_file(self, name: str) -> Path:
         return self.path / "references" / name
 
-    def config(self) -> dict[str, Any]:
-        if not self.config_file.is_file():
-            raise InputError(
-                f"{self.path} is not a run folder: it has no config.json. "
-                "Give the --run_dir of a training command."
-            )
-        config = read_json(self.config_file)
-        version = config.get("format_version") if isinstance(config, dict) else None
-        if not isinstance(version, int) or version < 1:
-            raise InputError(
-                f"{self.config_file} has no format_version, so this is not a run folder, or the "
-                "file was edited. Choose another folder, or restore it."
-            )
-        if version > FORMAT_VERSION:
-            raise InputError(
-                f"{self.path} has format version {version}, and this release reads up to "
-                f"{FORMAT_VERSION}. Upgrade tf-debleu."
-            )
-        try:
-            if config.get("task") not in [*TASKS]:
-                raise ValueError(f"its task is none of {', '.join(TASKS)}")
-            return fitting(config, records.Config)
-        except ValueError as error:
-            raise damaged(self.config_file, error) from error
-
-    def vocabularies(self) -> dict[str, list[str]]:
-        """By name. A token's place is its id, so a file that was edited or sorted is refused."""
-        config, found = self.config(), {}
-        sizes = config.get("vocabularies", {})
-        for name in _VOCABULARIES:
-            if name not in sizes and self.vocabulary_file(name).exists():
-                raise damaged(self.config_file, f"its vocabularies lack {name!r}")
-        for name, size in sizes.items():
-            path = self.vocabulary_file(name)
-            found[name] = tokens = read_lines(path)
-            while len(tokens) > size and not tokens[-1]:
-                tokens.pop()
-            if len(tokens) != size:
-                raise damaged(path, f"it has {len(tokens):,} tokens, and config.json says {size:,}")
-            stored = config.get("vocabulary_hashes", {}).get(name)
-            starts_well = tokens[: len(_FIRST_TOKENS)] == _FIRST_TOKENS
-            if not starts_well or stored not in (None, vocabulary_hash(tokens)):
-                raise damaged(path, "its tokens were edited or put in another order")
-        return found
-
-    def check_model_files(self) -> None:
-        """Finds the faults that need no TensorFlow to be seen."""
-        self.vocabularies()
-        for path in filter(Path.is_file, self.model_dir.glob("*")):
-            require_fetched(path)
-
     def results(self) -> dict[str, Any]:
-        self.config()
         if not self.results_file.is_file():
-            raise InputError(
-                f"The run in {self.path} has not finished. Repeat its training command first."
-            )
+            raise InputError(f"The run in {self.path} has not finished. Resume it first.")
         return read_json(self.results_file, records.Results)
 
     def segments(self) -> records.Segments:

@@ -1,64 +1,161 @@
-"""Telling a key that was removed from `config.json` from one that came after the run.
+"""Opening the runs of earlier releases. No other module knows that there are older formats.
 
-The default of the first would quietly make another model. A config lists its own keys; for those
-that were stored without the list, the tables have the keys that each format began with.
+An old `config.json` becomes today's: each key that it lacks gets the value that its release
+behaved by. Old files of weights hold the frozen weights too, which changes nothing for a reader.
 """
 
 import math
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-# By the format that brought them and the task that has them. None is every task.
-_KEYS: dict[tuple[int, str | None], str] = {
-    (1, None): "vocabularies longest_input",
-    (1, "style_transfer"): "styles style_labels",
-    (2, None): "longest_output",
-    (2, "style_transfer"): "attributes",
+FORMAT_VERSION = 3
+
+# Every config has these, so one that is missing was removed by hand. "" is for both trainers.
+_FIRST_KEYS = {
+    "": "versions data_hashes bleu_tokenize phases vocabularies longest_input",
+    "style_transfer": "styles style_labels",
 }
-_SETTINGS: dict[tuple[int, str | None], str] = {
-    (1, None): """data encoding init_from seed max_steps strategy precision score_test
-        pretrain_epochs pretrain_steps finetune_epochs finetune_steps learning_rate
-        finetune_learning_rate batch_tokens finetune_batch_tokens eval_every patience masks feed
-        temperature dropout vocabulary_size max_length beam_size length_penalty embedding_size
-        encoder_size hidden_size pretrain_eval_every warmup_steps decay_to dev_size
-        order_weights""",
-    (1, "translation"): """preset attention source target model tokens objective label_smoothing
-        ce_share finetune_dropout free_length samples baseline layers anneal_epochs
-        anneal_learning_rate pretrain_patience fewest_steps mrt_sharpness""",
-    (1, "style_transfer"): """preset attention text_column label_column lambda_d lambda_c kl_weight
-        debleu_on word_noise bidirectional latent_size code_size classifier_size filters
-        min_count""",
-    (2, None): """init_weights accumulate jit_compile profile collapse_below free_length top_k
-        feedback_gradient bleu_tokenize""",
-    (2, "translation"): "prefix reward heads",
-    (2, "style_transfer"): """lambda_lm lambda_z lambda_u kl_anneal_steps content_loss
-        language_model rerank rerank_fluency""",
+_FIRST_SETTINGS = {
+    "": """data encoding init_from seed max_steps strategy precision score_test pretrain_epochs
+        pretrain_steps finetune_epochs finetune_steps learning_rate finetune_learning_rate
+        batch_tokens finetune_batch_tokens eval_every patience masks feed temperature dropout
+        vocabulary_size max_length beam_size length_penalty embedding_size encoder_size hidden_size
+        pretrain_eval_every warmup_steps decay_to dev_size order_weights preset attention""",
+    "translation": """source target model tokens objective label_smoothing ce_share
+        finetune_dropout free_length samples baseline layers anneal_epochs anneal_learning_rate
+        pretrain_patience fewest_steps mrt_sharpness""",
+    "style_transfer": """text_column label_column lambda_d lambda_c kl_weight debleu_on word_noise
+        bidirectional latent_size code_size classifier_size filters min_count""",
 }
 
+# What format 2 began with, and the values that format 1 behaved by.
+_SECOND_KEYS: dict[str, dict[str, Any]] = {
+    "": {"longest_output": 0},
+    "style_transfer": {"attributes": {}},
+}
+_SECOND_SETTINGS: dict[str, dict[str, Any]] = {
+    "": {
+        "init_weights": "pretrained",
+        "accumulate": 1,
+        "jit_compile": False,
+        "profile": False,
+        "collapse_below": 0.0,
+        "free_length": False,
+        "top_k": 0,
+        "feedback_gradient": True,
+        "bleu_tokenize": None,
+    },
+    "translation": {"prefix": "", "reward": "bleu", "heads": 4},
+    "style_transfer": {
+        "lambda_lm": 0.0,
+        "lambda_z": 0.0,
+        "lambda_u": 0.0,
+        "kl_anneal_steps": 0,
+        "content_loss": "debleu",
+        "language_model": False,
+        "rerank": 0.0,
+        "rerank_fluency": 1.0,
+    },
+}
+# What format 2 gained later. A config that has one of these also lists it under `keys`.
+_LATER_SETTINGS: dict[str, dict[str, Any]] = {
+    "translation": {
+        "freeze": "none",
+        "control": False,
+        "target_noise": 0.0,
+        "finetune_warmup_steps": 0,
+        "batch_by_source": False,
+        "average_weights": False,
+        "sample_temperature": 1.0,
+    },
+    "style_transfer": {"twins": False},
+}
 
-def with_key_list(config: dict[str, Any]) -> dict[str, Any]:
-    return config | {"keys": " ".join(_names(config))}
+# The style trainer once stored the settings of both its tasks in every run.
+_OF_FLUENT = "model rounds round_size twins"
+_OF_THE_VAE = """embedding_size encoder_size hidden_size attention language_model bidirectional
+    latent_size code_size classifier_size filters lambda_c lambda_d lambda_lm lambda_z lambda_u
+    kl_weight kl_anneal_steps content_loss debleu_on word_noise rerank_fluency masks feed
+    temperature top_k feedback_gradient free_length order_weights patience collapse_below"""
+
+# What the presets gave before `recipe` 2, where they now give something else.
+_FIRST_RECIPE: dict[str, list[Any]] = {
+    "objective": ["debleu"],
+    "masks": ["2:2,4:2,1:0"],
+    "finetune_steps": [120, 90],
+    "finetune_learning_rate": [1e-4],
+    "eval_every": [20, 30],
+    "finetune_dropout": [False],
+    "feedback_gradient": [True],
+    "top_k": [0],
+    "length_penalty": [1.0],
+}
 
 
-def _names(config: Mapping[str, Any]) -> list[str]:
-    return [*config, *(f"settings.{name}" for name in config["settings"])]
-
-
-def require_keys(config: Mapping[str, Any]) -> None:
-    """Raises a `KeyError` for one that is missing."""
-    if missing := set(config.get("keys", "").split()).difference(_names(config)):
+def migrated(config: dict[str, Any]) -> dict[str, Any]:
+    """A config of format 1 or 2 as one of today's. Raises a `KeyError` for a key that it lacks."""
+    task, version, old = config["task"], config["format_version"], config["settings"]
+    keys, settings = _of(task, _SECOND_KEYS), _of(task, _SECOND_SETTINGS)
+    if version == 1:
+        config, old = keys | config, settings | old
+    missing = {*_names(task, _FIRST_KEYS), *keys} - config.keys()
+    missing |= {*_names(task, _FIRST_SETTINGS), *settings} - old.keys()
+    missing |= set(config.get("keys", "").split()) - {*config, *(f"settings.{n}" for n in old)}
+    if missing:
         raise KeyError(min(missing))
-    for table, stored in ((_KEYS, config), (_SETTINGS, config["settings"])):
-        for (version, task), names in table.items():
-            if version <= config["format_version"] and task in (None, config["task"]):
-                for name in names.split():
-                    if name not in stored:
-                        raise KeyError(name)
-    if "train" not in config["data_hashes"]:
-        raise KeyError("data_hashes.train")
+
+    later = _of(task, _LATER_SETTINGS)
+    settings, recipe = later | old, old.get("recipe", 1)
+    settings.pop("recipe", None)
+    if task == "translation":
+        settings["pool_references"] = version > 1
+        if settings.pop("choose_length_penalty", False):
+            settings["length_penalty"] = None
+    else:
+        foreign = (_OF_THE_VAE if settings["preset"] == "fluent" else _OF_FLUENT).split()
+        settings = {name: value for name, value in settings.items() if name not in foreign}
+    for name in ("data", "model", "init_from"):
+        # Such a path was stored as typed. Today it would be read as relative to the run.
+        if str(settings.get(name)).startswith(("./", "../")):
+            settings[name] = os.path.abspath(settings[name])  # noqa: PTH100
+
+    # The command's flags were not stored. Any value may have been given, but for a former default.
+    former = {name: [value] for name, value in later.items()} if recipe == 1 else {}
+    former |= _FIRST_RECIPE if recipe == 1 and task == "translation" else {}
+    flags = [name for name, value in settings.items() if value not in former.get(name, ())]
+
+    config = config | {"settings": settings, "flags": flags, "keys": ""}
+    config["phases"] = [_phase(dict(phase)) for phase in config["phases"]]
+    rules = config.pop("word_rules", 1)
+    if not isinstance(rules, int):
+        raise TypeError("word_rules is not a number")
+    return config | {"script_aware_words": rules > 1}
 
 
 def fitted(array: Any, shape: Sequence[int]) -> Any:
     """Formats 1 and 2 gave the heads of some attention weights an axis of their own."""
     has_extra_axis = array.ndim == len(shape) + 1 and array.size == math.prod(shape)
     return array.reshape(shape) if has_extra_axis else array
+
+
+def advice_on_other_data(format_version: int) -> str:
+    """Format 1's readers misread some files, so the same files may now give other text."""
+    misread = " If the files are unchanged, the release that began it misread them."
+    return misread if format_version == 1 else ""
+
+
+def _phase(phase: dict[str, Any]) -> dict[str, Any]:
+    renamed = {
+        "restore_best": phase.pop("hands_on") == "best",
+        "schedule_values": phase.pop("knobs"),
+    }
+    return phase | renamed
+
+
+def _of(task: str, table: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
+    return table.get("", {}) | table.get(task, {})
+
+
+def _names(task: str, table: Mapping[str, str]) -> list[str]:
+    return f"{table['']} {table.get(task, '')}".split()

@@ -16,7 +16,8 @@ import safetensors
 
 from tf_debleu.errors import InputError
 from tf_debleu.registry import ARCHITECTURES, MODELS, Architecture
-from tf_debleu.runs.folder import RunFolder, replacing
+from tf_debleu.runs.files import replacing
+from tf_debleu.runs.folder import RunFolder
 
 HUB = "hf://"
 CONFIG_FILE, TOKENIZER_FILE = "config.json", "tokenizer.json"

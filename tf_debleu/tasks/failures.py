@@ -25,10 +25,10 @@ _TRAINING_IN_LESS = (
 )
 
 
-def require_room(run: RunFolder, weight_bytes: int, *, averaged: bool = False) -> None:
+def require_room(run: RunFolder, frozen_bytes: int, trained_bytes: int, averaged: bool) -> None:
     used = sum(path.stat().st_size for path in run.weights_file.parent.glob("*.npz"))
     copies = _COPIES_ON_DISK + averaged * _COPIES_OF_A_MEAN
-    needed, free = copies * weight_bytes - used, shutil.disk_usage(run.path).free
+    needed, free = frozen_bytes + copies * trained_bytes - used, shutil.disk_usage(run.path).free
     if needed > free:
         raise InputError(
             f"The disk of {run.path} has {free / 1e6:,.0f} MB free, and this model's checkpoints "
@@ -67,7 +67,7 @@ def explained_failures(run: RunFolder, strategy: str) -> Iterator[None]:
         if isinstance(error, tf.errors.UnimplementedError) and "eterminis" in error.message:
             raise InputError(
                 "TensorFlow cannot run one of this model's ops deterministically on this device. "
-                "Repeat the command without --deterministic to carry on."
+                "Repeat the command with --nodeterministic to carry on."
             ) from error
         if strategy == "multi_worker" and isinstance(error, _LOST_WORKER):
             raise InputError(

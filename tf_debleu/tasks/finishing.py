@@ -6,8 +6,8 @@ from tf_debleu import reports
 from tf_debleu.errors import InputError
 from tf_debleu.inference.generator import Generator
 from tf_debleu.inference.loading import load_generator
-from tf_debleu.runs.files import updating
-from tf_debleu.runs.folder import RunFolder, write_json, write_lines
+from tf_debleu.runs.files import updating, write_json, write_lines
+from tf_debleu.runs.folder import RunFolder
 from tf_debleu.tasks.task import Task
 from tf_debleu.training.checkpoint import Progress
 
@@ -25,34 +25,34 @@ def finish(
     )
     if not best["score"]:
         notify("Every dev score was 0, so those are the last. BLEU needs four-word matches.")
-    splits = ["dev", "test"] if settings.score_test or _has_scored_test(run) else ["dev"]
+    splits = ["dev", "test"] if settings.score_test or has_scored_test(run) else ["dev"]
     scores = {}
     for split in splits:
-        untouched = None
-        if split == splits[-1] and task.SCORES_UNTOUCHED and run.untouched_file.exists():
-            notify(f"Scoring the {split} set, and the untouched model on it.")
-            untouched = load_generator(run, run.untouched_file)
-        outcome = task.outcome(generator, split, untouched)
+        base = None
+        if split == splits[-1] and task.SCORES_BASE_MODEL and run.base_model_file.exists():
+            notify(f"Scoring the {split} set, and the base model on it.")
+            base = load_generator(run, task.config, run.base_model_file)
+        outcome = task.outcome(generator, split, base)
         scores[split] = outcome.scores
     if "test" in splits:
         for suffix, (outputs, references) in outcome.files.items():
             write_lines(run.output_file(f"test.{suffix}"), outputs)
             write_lines(run.reference_file(f"test.{suffix}"), references)
-        for suffix, outputs in outcome.untouched_files.items():
+        for suffix, outputs in outcome.base_files.items():
             write_lines(run.output_file(f"untouched.{suffix}"), outputs)
         if segments := outcome.segments:
             pooled = {"references": segments.references, "of_rows": segments.of_rows}
             write_json(run.segments_file, pooled)
-        # People add to an export: TF Serving's warm-up requests, or a folder for each version.
+        # Files that the user added to the export, such as TF Serving's warm-up requests, stay.
         with updating(run.export_dir) as export_dir:
             generator.export(export_dir, settings.beam_size)
     write_json(run.samples_file, outcome.samples)
     training = {"best": best, "phases": progress.finished}
     write_json(run.results_file, training | scores | {"signatures": task.scorer.signatures})
-    reports.write_report(run)
+    reports.write_report(run, task.config)
 
 
-def _has_scored_test(run: RunFolder) -> bool:
+def has_scored_test(run: RunFolder) -> bool:
     """Such a run keeps that score, whatever a later command says."""
     try:
         return "test" in run.results()

@@ -2,9 +2,7 @@
 
 import dataclasses
 import functools
-import importlib.metadata
 import math
-import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,148 +14,155 @@ from tf_debleu.inference.generator import Generator
 from tf_debleu.inference.loading import load_generator, make_generator, read_assets
 from tf_debleu.models.building import build_model
 from tf_debleu.models.text_model import Assets
-from tf_debleu.runs.arrays import read_arrays, restore, write_arrays
+from tf_debleu.runs.arrays import read_weights, restore, write_arrays
 from tf_debleu.runs.config import RunConfig
-from tf_debleu.runs.folder import RunFolder, replacing, vocabulary_hash, write_json, write_lines
+from tf_debleu.runs.files import damaged
+from tf_debleu.runs.folder import RunFolder
 from tf_debleu.runs.model_files import ModelFiles
+from tf_debleu.tasks.beginning import begin_run
 from tf_debleu.tasks.failures import explained_failures, require_room
-from tf_debleu.tasks.finishing import finish
+from tf_debleu.tasks.finishing import finish, has_scored_test
 from tf_debleu.tasks.task import Task
+from tf_debleu.training.checkpoint import Progress
 from tf_debleu.training.distribute import Workers, deterministic_ops, unfused_ops
 from tf_debleu.training.loop import Loop
+from tf_debleu.training.state import frozen_and_trained
 
 _XLA_LENGTH_MULTIPLE = 8
-_PACKAGES = ("tf-debleu", "tensorflow", "tensorflow-text", "keras", "keras-nlp", "sacrebleu")
 
 
 @dataclasses.dataclass
 class Job:
+    """`task.config` is the run's one config. What training decides is added to it."""
+
     task: Task
     run: RunFolder
     workers: Workers  # from `join_workers`
-    files: ModelFiles | None = None  # of a pretrained model
-    weight_files: Sequence[Path] = ()  # its safetensors, unless a run's weights take their place
     notify: Callable[[str], None] = print
     show_progress: bool = True
 
-    def complete(self) -> None:
-        self._settings = settings = self.task.config.settings
+    def complete(
+        self,
+        files: ModelFiles | None = None,
+        weight_files: Sequence[Path] = (),
+        parent: RunConfig | None = None,
+        *,
+        skip_if_done: bool = False,
+    ) -> None:
+        """Trains what is left to train, then scores and exports.
+
+        Args:
+            files: of a pretrained model.
+            weight_files: its safetensors, unless a run's weights take their place.
+            parent: the config of `--init_from`, if the run has not yet copied its weights.
+            skip_if_done: whether to leave a finished run as it is, or score it again.
+        """
+        run, workers, settings = self.run, self.workers, self.task.config.settings
+        if skip_if_done and run.is_finished() and (has_scored_test(run) or not settings.score_test):
+            self.task.config.write(run)
+            return
         with (
-            explained_failures(self.run, settings.strategy),
+            explained_failures(run, settings.strategy),
             deterministic_ops(settings.deterministic),
             unfused_ops(),
         ):
-            self._complete(self.workers)
+            generator, progress = None, Progress.of_finished(run)
+            fingerprint = int(settings.fingerprint(self.task.config.data_hashes), 16)
+            workers.require_same(fingerprint, "their settings or data")
+            workers.require_same(progress is None, "the checkpoint that they found")
+            if progress is None:
+                generator, progress = self._train(files, weight_files, parent)
+            if workers.is_chief:
+                self._remove_what_only_resuming_needs()
+                generator = generator or load_generator(run, self.task.config)
+                self._choose_length_penalty(generator)
+                self.task.config.write(run)
+                finish(self.task, run, generator, progress, self.notify)
 
-    def _complete(self, workers: Workers) -> None:
-        task, run, settings = self.task, self.run, self._settings
-        replicas, config = workers.strategy.num_replicas_in_sync, task.config
+    def _train(
+        self, files: ModelFiles | None, weight_files: Sequence[Path], parent: RunConfig | None
+    ) -> tuple[Generator | None, Progress]:
+        """Gives the generator too, if it can serve for the final scores and the export."""
+        task, run, workers, settings = self.task, self.run, self.workers, self.task.config.settings
+        replicas = workers.strategy.num_replicas_in_sync
         if settings.jit_compile and replicas > 1:
             raise InputError("--jit_compile runs on one device. Add --strategy=single.")
-        workers.require_same(
-            int(settings.identity(config.data_hashes), 16), "their settings or data"
-        )
         self.notify(workers.describe())
         # Decided once, since the chief is about to write while the others may still be reading.
         resumes = run.has_weights()
-        if resumes:
-            config = RunConfig.read(run)
-            task.scorer.tokenize = config.bleu_tokenize
-        elif settings.init_from:
-            config = config.with_words_of(RunConfig.read(RunFolder(Path(settings.init_from))))
-        assets = self._assets(resumes)
-        with workers.strategy.scope():
-            model = build_model(config, assets, settings.precision)
-        self._load_start(model, resumes)
-
-        examples = task.examples(model, config)
+        model, assets = self._starting_model(resumes, files, weight_files, parent)
+        examples = task.examples(model)
         batches = self._batches(examples, model.max_positions)
-        phases = self._phases(batches)
-        if not resumes:
-            config = dataclasses.replace(
-                config,
-                versions=_versions(),
-                phases=[dataclasses.asdict(phase) for phase in phases],
-                vocabularies={name: len(tokens) for name, tokens in assets.vocabularies.items()},
-                vocabulary_hashes={n: vocabulary_hash(v) for n, v in assets.vocabularies.items()},
+        if resumes:
+            self._check_stored_phases()
+        else:
+            task.config = dataclasses.replace(
+                task.config,
+                phases=self._new_phases(lambda *how: batches(*how).steps_per_epoch),
                 longest_input=batches(settings.batch_tokens).longest_source,
                 longest_output=task.longest_output(examples),
             )
-        if workers.is_chief and not run.results_file.exists():
-            run.path.mkdir(parents=True, exist_ok=True)
-            size = 4 * sum(math.prod(w.shape) for w in model.stored_weights().values())
-            require_room(run, size, averaged=any(phase.averaged for phase in phases))
-        if workers.is_chief and not resumes:
-            self._begin(config, assets, model)
+        if workers.is_chief:
+            self._prepare_folder(resumes, model, assets)
 
-        generator = make_generator(model, config)
+        generator = make_generator(model, task.config)
 
-        phase_batches: dict[str, Batches] = {}
-
-        def batches_of(phase: Phase) -> Batches:
-            if phase.name not in phase_batches:
-                phase_batches.clear()
-                own = task.examples_of(phase, generator, run, self.notify)
-                make = batches if own is None else self._batches(own, model.max_positions)
-                phase_batches[phase.name] = make(phase.batch_tokens, phase.by_source)
-            return phase_batches[phase.name]
+        @functools.lru_cache(1)
+        def batches_of(number: int) -> Batches:
+            phase = task.config.phases[number]
+            own = task.examples_of(phase, generator, run, self.notify)
+            make = batches if own is None else self._batches(own, model.max_positions)
+            return make(phase.batch_tokens, phase.by_source)
 
         progress = Loop(
             run,
             model,
             task.objective(model, examples),
-            phases,
-            batches_of,
-            functools.partial(task.evaluate, generator, config),
+            task.config.phases,
+            lambda phase: batches_of(task.config.phases.index(phase)),
+            functools.partial(task.evaluate, generator),
             task.CHOSEN_BY,
             workers,
             self.notify,
             self.show_progress,
-            start_is_trained=bool(settings.init_from or (assets.files and task.SCORES_UNTOUCHED)),
+            start_is_trained=bool(settings.init_from or (files and task.SCORES_BASE_MODEL)),
             keeps_last=task.KEEPS_LAST,
             jit_compile=settings.jit_compile,
             profile=settings.profile,
         ).train()
-        if not workers.is_chief:
-            return
-        if replicas > 1 or settings.precision != "float32":
-            generator = load_generator(run)  # Scores and the export are for any one device.
-        self._choose_length_penalty(generator, config)
-        finish(task, run, generator, progress, self.notify)
+        # Final scores and the export are in float32, and for any one device.
+        return generator if replicas == 1 and settings.precision == "float32" else None, progress
 
-    def _choose_length_penalty(self, generator: Generator, config: RunConfig) -> None:
-        if config.chosen_length_penalty is not None:
-            return
-        if (penalty := self.task.length_penalty(generator, config)) is not None:
-            self.notify(f"Beam search did best on dev with a length penalty of {penalty:g}.")
-            generator.length_penalty.assign(penalty)
-            write_json(self.run.config_file, self.run.config() | {"chosen_length_penalty": penalty})
-
-    def _assets(self, resumes: bool) -> Assets:
+    def _starting_model(
+        self,
+        resumes: bool,
+        files: ModelFiles | None,
+        weight_files: Sequence[Path],
+        parent: RunConfig | None,
+    ) -> tuple[Any, Assets]:
+        """With the weights of step 0. A checkpoint, if there is one, later takes their place."""
+        run, config, settings = self.run, self.task.config, self.task.config.settings
         if resumes:
-            return read_assets(self.run)
-        if self._settings.init_from:
-            return read_assets(RunFolder(Path(self._settings.init_from)))
-        if not self.files:
-            self.notify("Learning the vocabulary.")
-        return Assets(self.task.learn_vocabularies(), self.files)
-
-    def _load_start(self, model: Any, resumes: bool) -> None:
-        """The weights of step 0. A checkpoint, if there is one, then takes their place."""
-        run, settings = self.run, self._settings
-        if resumes:
-            path = run.pretrained_file if settings.init_from else run.untouched_file
-            if path.exists():
-                restore(model.stored_weights(), read_arrays(path))
-        elif settings.init_from:
-            path = RunFolder(Path(settings.init_from)).weights_named(settings.init_weights)
-            restore(model.stored_weights(), read_arrays(path))
-        elif self.files:
-            model.load_safetensors(self.weight_files)
+            assets = read_assets(run, config)
+            path = run.pretrained_file if settings.init_from else run.base_model_file
+        elif parent:
+            run = RunFolder(Path(settings.init_from or ""))
+            assets, path = read_assets(run, parent), run.weights_named(settings.init_weights)
+        else:
+            if not files:
+                self.notify("Learning the vocabulary.")
+            assets, path = Assets(self.task.learn_vocabularies(), files), run.base_model_file
+        with self.workers.strategy.scope():
+            model = build_model(config, assets, settings.precision)
+        if weight_files:
+            model.load_safetensors(weight_files)
+        elif files or settings.init_from:
+            restore(model.stored_weights(), read_weights(run, path))
+        return model, assets
 
     def _batches(self, examples: Examples, max_positions: int | None) -> Callable[..., Batches]:
-        """By the tokens in a batch, and whether it is sorted by source."""
-        settings = self._settings
+        """A function of the tokens in a batch, and of whether it is sorted by source."""
+        settings = self.task.config.settings
         multiple = _XLA_LENGTH_MULTIPLE if settings.jit_compile else None
         longest, limit = settings.max_length, f"--max_length={settings.max_length} tokens"
         fix = "Raise that limit."
@@ -175,38 +180,52 @@ class Job:
             self.notify(f"Left out {dropped} training examples longer than {limit}.")
         return batches
 
-    def _phases(self, batches: Callable[..., Batches]) -> list[Phase]:
+    def _new_phases(self, steps_per_epoch: Callable[..., int]) -> list[Phase]:
+        settings = self.task.config.settings
         return [
-            dataclasses.replace(phase, parts=self._settings.accumulate)
-            for phase in self.task.phases(lambda *how: batches(*how).steps_per_epoch)
-            if not (phase.pretraining and self._settings.init_from)
+            dataclasses.replace(phase, parts=settings.accumulate)
+            for phase in self.task.phases(steps_per_epoch)
+            if not (phase.pretraining and settings.init_from)
         ]
 
-    def _begin(self, config: RunConfig, assets: Assets, model: Any) -> None:
-        """config.json marks the folder as this run's, and the weights mark its start as whole."""
-        run = self.run
-        write_json(run.config_file, config.to_json())
-        for name, tokens in assets.vocabularies.items():
-            write_lines(run.vocabulary_file(name), tokens)
-        if assets.files:
-            assets.files.copy_to(run.model_dir)
-        if self._settings.init_from:
-            write_arrays(run.pretrained_file, model.stored_weights())
-            untouched = RunFolder(Path(self._settings.init_from)).untouched_file
-            if self.task.SCORES_UNTOUCHED and untouched.exists():
-                with untouched.open("rb") as start, replacing(run.untouched_file) as copy:
-                    shutil.copyfileobj(start, copy)
-        elif assets.files:
-            write_arrays(run.untouched_file, model.stored_weights())
+    def _check_stored_phases(self) -> None:
+        """A term's name chooses code, so the file may hold only names that the task would use."""
+
+        def terms(phases: Sequence[Phase]) -> set[tuple[str, str]]:
+            return {(u.group, term) for phase in phases for u in phase.updates for term in u.terms}
+
+        stored = terms(self.task.config.phases)
+        if not stored or not stored <= terms(self._new_phases(lambda *_: 1)):
+            raise damaged(self.run.config_file, "its phases do not fit its settings")
+
+    def _prepare_folder(self, resumes: bool, model: Any, assets: Assets) -> None:
+        task, run, (frozen, trained) = self.task, self.run, frozen_and_trained(model)
+        run.path.mkdir(parents=True, exist_ok=True)
+        if not run.results_file.exists():
+            sizes = [4 * sum(math.prod(w.shape) for w in x.values()) for x in (frozen, trained)]
+            require_room(run, sizes[0], sizes[1], any(p.averaged for p in task.config.phases))
+        if not resumes:
+            task.config = begin_run(run, task.config, assets, frozen, trained)
+            return
+        if frozen and not run.frozen_file.exists():  # The checkpoints to come will leave them out.
+            write_arrays(run.frozen_file, frozen)
+        task.config.write(run)
+
+    def _remove_what_only_resuming_needs(self) -> None:
+        unscored = [] if self.task.SCORES_BASE_MODEL else [self.run.base_model_file]
+        for path in (*self.run.checkpoint_files, *unscored):
+            path.unlink(missing_ok=True)
+
+    def _choose_length_penalty(self, generator: Generator) -> None:
+        if self.task.config.chosen_length_penalty is not None:
+            return
+        if (penalty := self.task.length_penalty(generator)) is not None:
+            self.notify(f"Beam search did best on dev with a length penalty of {penalty:g}.")
+            generator.length_penalty.assign(penalty)
+            self.task.config = dataclasses.replace(self.task.config, chosen_length_penalty=penalty)
 
 
 def join_workers(run: RunFolder, strategy: str) -> Workers:
-    """Comes before the task, whose first tensor would make it too late to join a cluster."""
+    """Call it before making any tensor: after that, TensorFlow cannot join a cluster."""
     with explained_failures(run, strategy):
         return Workers(strategy)
-
-
-def _versions() -> dict[str, str]:
-    """Of the packages that are installed: a checkout can run without being one."""
-    found = (importlib.metadata.distributions(name=name) for name in _PACKAGES)
-    return {package.name: package.version for packages in found for package in packages}

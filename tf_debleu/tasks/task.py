@@ -7,10 +7,9 @@ from typing import Any, ClassVar, NamedTuple
 
 from tf_debleu.config.cluster import is_chief
 from tf_debleu.config.phases import Phase
-from tf_debleu.config.settings import Settings
 from tf_debleu.corpora.references import Segments
 from tf_debleu.data.batching import Examples
-from tf_debleu.metrics.scores import Scorer, bleu_tokenizer
+from tf_debleu.metrics.scores import Scorer
 from tf_debleu.models.text_model import Vocabularies
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.folder import RunFolder
@@ -27,35 +26,35 @@ class Outcome(NamedTuple):
     files: dict[str, tuple[Sequence[str], Sequence[str]]]  # outputs and references, by suffix
     samples: dict[str, Any]
     segments: Segments | None = None  # if the files' rows are not what was scored
-    untouched_files: Mapping[str, Sequence[str]] = {}  # the untouched model's outputs, by suffix
+    base_files: Mapping[str, Sequence[str]] = {}  # the base model's outputs, by suffix
 
 
 class Task(abc.ABC):
-    """A subclass is made from its settings and from the corpus that they load."""
+    """A subclass is made from a run's config, and from the corpus that its settings load."""
 
     CHOSEN_BY: str  # the dev score that makes weights the best
-    KEEPS_LAST: ClassVar = False  # whether the last weights count as the best, whatever that says
+    KEEPS_LAST: ClassVar = False  # whether the last weights are kept, whatever their dev score
     AFTER_DEMO: ClassVar[str]
-    SCORES_UNTOUCHED: ClassVar = False  # whether a pretrained model can do the task as it comes
+    SCORES_BASE_MODEL: ClassVar = False  # whether a pretrained model can do the task as it comes
     # Surrounds the run, to raise what a user's own code raised inside a graph.
     own_errors: Callable[[], contextlib.AbstractContextManager[None]] = contextlib.nullcontext
 
-    def __init__(
-        self, settings: Settings, hashes: Mapping[str, str], text: Sequence[str], **facts: Any
-    ) -> None:
-        """`text` is like what the model will write. `facts` are fields of the `RunConfig`."""
-        tokenize = settings.bleu_tokenize or bleu_tokenizer(text)
-        self.scorer, self.is_chief = Scorer(tokenize), is_chief(settings.strategy)
-        self.config = RunConfig(
-            settings=settings, data_hashes=dict(hashes), bleu_tokenize=tokenize, **facts
-        )
+    def __init__(self, config: RunConfig, corpus: Any) -> None:
+        self.config, self.corpus = config, corpus
+        self.scorer = Scorer(config.bleu_tokenize)
+        self.is_chief = is_chief(config.settings.strategy)
+
+    @classmethod
+    @abc.abstractmethod
+    def described(cls, config: RunConfig, corpus: Any, parent: RunConfig | None) -> RunConfig:
+        """A new run's config, with what its corpus shows. `parent` is that of `--init_from`."""
 
     @abc.abstractmethod
     def learn_vocabularies(self) -> Vocabularies:
         """Those that the model does not bring with it."""
 
     @abc.abstractmethod
-    def examples(self, model: Any, config: RunConfig) -> Examples: ...
+    def examples(self, model: Any) -> Examples: ...
 
     def examples_of(
         self, phase: Phase, generator: Any, run: RunFolder, notify: Callable[[str], None]
@@ -64,7 +63,7 @@ class Task(abc.ABC):
         return None
 
     def longest_output(self, examples: Examples) -> int:
-        """The longest target that its source's length would not let the generator write."""
+        """The longest target that exceeds the usual limit on an output for its source, or 0."""
         return 0
 
     @abc.abstractmethod
@@ -75,21 +74,21 @@ class Task(abc.ABC):
     def objective(self, model: Any, examples: Examples) -> Objective: ...
 
     @abc.abstractmethod
-    def evaluate(self, generator: Any, config: RunConfig) -> Evaluation:
+    def evaluate(self, generator: Any) -> Evaluation:
         """Quick dev scores, decoded greedily."""
 
-    def length_penalty(self, generator: Any, config: RunConfig) -> float | None:
+    def length_penalty(self, generator: Any) -> float | None:
         """The best on dev for the kept weights, or None for that of the settings."""
         return None
 
     @abc.abstractmethod
-    def outcome(self, generator: Any, split: str, untouched: Any = None) -> Outcome:
-        """`untouched` is a generator with the weights that a pretrained model came with."""
+    def outcome(self, generator: Any, split: str, base: Any = None) -> Outcome:
+        """`base` is a generator with the weights that a pretrained model came with."""
 
     @classmethod
     @abc.abstractmethod
     def score(
-        cls, rows: Any, config: RunConfig, scorer: Scorer, generator: Any, untouched: Any = None
+        cls, rows: Any, config: RunConfig, scorer: Scorer, generator: Any, base: Any = None
     ) -> dict[str, float]:
         """The scores of `outcome`, for the `rows` that `Settings.load_split` gave."""
 

@@ -6,11 +6,12 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from tf_debleu.errors import InputError
 from tf_debleu.runs.arrays import Arrays, read_arrays, write_arrays
-from tf_debleu.runs.files import damaged
+from tf_debleu.runs.files import damaged, read_json
 from tf_debleu.runs.folder import RunFolder
 
 
@@ -25,7 +26,7 @@ class PhaseProgress:
 
 @dataclasses.dataclass
 class Progress:
-    """The place in the data and all noise but dropout follow from the step."""
+    """The step decides the place in the data and all noise but dropout, so those are not kept."""
 
     step: int = 0
     metric_count: int = 0
@@ -33,13 +34,20 @@ class Progress:
     current: PhaseProgress = dataclasses.field(default_factory=PhaseProgress)
     best: dict[str, Any] | None = None
 
+    @classmethod
+    def of_finished(cls, run: RunFolder) -> "Progress | None":
+        """That of a run whose training is over, or None."""
+        if not run.progress_file.exists():
+            return None
+        return msgspec.convert(read_json(run.progress_file, cls), cls)
+
 
 @dataclasses.dataclass
 class Checkpoint:
     """One file, so that its parts always belong together."""
 
     progress: Progress
-    weights: Mapping[str, Any]  # arrays, or the variables that hold them
+    weights: Mapping[str, Any]  # those that train: arrays, or the variables that hold them
     best_weights: Arrays
     # Dropout's random state, then the current phase's optimizers, in order.
     state: Sequence[Any]
@@ -80,8 +88,7 @@ class Checkpoint:
         arrays = read_arrays(path)
         if "progress" not in arrays:
             raise damaged(path, "it holds weights alone, and is no checkpoint")
-        progress = Progress(**(record := json.loads(arrays["progress"].item())))
-        progress.current = PhaseProgress(**record["current"])
+        progress = msgspec.convert(json.loads(arrays["progress"].item()), Progress)
         last, best, state = (_under(prefix, arrays) for prefix in ("last/", "best/", "state/"))
         return cls(progress, last, best, [*state.values()])
 

@@ -65,9 +65,7 @@ class Loop:
                 self._fit(phase)
                 self._close(phase)
         self._drop_trainer()
-        state.return_to_best()
-        if is_chief:
-            write_arrays(self.run.weights_file, state.best_weights)
+        state.end_with_best()
         return progress
 
     def _trainer_for(self, phase: Phase) -> Trainer:
@@ -80,7 +78,7 @@ class Loop:
         return self._trainer
 
     def _drop_trainer(self) -> None:
-        """Its optimizers are twice the model's size, and its graphs hold them in cycles."""
+        """Frees its optimizers, which are twice the model's size and lie in reference cycles."""
         if self._trainer:
             self._trainer = None
             gc.collect()
@@ -164,7 +162,7 @@ class Loop:
         progress = self._progress
         self._state.require_finite()
         scores, samples = self.evaluate()
-        # Other hardware may round otherwise, and workers that disagreed would wait for ever.
+        # All take the chief's scores: if rounding made one stop early, the rest would wait for it.
         agreed = self.workers.gather([*scores.values()])[0].tolist()
         scores = dict(zip(scores, agreed, strict=True))
         seconds = progress.current.seconds + sum(done["seconds"] for done in progress.finished)
@@ -190,8 +188,9 @@ class Loop:
             }
         )
         progress.current = PhaseProgress()
-        state.take_optimizer_state(0)  # A phase that was over when it resumed has left it there.
-        if phase.hands_on == "best":
+        # If the run resumed at the very end of this phase, no optimizer has used the saved state.
+        state.take_optimizer_state(0)
+        if phase.restore_best:
             state.return_to_best()
         later = self.phases[len(progress.finished) :]
         if phase.pretraining and not any(p.pretraining for p in later) and self.workers.is_chief:

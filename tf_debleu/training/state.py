@@ -1,5 +1,6 @@
 """A model in training: its progress, its best weights so far, and saving and resuming both."""
 
+import dataclasses
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -7,24 +8,33 @@ import numpy as np
 
 from tf_debleu.decoding.contracts import TextModel
 from tf_debleu.errors import InputError
-from tf_debleu.runs.arrays import Arrays, restore, snapshot
+from tf_debleu.runs.arrays import Arrays, restore, snapshot, write_arrays
+from tf_debleu.runs.files import write_json
 from tf_debleu.runs.folder import RunFolder
 from tf_debleu.training.checkpoint import Checkpoint, Progress
 
 
+def frozen_and_trained(model: TextModel) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The model's weights, by the names that they are stored under."""
+    frozen_ids = {id(weight) for weight in model.variable_groups().get("frozen", ())}
+    frozen = {name: w for name, w in model.stored_weights().items() if id(w) in frozen_ids}
+    return frozen, {name: w for name, w in model.stored_weights().items() if name not in frozen}
+
+
 class TrainingState:
-    """Takes `model` up from the run's checkpoint, if it has one. Only the chief writes."""
+    """Resumes `model` from the run's checkpoint, if it has one. Only the chief writes.
+
+    Frozen weights never change, so they are neither copied nor saved here.
+    """
 
     def __init__(
         self, run: RunFolder, model: TextModel, is_chief: bool, notify: Callable[[str], None]
     ) -> None:
-        self._run, self._is_chief, self.weights = run, is_chief, model.stored_weights()
-        stored = {id(weight) for weight in self.weights.values()}
+        self._run, self._is_chief, self.weights = run, is_chief, frozen_and_trained(model)[1]
+        stored = {id(weight) for weight in model.stored_weights().values()}
         self._random_state = [v for v in model.variables if id(v) not in stored]
-        frozen = {id(weight) for weight in model.variable_groups().get("frozen", ())}
-        self._trained = {n: w for n, w in self.weights.items() if id(w) not in frozen}
         self.progress = Progress()
-        self.best_weights: Arrays = {}
+        self._best_weights: Arrays = {}
         self._saved_state: Sequence[Any] = []
         if saved := Checkpoint.read(run, notify, tidy=is_chief):
             notify(f"Resuming {run.path} at step {saved.progress.step}.")
@@ -32,11 +42,11 @@ class TrainingState:
             for variable, value in zip(self._random_state, saved.state, strict=False):
                 variable.assign(value)
             self.progress = saved.progress
-            self._keep({n: w for n, w in saved.best_weights.items() if n in self._trained})
+            self._best_weights = {n: w for n, w in saved.best_weights.items() if n in self.weights}
             self._saved_state = saved.state if saved.progress.current.steps else []
 
     def take_optimizer_state(self, count: int) -> Sequence[Any]:
-        """That of the phase which the checkpoint was in, once. After that it is empty."""
+        """The `count` arrays that the checkpoint held. Only the first call gets them."""
         state, self._saved_state = self._saved_state[-count:], []
         return state
 
@@ -47,17 +57,19 @@ class TrainingState:
         if record and score <= record and not anyway:
             return False
         progress.best = {"phase": phase, "step": progress.step, "score": score}
-        self.best_weights.clear()  # First, so that there are never two copies.
-        self._keep(snapshot(self._trained))
+        self._best_weights.clear()  # First, so that memory never holds two copies.
+        self._best_weights = snapshot(self.weights)
         return True
 
-    def _keep(self, trained: Arrays) -> None:
-        """Frozen weights never change, so they need no copy."""
-        frozen = {n: w for n, w in self.weights.items() if n not in self._trained}
-        self.best_weights = frozen | trained
-
     def return_to_best(self) -> None:
-        restore(self._trained, self.best_weights)
+        restore(self.weights, self._best_weights)
+
+    def end_with_best(self) -> None:
+        """Leaves the best weights in the model and in the run folder."""
+        self.return_to_best()
+        if self._is_chief:
+            write_arrays(self._run.weights_file, self.weights)
+            write_json(self._run.progress_file, dataclasses.asdict(self.progress))
 
     def require_finite(self) -> None:
         if not all(np.isfinite(weight.numpy()).all() for weight in self.weights.values()):
@@ -73,4 +85,4 @@ class TrainingState:
         self.require_finite()
         if self._is_chief:
             state = [*self._random_state, *optimizer_variables]
-            Checkpoint(self.progress, self.weights, self.best_weights, state).write(self._run)
+            Checkpoint(self.progress, self.weights, self._best_weights, state).write(self._run)

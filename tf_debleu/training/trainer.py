@@ -111,7 +111,7 @@ class Trainer(keras.Model):
         return _traced(phase) == self._plan.traced
 
     def begin(self, phase: Phase, saved_state: Sequence[Any]) -> None:
-        """Sets the schedule values, and restarts the optimizers or resumes them from `saved_state`."""
+        """Sets the schedule values. The optimizers resume from `saved_state`, or else restart."""
         plan = self._plan
         for name, variable in plan.schedule_values.items():
             variable.assign(phase.schedule_values[name])

@@ -6,7 +6,7 @@ from typing import Any
 import keras
 import tensorflow as tf
 
-from tf_debleu.config.settings import parse_masks
+from tf_debleu.config.soft_decode import parse_masks
 from tf_debleu.errors import InputError
 from tf_debleu.losses.backends.on_tensorflow import known_probabilities
 from tf_debleu.losses.targets import IGNORED_ID

@@ -10,12 +10,13 @@ import tensorflow as tf
 
 from tf_debleu.data.batching import Examples
 from tf_debleu.data.encoding import encode_lines
-from tf_debleu.runs.folder import RunFolder, read_json, write_json
+from tf_debleu.runs.files import read_json, write_json
+from tf_debleu.runs.folder import RunFolder
 from tf_debleu.tasks.fluent.mined_pairs import mine_pairs
 from tf_debleu.tasks.fluent.plain import spaced
+from tf_debleu.tasks.fluent.settings import FluentSettings
 from tf_debleu.tasks.fluent.terms import Writer
 from tf_debleu.tasks.fluent.word_edits import WordEditor
-from tf_debleu.tasks.style.settings import StyleSettings
 
 # Each style is paired with at most this many others. That is enough, since the decoder is told only
 # the target's style.
@@ -46,7 +47,7 @@ class PairMaker:
     def __init__(
         self,
         lines: Sequence[Sequence[str]],
-        settings: StyleSettings,
+        settings: FluentSettings,
         generator: Any,
         run: RunFolder,
         notify: Callable[[str], None],

@@ -6,16 +6,16 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from tf_debleu.config.phases import Phase, Update, capped_steps, length
+from tf_debleu.config.phases import Phase, Update
 from tf_debleu.corpora import LabelledCorpus
 from tf_debleu.data.batching import Examples
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.folder import RunFolder
+from tf_debleu.tasks.fluent.settings import FluentSettings
 from tf_debleu.tasks.fluent.synthetic_pairs import PairMaker
 from tf_debleu.tasks.fluent.terms import FluentTerms, Pool
 from tf_debleu.tasks.style.scores import Transfer
-from tf_debleu.tasks.style.settings import StyleSettings
-from tf_debleu.tasks.style_vae.task import JUDGE_UPDATE, StyleTransfer
+from tf_debleu.tasks.style.task import JUDGE_UPDATE, StyleTransfer, training_lines
 from tf_debleu.tasks.task import REPORT_SAMPLES, Outcome, spread
 from tf_debleu.training.trainer import Objective
 
@@ -25,32 +25,36 @@ _SAMPLED_LINES = 5000
 
 
 class FluentTransfer(StyleTransfer):
-    # The dev score cannot see a broken sentence, or the critic, which improves to the end.
+    # The dev score misses broken sentences and ignores the critic, which improves to the end.
     KEEPS_LAST = True
+    settings: FluentSettings
 
-    def __init__(self, settings: StyleSettings, corpus: LabelledCorpus) -> None:
-        super().__init__(settings, corpus)
-        gaps = _CLITIC.findall("\n".join(spread(self._lines, _SAMPLED_LINES)))
-        detached = gaps.count(" ") > gaps.count("")
-        self.config = dataclasses.replace(self.config, detached_clitics=detached)
+    @classmethod
+    def described(
+        cls, config: RunConfig, corpus: LabelledCorpus, parent: RunConfig | None
+    ) -> RunConfig:
+        gaps = _CLITIC.findall("\n".join(spread(training_lines(corpus), _SAMPLED_LINES)))
+        return dataclasses.replace(
+            super().described(config, corpus, parent),
+            detached_clitics=gaps.count(" ") > gaps.count(""),
+            single_sentences=False,  # A pretrained model reads several as easily as one.
+        )
 
-    def examples(self, model: Any, config: RunConfig) -> Examples:
+    def examples(self, model: Any) -> Examples:
         """The corpus as it is. It sets the length of an epoch, and the critic reads it."""
-        examples = super().examples(model, config)
+        examples = super().examples(model)
         model.ngrams.count(examples.source_ids, model.traits(examples.labels))
         self._mean_length = float(examples.source_ids.row_lengths().numpy().mean()) + 1
         return examples
 
     def phases(self, steps_per_epoch: Callable[[int], int]) -> list[Phase]:
         s = self.settings
-        steps = length(s.pretrain_epochs, s.pretrain_steps, steps_per_epoch(s.batch_tokens))
+        steps = s.pretrain_length(steps_per_epoch(s.batch_tokens))
         update = Update("generator", _TERMS, s.learning_rate, s.warmup_steps, s.decay_to)
-        schedule = (capped_steps(steps, s), s.batch_tokens, s.pretrain_eval_every)
+        schedule = (s.capped(steps), s.batch_tokens, s.pretrain_eval_every)
         phases = [Phase("pretrain", [update, JUDGE_UPDATE], *schedule, pretraining=True)]
         tokens, rate = s.finetune_batch_tokens, s.finetune_learning_rate
-        steps = capped_steps(
-            length(s.finetune_epochs, s.finetune_steps, steps_per_epoch(tokens)), s
-        )
+        steps = s.capped(s.finetune_length(steps_per_epoch(tokens)))
         update = Update("generator", _TERMS, rate, s.warmup_steps // 4, s.decay_to)
         names = [f"round_{number + 1}" for number in range(s.rounds)]
         return phases + [Phase(name, [update], steps, tokens, s.eval_every) for name in names]
@@ -63,8 +67,8 @@ class FluentTransfer(StyleTransfer):
         count = round(phase.steps * phase.batch_tokens / self._mean_length)
         own = [] if phase.pretraining else maker.rewritten(phase.name, self.settings.round_size)
         twins = maker.mined() if self.settings.twins else []
-        # Edited pairs stay among the others, since the critic learns from them. A twin is worth
-        # reading twice.
+        # A quarter at least are edited pairs, which the critic learns from. Mined pairs are
+        # written by people on both sides, so each is used twice.
         edited = max(count - len(own) - 2 * len(twins), count // 4, 1)
         twins = spread(twins * 2, max(count - len(own) - edited, 0))
         return maker.as_examples(own + twins + maker.edited(phase.name, edited))
@@ -74,7 +78,7 @@ class FluentTransfer(StyleTransfer):
         pool = Pool(examples, longest, self.settings.seed)
         return functools.partial(FluentTerms, model, pool)
 
-    def outcome(self, generator: Any, split: str, untouched: Any = None) -> Outcome:
+    def outcome(self, generator: Any, split: str, base: Any = None) -> Outcome:
         """Dev is sampled, as in training. Samples include the surest and the least sure."""
         styles, lines = self.corpus.styles, getattr(self.corpus, split)
         if split == "dev":

@@ -9,6 +9,7 @@ from tf_debleu.tasks.style.generator import StyleGenerator
 from tf_debleu.tasks.style.surface import restore_surface
 from tf_debleu.tasks.style_vae import names
 from tf_debleu.tasks.style_vae.reranking import reranked, style_log_probs
+from tf_debleu.tasks.style_vae.settings import VAESettings
 from tf_debleu.tensors.graphs import repeat_rows
 from tf_debleu.text.patterns import is_wordless
 from tf_debleu.text.rows import padded
@@ -19,6 +20,8 @@ _EXTRA_LENGTH = 5  # by how many words a rewrite may be longer than its source
 
 
 class TextRewriter(StyleGenerator):
+    _settings: VAESettings
+
     def tokenize(self, text: tf.Tensor) -> tf.RaggedTensor:
         words = names.split_keeping_names(self.source, text)
         return names.merge_unknown_clauses(self.source, words)

@@ -34,11 +34,15 @@ def perturb(ids: Sequence[int], kind: str, places: Sequence[int]) -> list[int]:
     return [UNK_ID if place in places else token for place, token in enumerate(ids)]
 
 
-def study(run: RunFolder, lines_by_style: Sequence[Sequence[str]], seed: int) -> dict[str, Any]:
+def study(
+    run: RunFolder, config: RunConfig, lines_by_style: Sequence[Sequence[str]], seed: int
+) -> dict[str, Any]:
     """Each measure for k from 0 to `MOST_CHANGES`, and for an untrained model at k = 0."""
-    trained, config = load_generator(run, run.pretrained_file).model, RunConfig.read(run)
+    trained = load_generator(run, config, run.pretrained_file).model
     settings = dataclasses.replace(config.settings, seed=seed)
-    untrained = build_model(dataclasses.replace(config, settings=settings), read_assets(run))
+    untrained = build_model(
+        dataclasses.replace(config, settings=settings), read_assets(run, config)
+    )
     rng = np.random.default_rng(seed)
     sentences, labels = _sentences(trained, lines_by_style, rng)
     # One order for each sentence, so that k + 1 changes hold the first k.

@@ -12,9 +12,9 @@ from tf_debleu.decoding.contracts import Batch, Encoded, ScheduleValues
 from tf_debleu.decoding.unroll import unroll
 from tf_debleu.objectives.shares import cross_entropy, mean_weights, share_of_mean
 from tf_debleu.objectives.soft_decode import probs_of, sequence_loss, soft_decode
-from tf_debleu.tasks.style.settings import StyleSettings
 from tf_debleu.tasks.style_vae.model import Posterior, StyleVAE
 from tf_debleu.tasks.style_vae.noise import StyleNoise
+from tf_debleu.tasks.style_vae.settings import VAESettings
 from tf_debleu.tensors.shortlist import Shortlist
 from tf_debleu.text.vocabulary import EOS_ID, LEARNED_IDS, UNK_ID
 
@@ -34,7 +34,7 @@ class StyleTerms:
     def __init__(
         self,
         model: StyleVAE,
-        settings: StyleSettings,
+        settings: VAESettings,
         noises: Sequence[StyleNoise],
         schedule_values: ScheduleValues,
         batch: Batch,

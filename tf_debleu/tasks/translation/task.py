@@ -1,22 +1,23 @@
 """Translation: cross-entropy to convergence, then fine-tuning with the chosen objective."""
 
+import dataclasses
 import functools
 import statistics
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, cast
 
 import tensorflow as tf
 
-from tf_debleu.config.phases import Phase, Update, capped_steps, length, mask_stages
+from tf_debleu.config.phases import Phase, Update
 from tf_debleu.corpora import ParallelCorpus
 from tf_debleu.corpora.references import Segments
 from tf_debleu.data.batching import Examples
 from tf_debleu.data.encoding import encode_lines
 from tf_debleu.decoding.contracts import TextModel
-from tf_debleu.metrics.scores import References, Scorer, one_each, prefixed
+from tf_debleu.metrics.scores import References, Scorer, bleu_tokenizer, one_each, prefixed
 from tf_debleu.models.text_model import Vocabularies
 from tf_debleu.objectives.text_rewards import OwnReward, RewardFunction, find_reward
-from tf_debleu.registry import decodes_of, is_pretrained
+from tf_debleu.registry import decodes_of
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.tasks.task import REPORT_SAMPLES, Outcome, Task, spread
 from tf_debleu.tasks.translation.corpus_stats import pair_stats
@@ -35,25 +36,30 @@ _VOCABULARY_LINES = 500_000
 
 class Translation(Task):
     AFTER_DEMO = "That was a demo on generated sentences. For real ones, add --data=multi30k"
-    SCORES_UNTOUCHED = True
+    SCORES_BASE_MODEL = True
+    corpus: ParallelCorpus
 
     def __init__(
-        self,
-        settings: TranslationSettings,
-        corpus: ParallelCorpus,
-        own_reward: RewardFunction | None = None,
+        self, config: RunConfig, corpus: ParallelCorpus, own_reward: RewardFunction | None = None
     ) -> None:
-        habits = pair_stats(*corpus.train)
-        super().__init__(settings, corpus.hashes, corpus.train.targets, **habits)
-        self.settings, self.corpus = settings, corpus
+        super().__init__(config, corpus)
+        self.settings = settings = cast(TranslationSettings, config.settings)
         self._reward, self.own_errors = find_reward(own_reward or settings.reward)
         if own_reward:  # A function that cannot be used should say so before pretraining.
             targets = spread(corpus.dev.targets, 2)
             OwnReward(own_reward).checked(targets, [[target] for target in targets])
         self.CHOSEN_BY = "bleu" if settings.reward == "bleu" else "reward"
 
+    @classmethod
+    def described(
+        cls, config: RunConfig, corpus: ParallelCorpus, parent: RunConfig | None
+    ) -> RunConfig:
+        tokenize = config.settings.bleu_tokenize or bleu_tokenizer(corpus.train.targets)
+        stats: dict[str, Any] = pair_stats(*corpus.train)
+        return dataclasses.replace(config, bleu_tokenize=tokenize, **stats)
+
     def learn_vocabularies(self) -> Vocabularies:
-        if is_pretrained(self.settings):
+        if self.settings.pretrained_model:
             return {}
         size, subwords = self.settings.vocabulary_size, self.settings.tokens == "subwords"
         rows = spread(range(len(self.corpus.train.sources)), _VOCABULARY_LINES)
@@ -62,7 +68,7 @@ class Translation(Task):
             for name, lines in zip(("source", "target"), self.corpus.train, strict=True)
         }
 
-    def examples(self, model: TextModel, config: RunConfig) -> Examples:
+    def examples(self, model: TextModel) -> Examples:
         sources, targets = self.corpus.train
         if self.settings.target_noise:
             targets = with_noise(targets, self.settings.target_noise)
@@ -71,7 +77,7 @@ class Translation(Task):
             encode_lines(model.target, targets),
         )
         others = None
-        if config.pools_references and decodes_of(self.settings.objective) != {"forced"}:
+        if self.settings.pool_references and decodes_of(self.settings.objective) != {"forced"}:
             usable = target_ids.row_lengths().numpy() <= self.settings.max_length
             others = other_rows(sources, targets, usable)
         labels = tf.zeros([len(sources)], tf.int32)
@@ -94,18 +100,18 @@ class Translation(Task):
     def objective(self, model: Any, examples: Examples) -> Objective:
         return functools.partial(TranslationTerms, model, self.settings, reward=self._reward)
 
-    def evaluate(self, generator: TextTranslator, config: RunConfig) -> Evaluation:
-        sources, references = self._dev_sample(config)
+    def evaluate(self, generator: TextTranslator) -> Evaluation:
+        sources, references = self._dev_sample()
         outputs = generator.generate(sources, beam_size=1)
         expected = sum(statistics.fmean(len(x.split()) for x in texts) for texts in references)
         scores = self._dev_scores(outputs, references)
         scores["word_ratio"] = sum(len(x.split()) for x in outputs) / max(expected, 1)
         return Evaluation(scores, [(sources[0], outputs[0])])
 
-    def length_penalty(self, generator: TextTranslator, config: RunConfig) -> float | None:
-        if not self.settings.choose_length_penalty or self.settings.beam_size == 1:
+    def length_penalty(self, generator: TextTranslator) -> float | None:
+        if self.settings.length_penalty is not None or self.settings.beam_size == 1:
             return None
-        sources, references = self._dev_sample(config)
+        sources, references = self._dev_sample()
 
         def score(penalty: float) -> float:
             generator.length_penalty.assign(penalty)
@@ -114,10 +120,10 @@ class Translation(Task):
 
         return best_length_penalty(score)
 
-    def _dev_sample(self, config: RunConfig) -> list[list[Any]]:
+    def _dev_sample(self) -> list[list[Any]]:
         """Sources, and their references."""
         rows: Sequence[Sequence[Any]] = self.corpus.segments["dev"][:2]
-        if not config.pools_references:
+        if not self.settings.pool_references:
             rows = self.corpus.dev.sources, one_each(self.corpus.dev.targets)
         return [spread(side, self.settings.dev_size) for side in rows]
 
@@ -129,10 +135,10 @@ class Translation(Task):
             return {}
         return {"reward": self._reward.mean(outputs, references)}
 
-    def outcome(self, generator: TextTranslator, split: str, untouched: Any = None) -> Outcome:
+    def outcome(self, generator: TextTranslator, split: str, base: Any = None) -> Outcome:
         segments, targets = self.corpus.segments[split], getattr(self.corpus, split).targets
         sources, references, _ = segments
-        scores, outputs, before = _scored(segments, self.config, self.scorer, generator, untouched)
+        scores, outputs, before = _scored(segments, self.config, self.scorer, generator, base)
         samples = [
             {"source": sources[row], "output": outputs[row], "reference": references[row][0]}
             for row in spread(range(len(sources)), REPORT_SAMPLES)
@@ -153,16 +159,16 @@ class Translation(Task):
         config: RunConfig,
         scorer: Scorer,
         generator: Any,
-        untouched: Any = None,
+        base: Any = None,
     ) -> dict[str, float]:
-        return _scored(rows, config, scorer, generator, untouched)[0]
+        return _scored(rows, config, scorer, generator, base)[0]
 
     def example(self) -> tuple[str, dict[str, str]]:
         return self.corpus.train.sources[0], {}
 
 
 def _scored(
-    segments: Segments, config: RunConfig, scorer: Scorer, generator: Any, untouched: Any
+    segments: Segments, config: RunConfig, scorer: Scorer, generator: Any, base: Any
 ) -> tuple[dict[str, float], list[str], list[str]]:
     """The scores beside the baselines', and each model's output for each distinct source."""
     sources, references, _ = segments
@@ -172,7 +178,7 @@ def _scored(
     scores = scorer.translation(outputs, references) | scorer.bleu(
         "greedy_bleu", greedy, references
     )
-    before = untouched.generate(sources, beam_size) if untouched else []
+    before = base.generate(sources, beam_size) if base else []
     if before:
         scores |= prefixed("untouched", scorer.translation(before, references))
     return scores | scorer.copying(sources, references), outputs, before
@@ -183,17 +189,17 @@ def _pretraining(s: TranslationSettings, steps_per_epoch: int) -> list[Phase]:
         return Phase(
             name,
             [update],
-            capped_steps(steps, s),
+            s.capped(steps),
             s.batch_tokens,
             eval_every,
             s.pretrain_patience,
-            hands_on="best",
+            restore_best=True,
             pretraining=True,
         )
 
     fast = Update("generator", {"ce": 1.0}, s.learning_rate, s.warmup_steps, s.decay_to)
     slow = Update("generator", {"ce": 1.0}, s.anneal_learning_rate)
-    steps = max(length(s.pretrain_epochs, s.pretrain_steps, steps_per_epoch), s.fewest_steps)
+    steps = max(s.pretrain_length(steps_per_epoch), s.fewest_steps)
     phases = [
         phase("pretrain", fast, steps, s.pretrain_eval_every),
         phase("anneal", slow, s.anneal_epochs * steps_per_epoch, s.pretrain_eval_every),
@@ -204,7 +210,7 @@ def _pretraining(s: TranslationSettings, steps_per_epoch: int) -> list[Phase]:
 def _finetuning(s: TranslationSettings, steps_per_epoch: int) -> list[Phase]:
     """Every objective gets the mask schedule's phases, so all have the same steps and restarts."""
     update = Update("generator", s.terms(), s.finetune_learning_rate, s.finetune_warmup_steps)
-    stages, phases = mask_stages(s, steps_per_epoch), []
+    stages, phases = s.mask_stages(s.masks, steps_per_epoch), []
     for number, (mask_name, mask, steps) in enumerate(stages, start=1):
         name, schedule_values = f"{s.objective}_{number}", {}
         if "soft" in decodes_of(s.objective):
@@ -219,7 +225,7 @@ def _finetuning(s: TranslationSettings, steps_per_epoch: int) -> list[Phase]:
                 s.finetune_batch_tokens,
                 s.eval_every,
                 s.patience,
-                hands_on="best",
+                restore_best=True,
                 schedule_values=schedule_values,
                 collapse_below=s.collapse_below,
                 by_source=s.batch_by_source,

@@ -1,17 +1,24 @@
 import dataclasses
-import json
 
 import pytest
 
-from tf_debleu.api.idle import idle
-from tf_debleu.config.phases import Phase, mask_stages
+from tf_debleu.api.resolving import report_unused_flags
+from tf_debleu.config.options import option
+from tf_debleu.config.phases import Phase, Update
 from tf_debleu.errors import InputError
-from tf_debleu.tasks.style.settings import StyleSettings
+from tf_debleu.runs.config import RunConfig
+from tf_debleu.runs.folder import RunFolder
+from tf_debleu.tasks.fluent.settings import FluentSettings
+from tf_debleu.tasks.style_vae.settings import VAESettings
 from tf_debleu.tasks.translation.settings import TranslationSettings
 
 
+def mask_stages(settings, steps_per_epoch):
+    return settings.mask_stages(settings.masks, steps_per_epoch)
+
+
 def test_the_papers_style_schedule_is_two_two_and_one_epochs():
-    stages = mask_stages(StyleSettings.resolve(preset="paper"), steps_per_epoch=100)
+    stages = mask_stages(VAESettings.resolve(preset="paper"), steps_per_epoch=100)
     assert stages == [
         ("mask_2_2", (2, 2), 200),
         ("mask_4_2", (4, 2), 200),
@@ -32,15 +39,40 @@ def test_a_tiny_corpus_gets_enough_steps_unless_a_length_is_given():
 
 
 def test_a_length_in_epochs_replaces_the_presets_length_in_steps():
-    settings = StyleSettings.resolve(pretrain_epochs=50)
+    settings = VAESettings.resolve(pretrain_epochs=50)
     assert (settings.pretrain_epochs, settings.pretrain_steps) == (50, None)
 
 
-@pytest.mark.parametrize("kind", [StyleSettings, TranslationSettings])
-@pytest.mark.parametrize("preset", ["small", "paper"])
-def test_settings_survive_json(kind, preset):
-    settings = kind.resolve(preset=preset)
-    assert kind.from_json(json.loads(json.dumps(dataclasses.asdict(settings)))) == settings
+@pytest.mark.parametrize(
+    "settings",
+    [
+        *(
+            k.resolve(preset=p)
+            for k in (VAESettings, TranslationSettings)
+            for p in ("small", "paper")
+        ),
+        FluentSettings.resolve(),
+    ],
+)
+def test_a_config_is_read_back_as_it_was_written(settings, tmp_path):
+    phase = Phase("one", [Update("generator", {"ce": 1.0}, 0.1)], 9, 9, 9, restore_best=True)
+    config = RunConfig(settings=settings, phases=[phase], data_hashes={"train": "a"})
+    config.write(RunFolder(tmp_path))
+    found = RunConfig.read(RunFolder(tmp_path))
+    assert (found.settings, found.phases) == (settings, [phase])
+
+
+def test_one_declaration_gives_a_setting_its_flag_its_check_and_its_notice():
+    @dataclasses.dataclass(frozen=True, kw_only=True)
+    class Extended(TranslationSettings):
+        top_p: float = option(1.0, "Nucleus of a sample.", "sampling", above=0)
+
+    notices = []
+    report_unused_flags(Extended.resolve(objective="lcs"), ["top_p"], notices.append)
+    assert Extended.flags()["top_p"] is float and "top_p" in Extended().essentials()
+    assert notices == ["--objective=lcs has no use for --top_p."]
+    with pytest.raises(InputError, match="--top_p=0 cannot be used"):
+        Extended.resolve(top_p=0)
 
 
 @pytest.mark.parametrize(
@@ -90,14 +122,14 @@ def test_a_phase_stalls_after_its_patience(scores, stalled):
 )
 def test_flags_that_could_not_take_effect_are_refused(given, cause):
     with pytest.raises(InputError, match=cause):
-        StyleSettings.resolve(**given)
+        VAESettings.resolve(**given)
 
 
 def test_a_mixture_shares_what_cross_entropy_leaves_and_uses_the_options_of_both_parts():
     settings = TranslationSettings.resolve(data="x", objective="debleu_reinforce", ce_share=0.2)
     assert settings.terms() == pytest.approx({"debleu": 0.4, "reinforce": 0.4, "ce": 0.2})
     assert (settings.top_k, settings.free_length, settings.sample_temperature) == (8, True, 0.7)
-    assert not any(options for _, options in idle(settings))
+    report_unused_flags(settings, ["top_k", "samples", "baseline", "ce_share"], pytest.fail)
 
 
 @pytest.mark.parametrize(
@@ -105,7 +137,6 @@ def test_a_mixture_shares_what_cross_entropy_leaves_and_uses_the_options_of_both
     [
         ({"data": "x"}, "debleu_reinforce"),
         ({"data": "x", "reward": "chrf"}, "reinforce"),
-        ({"data": "x", "recipe": 1}, "debleu"),
         ({"data": "x", "preset": "paper"}, "debleu"),
         ({}, "debleu"),
     ],
