@@ -25,97 +25,50 @@ class Metric(NamedTuple):
     value: float
 
 
+class _Entry:
+    """A file or folder at a fixed place in every run."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __get__(self, run: "RunFolder", _: object) -> Path:
+        return run.path / self._name
+
+
 @dataclasses.dataclass(frozen=True)
 class RunFolder:
     """The paths of one run, and its records. `docs/run_folder.md` describes each file."""
 
     path: Path
 
-    @property
-    def config_file(self) -> Path:
-        return self.path / "config.json"
-
-    @property
-    def lock_file(self) -> Path:
-        return self.path / ".lock"
-
-    @property
-    def metrics_file(self) -> Path:
-        return self.path / "metrics.jsonl"
-
-    @property
-    def results_file(self) -> Path:
-        return self.path / "results.json"
-
-    @property
-    def samples_file(self) -> Path:
-        return self.path / "samples.json"
-
-    @property
-    def report_file(self) -> Path:
-        return self.path / "report.html"
-
-    @property
-    def control_dir(self) -> Path:
-        return self.path / "control"
-
-    @property
-    def comparison_file(self) -> Path:
-        return self.path / "compare.html"
-
-    @property
-    def perturbation_file(self) -> Path:
-        return self.path / "perturbation.html"
-
-    @property
-    def export_dir(self) -> Path:
-        return self.path / "export"
-
-    @property
-    def tensorboard_dir(self) -> Path:
-        return self.path / "tensorboard"
-
-    def profile_dir(self, phase_number: int) -> Path:
-        """A profile is named by its second, so those of two short phases could collide."""
-        return self.tensorboard_dir / f"phase_{phase_number}"
+    config_file = _Entry("config.json")
+    lock_file = _Entry(".lock")
+    model_dir = _Entry("model")  # a pretrained model's config and tokenizer
+    metrics_file = _Entry("metrics.jsonl")
+    tensorboard_dir = _Entry("tensorboard")
+    # The weights that the run never changes. Its other files of weights leave them out.
+    frozen_file = _Entry("checkpoints/frozen.npz")
+    base_model_file = _Entry("checkpoints/untouched.npz")  # what a pretrained model came with
+    pretrained_file = _Entry("checkpoints/pretrained.npz")  # what fine-tuning starts from
+    weights_file = _Entry("checkpoints/best.npz")
+    progress_file = _Entry("checkpoints/progress.json")  # replaces the checkpoints at the end
+    results_file = _Entry("results.json")
+    samples_file = _Entry("samples.json")
+    segments_file = _Entry("references/segments.json")  # all the references of each test source
+    export_dir = _Entry("export")
+    report_file = _Entry("report.html")
+    control_dir = _Entry("control")
+    comparison_file = _Entry("compare.html")
+    perturbation_file = _Entry("perturbation.html")
 
     @property
     def checkpoint_files(self) -> tuple[Path, Path]:
         """The newest checkpoint, and the one before it."""
         return self.path / "checkpoints/last.npz", self.path / "checkpoints/previous.npz"
 
-    @property
-    def pretrained_file(self) -> Path:
-        return self.path / "checkpoints/pretrained.npz"
-
-    @property
-    def weights_file(self) -> Path:
-        return self.path / "checkpoints/best.npz"
-
-    @property
-    def frozen_file(self) -> Path:
-        """The weights that the run never changes. Its other files of weights leave them out."""
-        return self.path / "checkpoints/frozen.npz"
-
-    @property
-    def progress_file(self) -> Path:
-        """Takes the place of the checkpoints once training is over."""
-        return self.path / "checkpoints/progress.json"
-
-    @property
-    def base_model_file(self) -> Path:
-        """The weights that a pretrained model came with."""
-        return self.path / "checkpoints/untouched.npz"
-
-    @property
-    def model_dir(self) -> Path:
-        """A pretrained model's config and tokenizer."""
-        return self.path / "model"
-
-    @property
-    def segments_file(self) -> Path:
-        """All the references of each test source, where a file with one to a row falls short."""
-        return self.path / "references/segments.json"
+    def profile_dir(self, phase_number: int) -> Path:
+        """The profiler names a trace by the time in seconds, so each phase needs its own folder."""
+        return self.tensorboard_dir / f"phase_{phase_number}"
 
     def weights_named(self, name: str) -> Path:
         """The file that a value of `--init_weights` means."""
