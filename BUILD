@@ -504,7 +504,10 @@ py_library(
     name = "tests/layers",
     testonly = True,
     srcs = glob(["tests/layers/*.py"]),
-    deps = [":layers"],
+    deps = [
+        ":layers",
+        ":tests/models",
+    ],
 )
 
 py_library(
@@ -539,10 +542,13 @@ py_library(
     deps = [
         ":base",
         ":decoding",
+        ":layers",
+        ":models",
         ":runs",
         ":tasks/fluent",
         ":tensors",
         ":tests/tiny",
+        ":text",
     ],
 )
 

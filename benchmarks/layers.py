@@ -46,17 +46,13 @@ def plain_forms() -> dict[str, dict[str, Any]]:
         each = keras.losses.categorical_crossentropy(labels, logits, True, smoothing)
         return tf.reduce_sum(weights * each)
 
-    def layer_norm(x: Any, gain: Any, bias: Any) -> Any:
-        return keras.ops.layer_normalization(x, gain, bias, epsilon=1e-5)
+    def layer_norm(x: Any, gamma: Any, beta: Any, epsilon: float) -> Any:
+        return keras.ops.layer_normalization(x, gamma, beta, epsilon=epsilon)
 
-    attending = ("layers.stack", "layers.cached_attention")
     return {
         "tied_cross_entropy": {"layers.head.TableHead.cross_entropy": cross_entropy},
-        "batch_product": {f"{module}.batch_product": tf.matmul for module in attending},
-        "LayerNorm": {
-            "layers.normalization.LayerNorm.call": keras.layers.LayerNormalization.call,
-            "models.hub_blocks.layer_norm": layer_norm,
-        },
+        "batch_product": {"models.stack.batch_product": tf.matmul},
+        "LayerNorm": {"models.stack.layer_norm": layer_norm},
         "ByteDropout": {"layers.dropout.ByteDropout.call": keras.layers.Dropout.call},
         "FusedAdam": {
             "training.optimizer.FusedAdam.update_step": keras.optimizers.Adam.update_step

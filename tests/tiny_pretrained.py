@@ -19,16 +19,18 @@ TEXT = [
 
 
 def write_model(name, folder, normalization="nmt_nfkc", layers=LAYERS):
-    """Returns the weights, by their names in the file. Each layer takes seconds to trace."""
+    """Returns the weights, by their names in the file."""
     folder.mkdir(parents=True, exist_ok=True)
     if name == "bart":
         config, shapes = _bart(folder, layers)
+    elif name == "gpt2":
+        config, shapes = _gpt2(layers)
     else:
         config, shapes = _t5(folder, layers, name == "flan", normalization)
     rng = np.random.default_rng(0)
     weights = {}
     for key, shape in shapes.items():
-        is_gain = "norm" in key and key.endswith("weight")
+        is_gain = ("norm" in key or "ln_" in key) and key.endswith("weight")
         spread = 0.1 if len(shape) == 1 else WIDTH**-0.5
         is_t5_table = key == "shared.weight" and name != "bart"
         weights[key] = rng.normal(is_gain, 1.0 if is_t5_table else spread, shape).astype("float32")
@@ -104,4 +106,24 @@ def _bart(folder, depth):
                 layers |= {f"{name}.{role}_proj": (WIDTH, WIDTH) for role in ("q", "k", "v", "out")}
         for name, shape in layers.items():
             shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[:1]}
+    return config, shapes
+
+
+def _gpt2(depth):
+    """It has no tokenizer, since no trainer takes it."""
+    size = 30
+    config = {"model_type": "gpt2", "vocab_size": size, "n_positions": POSITIONS}
+    config |= {"n_embd": WIDTH, "n_head": HEADS, "n_layer": depth, "n_inner": None}
+    block = {
+        "ln_1": (WIDTH,),
+        "attn.c_attn": (WIDTH, 3 * WIDTH),
+        "attn.c_proj": (WIDTH, WIDTH),
+        "ln_2": (WIDTH,),
+        "mlp.c_fc": (WIDTH, 4 * WIDTH),
+        "mlp.c_proj": (4 * WIDTH, WIDTH),
+    }
+    layers = {f"h.{n}.{name}": shape for n in range(depth) for name, shape in block.items()}
+    shapes = {"wte.weight": (size, WIDTH), "wpe.weight": (POSITIONS, WIDTH)}
+    for name, shape in (layers | {"ln_f": (WIDTH,)}).items():
+        shapes |= {f"{name}.weight": shape, f"{name}.bias": shape[-1:]}
     return config, shapes

@@ -56,7 +56,7 @@ def untrained(name):
     config = RunConfig(settings=settings, vocabularies=sizes, longest_input=8, **facts)
     generator = make_generator(build_model(config, Assets(vocabularies)), config)
     for _ in range(200):
-        for weight in generator.model.weights:
+        for weight in generator.model.stored_weights().values():
             weight.assign(rng.normal(0, 0.7, weight.shape))
         if heeds_every_input(generator, has_styles=name == "style"):
             return generator

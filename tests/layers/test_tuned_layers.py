@@ -5,11 +5,13 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from tests.models import oracles
 from tf_debleu.layers import tied_cross_entropy
 from tf_debleu.layers.batch_product import batch_product
 from tf_debleu.layers.dropout import ByteDropout
 from tf_debleu.layers.embedding import TokenEmbedding
 from tf_debleu.layers.normalization import LayerNorm
+from tf_debleu.layers.positions import relative_buckets, sinusoids
 from tf_debleu.layers.top_k import top_k
 
 
@@ -101,3 +103,16 @@ def test_dropout_drops_its_share_anew_each_time_and_keeps_the_mean():
     assert np.mean((first == 0) & (second == 0)) == pytest.approx(0.09, abs=0.01)
     assert first.mean() == pytest.approx(1, abs=0.01)
     np.testing.assert_array_equal(dropout(ones), ones)
+
+
+@pytest.mark.parametrize("causal", [False, True])
+def test_relative_buckets_follow_the_formula_at_any_distance(causal):
+    expected = [oracles.bucket(offset, not causal) for offset in range(-300, 300)]
+    np.testing.assert_array_equal(relative_buckets(tf.range(-300, 300), 32, 128, causal), expected)
+
+
+def test_sinusoids_follow_the_formula():
+    found = sinusoids(tf.range(50), 8, tf.float32)
+    angles = np.arange(50)[:, None] / 10_000 ** (np.arange(0, 8, 2) / 8)
+    np.testing.assert_allclose(found[:, ::2], np.sin(angles), atol=1e-5)
+    np.testing.assert_allclose(found[:, 1::2], np.cos(angles), atol=1e-5)

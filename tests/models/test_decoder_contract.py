@@ -99,13 +99,13 @@ def test_a_late_loss_reaches_an_early_soft_token(name):
             tf.math.log(unroll(decoder, encode(source_ids), feed, 3).tokens[:, 2, 5])
         )
 
-    nudge, step = (
-        tf.zeros([decoder.head.vocabulary_size]),
-        0.05 * tf.one_hot(4, decoder.head.vocabulary_size),
-    )
+    nudge = tf.zeros([decoder.head.vocabulary_size])
     with tf.GradientTape() as tape:
         tape.watch(nudge)
         value = late_probability(nudge)
+    gradient = tape.gradient(value, nudge)
+    steepest = tf.argmax(tf.abs(gradient))
+    step = 0.05 * tf.one_hot(steepest, decoder.head.vocabulary_size)
     expected = (late_probability(step) - late_probability(-step)) / 0.1
     assert abs(expected) > 1e-4
-    np.testing.assert_allclose(tape.gradient(value, nudge)[4], expected, rtol=0.05, atol=3e-5)
+    np.testing.assert_allclose(gradient[steepest], expected, rtol=0.05, atol=3e-5)

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 
@@ -11,13 +13,14 @@ def test_every_weight_has_a_name_of_its_own_that_a_second_model_shares(name, tmp
     first, second = (
         (tiny.style_vae() if name == "style" else tiny.translator(name))[0] for _ in range(2)
     )
-    for number, weight in enumerate(first.weights):
+    weights, others = ([*itertools.chain(*m.variable_groups().values())] for m in (first, second))
+    for number, weight in enumerate(weights):
         weight.assign(np.full(weight.shape, number))
 
     write_arrays(tmp_path / "weights.npz", first.stored_weights())
     restore(second.stored_weights(), read_arrays(tmp_path / "weights.npz"))
 
-    assert [weight.numpy().mean() for weight in second.weights] == [*range(len(first.weights))]
+    assert [weight.numpy().mean() for weight in others] == [*range(len(weights))]
 
 
 def test_weights_of_another_shape_are_refused():

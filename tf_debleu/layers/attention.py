@@ -8,9 +8,11 @@ import tensorflow as tf
 from tf_debleu.layers.batch_product import batch_product
 from tf_debleu.layers.dense import SequenceDense
 
+MASKED = -3e4  # An attention score that the softmax turns to 0, and that fits in float16.
+
 
 def masked_softmax(scores: tf.Tensor, mask: tf.Tensor) -> tf.Tensor:
-    return tf.nn.softmax(tf.where(mask, scores, tf.constant(-3e4, scores.dtype)))
+    return tf.nn.softmax(tf.where(mask, scores, tf.constant(MASKED, scores.dtype)))
 
 
 def by_sentence(x: tf.Tensor, sentences: tf.Tensor) -> tf.Tensor:
@@ -19,7 +21,7 @@ def by_sentence(x: tf.Tensor, sentences: tf.Tensor) -> tf.Tensor:
 
 
 class LuongAttention(keras.layers.Layer):
-    """Multiplicative scores, `q . W k` (Luong et al. 2015), scaled to keep the softmax open."""
+    """Multiplicative scores, `q . W k` (Luong et al. 2015), scaled so as not to saturate."""
 
     def __init__(self, units: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)

@@ -9,10 +9,11 @@ import tensorflow as tf
 def batch_product(a: tf.Tensor, b: tf.Tensor, transpose_b: bool = False) -> tf.Tensor:
     """`tf.matmul` of operands whose batch axes are equal.
 
-    oneDNN takes over the op that `tf.matmul` makes, and compiles and keeps kernels for each new
-    shape. Text has thousands of shapes. It leaves this op alone, but not that op's own gradient.
+    oneDNN replaces the op that `tf.matmul` makes, and caches a kernel for each new shape, of which
+    text has thousands. It leaves `BatchMatMulV3` alone, but that op's default gradient calls
+    `tf.matmul`, so the gradient is written here too.
     """
-    # A CPU has no float16 form of that op, and only oneDNN uses its bfloat16 instructions.
+    # On a CPU, `BatchMatMulV3` lacks float16, and only oneDNN is fast in bfloat16.
     if a.dtype != tf.float32:
         return tf.matmul(a, b, transpose_b=transpose_b)
 

@@ -9,7 +9,7 @@ import tensorflow as tf
 def on_rows(function: Callable[[tf.Tensor], tf.Tensor], x: tf.Tensor, width: int) -> tf.Tensor:
     """Applies a function of `[rows, D]`, with `width` outputs, to `[..., D]`.
 
-    Left to broadcast, a product makes one weight gradient for each sentence and then adds them.
+    Without this reshape, a product would compute a weight gradient for each sentence and sum them.
     """
     if len(x.shape) == 2:
         return function(x)
@@ -18,7 +18,7 @@ def on_rows(function: Callable[[tf.Tensor], tf.Tensor], x: tf.Tensor, width: int
 
 
 class SequenceDense(keras.layers.Dense):
-    """For sequences inside a loop, where XLA cannot compile the gradient of Keras's own."""
+    """`Dense` for 3-D inputs inside a loop, where XLA cannot compile the gradient of Keras's."""
 
     def call(self, inputs: tf.Tensor) -> tf.Tensor:
         return on_rows(super().call, inputs, self.units)

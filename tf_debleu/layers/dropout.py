@@ -14,7 +14,7 @@ class Dropout(keras.layers.Dropout):
         return tf.nn.experimental.stateless_dropout(inputs, self.rate, seed)
 
     def _next_seed(self) -> tf.Tensor:
-        """The layer's own number and a count of its calls. The replicas' states stay equal."""
+        """The layer's seed, offset by the replica's id. The stored state is the same on all."""
         seed, context = self.seed_generator.next(), tf.distribute.get_replica_context()
         if context is None or context.num_replicas_in_sync == 1:
             return seed

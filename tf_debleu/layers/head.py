@@ -31,6 +31,7 @@ class TableHead:
         size = min(size, self.vocabulary_size)
         ids = top_k(tf.stop_gradient(self.logits(features)), size)[1]
         ids = tf.concat([listed_ids, ids], axis=1)
+        # Keep the first `size` distinct ids.
         places = tf.range(size + listed_ids.shape[1])
         repeated = tf.reduce_any((ids[..., None] == ids[:, None]) & (places < places[:, None]), 2)
         first = tf.math.top_k(-tf.where(repeated, tf.size(places), places), size).indices
@@ -43,7 +44,7 @@ class TableHead:
     def cross_entropy(
         self, features: tf.Tensor, ids: tf.Tensor, weights: tf.Tensor, smoothing: float = 0.0
     ) -> tf.Tensor:
-        if under_xla():  # It needs fixed shapes, and fuses by itself.
+        if under_xla():  # XLA needs fixed shapes, and fuses these ops by itself.
             log_probs = tf.nn.log_softmax(self.logits(features))
             floor = smoothing / self.vocabulary_size
             labels = tf.one_hot(ids, self.vocabulary_size, 1 - smoothing + floor, floor)

@@ -8,8 +8,8 @@ _BLOCK = 32
 def top_k(rows: tf.Tensor, k: int | tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
     """`tf.math.top_k` of `[B, V]`, for any `k`: it returns at most V columns.
 
-    That op reads entries one at a time, fifteen times slower than a maximum does. The `k` largest
-    lie in the `k` blocks with the largest maxima, so it is shown only those.
+    `tf.math.top_k` is fifteen times slower than a maximum. The `k` largest entries lie in the `k`
+    blocks with the largest maxima, so it is run on those blocks alone.
     """
     size = rows.shape[1]
     blocks = -(-size // _BLOCK)

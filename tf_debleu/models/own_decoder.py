@@ -52,7 +52,7 @@ class OwnDecoder:
         return None, encoded.context
 
     def stepper(self, *, training: bool) -> Any:
-        """Keras itself tells the user's layers whether the tuner is training."""
+        """`training` is not needed: Keras passes the tuner's own on to the user's layers."""
         return self._take_step
 
     def forward(self, inputs: tf.Tensor, memory: None, state: Any, *, training: bool) -> tf.Tensor:

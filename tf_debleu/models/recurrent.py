@@ -19,7 +19,7 @@ from tf_debleu.text.vocabulary import LEARNED_IDS, PAD_ID
 class RecurrentEncoder(keras.layers.Layer):
     """Ids `[B, S]` to `Encoded`, whose summary is the mean of the outputs.
 
-    Make `rnn` with `use_cudnn=False`: that op would tie an export to a GPU.
+    Make `rnn` with `use_cudnn=False`: an export with cuDNN's op would need a GPU.
     """
 
     def __init__(
@@ -33,7 +33,7 @@ class RecurrentEncoder(keras.layers.Layer):
         """Soft tokens need `real` `[B, S]`, which is false on their padding."""
         mask = tf.not_equal(tokens, PAD_ID) if real is None else real
         embedded = self.dropout(self.embedding(tokens), training=training)
-        # The embeddings go along, so that attention reaches a word and not only its context.
+        # Append the embeddings, so that attention reads each word itself as well as its context.
         outputs = tf.concat([self.rnn(embedded, mask=mask), embedded], axis=2)
         weights = tf.cast(mask, outputs.dtype)[..., None]
         summary = tf.reduce_sum(outputs * weights, axis=1) / tf.reduce_sum(weights, axis=1)
@@ -77,7 +77,7 @@ class RecurrentDecoder(keras.layers.Layer):
         self.readout = keras.layers.Dense(units, name="readout")
         self.narrow = keras.layers.Dense(width, name="narrow")
         self.norm = LayerNorm(name="output_norm")
-        # Outside the cell, which would keep one dropout mask for ever.
+        # Not the cell's own dropout, which would cache one mask and reuse it in every batch.
         self.dropout = ByteDropout(dropout)
         self.built = True
 
@@ -85,7 +85,7 @@ class RecurrentDecoder(keras.layers.Layer):
         return self.embedding(tokens)
 
     def start(self, encoded: Encoded, max_steps: tf.Tensor) -> tuple[Memory, State]:
-        # Projecting the values here spares each step the context's half of the readout.
+        # The readout is linear in the context, so project the values once here, not in each step.
         keys, values = self.attention.keys(encoded.outputs), self.values(encoded.outputs)
         hidden = self.bridge(encoded.summary)
         cell = tuple(hidden for _ in tf.nest.flatten(self.cell.state_size))

@@ -1,19 +1,15 @@
-"""What models are made from, and what the built-in ones share."""
+"""What models are made from, and what the recurrent ones share."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import NamedTuple
 
 import keras
-import tensorflow as tf
 
-from tf_debleu.decoding.unroll import teacher_force
-from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.model_files import ModelFiles
 from tf_debleu.text.pieces import PieceTokenizer
 from tf_debleu.text.tokenizer import Tokenizer
 
 Vocabularies = Mapping[str, Sequence[str]]
-Config = TypeVar("Config")
 
 
 class Assets(NamedTuple):
@@ -22,14 +18,14 @@ class Assets(NamedTuple):
     vocabularies: Vocabularies
     files: ModelFiles | None = None
 
+    def piece_tokenizers(self) -> tuple[PieceTokenizer, PieceTokenizer]:
+        """A built-in translator's, for the source and for the target."""
+        source = PieceTokenizer(self.vocabularies["source"], plain_spaces=True)
+        return source, PieceTokenizer(self.vocabularies["target"])
 
-def picked(kind: type[Config], settings: Any) -> Config:
-    """A model's own config: a NamedTuple, filled from the settings of the same names."""
-    return kind(*(getattr(settings, name) for name in kind.__annotations__))
 
-
-class BuiltInModel(keras.layers.Layer):
-    """A `contracts.TextModel` that starts from random weights, stored under their Keras paths."""
+class KerasTextModel(keras.layers.Layer):
+    """A `contracts.TextModel` made of Keras layers. A run stores its weights under their paths."""
 
     max_positions = None
 
@@ -43,19 +39,3 @@ class BuiltInModel(keras.layers.Layer):
 
     def stored_weights(self) -> dict[str, keras.Variable]:
         return {weight.path: weight for weight in self.weights}
-
-
-class BuiltInTranslator(BuiltInModel):
-    """A subclass is made from its `CONFIG` and two `PieceTokenizer`s, and has a `decoder`."""
-
-    CONFIG: Any
-
-    @classmethod
-    def create(cls, config: RunConfig, assets: Assets) -> Self:
-        source = PieceTokenizer(assets.vocabularies["source"], plain_spaces=True)
-        target = PieceTokenizer(assets.vocabularies["target"])
-        model = cls(picked(cls.CONFIG, config.settings), source, target)
-        # Keras makes the weights in the first call.
-        ids = tf.constant([[source.special.unknown, source.special.end]])
-        teacher_force(model.decoder, model.encode(ids, training=False), ids)
-        return model

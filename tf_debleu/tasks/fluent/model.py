@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from tf_debleu import registry
 from tf_debleu.decoding.contracts import Encoded
-from tf_debleu.models.pretrained import PretrainedConfig, PretrainedModel
+from tf_debleu.models.pretrained import PretrainedModel
 from tf_debleu.models.text_model import Assets
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.tasks.fluent.ngram_counts import NgramCounts
@@ -19,11 +19,11 @@ from tf_debleu.tasks.style.classifiers import BagOfNgramsClassifier
 from tf_debleu.tasks.style.styles import HasStyles, attribute_sizes_of, spelling_of
 from tf_debleu.tasks.style.words import WordTokenizer
 
-# The codes start from nothing, and must learn faster than the pretrained weights may.
+# Scales up the style codes, which start untrained and must learn faster than the other weights.
 _CODE_GAIN = 10.0
-# The log of a usual sentence's tokens, so that an untrained critic is undecided.
+# The log of a typical sentence's length. It gives an untrained critic log-odds near 0.
 _FAULT_OFFSET = 2.5
-_UNREAD = -1e4
+_MASKED = -1e4
 
 
 class Verdict(NamedTuple):
@@ -34,15 +34,13 @@ class Verdict(NamedTuple):
     naturalness: tf.Tensor  # [B], the log-odds that a person wrote it
 
     def styles(self) -> tf.Tensor:
-        """`[B, styles]`: means over the tokens, so half a sentence in each style is of neither."""
+        """`[B, styles]`, the mean over tokens. A sentence that mixes styles scores low in each."""
         weights = tf.cast(self.mask, tf.float32)[..., None]
         return tf.reduce_sum(weights * self.token_styles, 1) / tf.reduce_sum(weights, 1)
 
 
 class FluentModel(HasStyles):
-    """A `contracts.TextModel`. Only the decoder is told the style, so one encoding serves both it
-    and the critic.
-    """
+    """A `contracts.TextModel`. The style is added after the encoder, which the critic shares."""
 
     def __init__(
         self, base: PretrainedModel, words: WordTokenizer, attribute_sizes: Sequence[int]
@@ -51,10 +49,10 @@ class FluentModel(HasStyles):
         self.base, self.words = base, words
         self.source = self.target = PlainTokenizer(base.target, words.spelling)
         self.decoder, self.max_positions = base.decoder, base.max_positions
-        (size, width), values = base.network.embeddings.shape, sum(attribute_sizes)
+        (size, width), values = base.encoder.embeddings.shape, sum(attribute_sizes)
         random = keras.initializers.RandomNormal(stddev=0.1 / _CODE_GAIN)
         self._codes = keras.Variable(random, (values, width), "float32", autocast=False)
-        # A logit for each value, and last for a fault, at each token.
+        # At each token, a logit for each attribute value, and a last one for a fault in the text.
         self._critic = keras.Variable("zeros", (width, values + 1), "float32", autocast=False)
         self.judge = BagOfNgramsClassifier(size, values, self.source.special.pad, name="judge")
         self.ngrams = NgramCounts(attribute_sizes, self.source.special)
@@ -63,8 +61,8 @@ class FluentModel(HasStyles):
     def create(cls, config: RunConfig, assets: Assets) -> Self:
         assert assets.files
         kind = registry.imported(assets.files.architecture.model)
-        # The tables also know the words that the corpus lacks, so they must stay as they are.
-        base = kind(assets.files, PretrainedConfig("", config.settings.dropout, freeze="lower"))
+        # Freezing the embeddings keeps what the model knows of words that the corpus lacks.
+        base = kind(assets.files, config.settings.dropout, prefix="", freeze="lower")
         words = WordTokenizer(assets.vocabularies["words"], spelling_of(config))
         return cls(base, words, attribute_sizes_of(config))
 
@@ -98,25 +96,25 @@ class FluentModel(HasStyles):
         """What the decoder needs to write in the styles `labels` `[B]`."""
         outputs = tf.cast(encoded.outputs, tf.float32)
         codes = _CODE_GAIN * (self.traits(labels, strengths) @ tf.convert_to_tensor(self._codes))
-        outputs += tf.stop_gradient(_sizes(outputs)) * codes[:, None]
+        outputs += tf.stop_gradient(_rms(outputs)) * codes[:, None]
         return encoded._replace(outputs=tf.cast(outputs, encoded.outputs.dtype))
 
     def criticise(self, encoded: Encoded) -> Verdict:
         lead = len(self.base.lead_ids)
         outputs, mask = tf.cast(encoded.outputs[:, lead:], tf.float32), encoded.mask[:, lead:]
-        logits = (outputs / _sizes(outputs)) @ tf.convert_to_tensor(self._critic)
-        # One fault is enough to spoil a sentence.
-        faults = tf.reduce_logsumexp(tf.where(mask, logits[..., -1], _UNREAD), axis=1)
+        logits = (outputs / _rms(outputs)) @ tf.convert_to_tensor(self._critic)
+        # A soft maximum over tokens, since one fault is enough to spoil a sentence.
+        faults = tf.reduce_logsumexp(tf.where(mask, logits[..., -1], _MASKED), axis=1)
         styles = tf.nn.log_softmax(self.by_style(logits[..., :-1]))
         return Verdict(styles, mask, _FAULT_OFFSET - faults)
 
     def token_vectors(self, ids: tf.Tensor) -> tf.Tensor:
-        """Unit vectors, whose products say how alike two tokens are. Opposites are alike."""
-        table = tf.convert_to_tensor(self.base.network.embeddings)
+        """Centred unit embeddings, for cosine similarity. Antonyms come out as similar."""
+        table = tf.convert_to_tensor(self.base.encoder.embeddings)
         return tf.nn.l2_normalize(tf.gather(table, ids) - tf.reduce_mean(table, axis=0), axis=-1)
 
     def word_vectors(self, words: Sequence[str]) -> np.ndarray:
-        """Like `token_vectors`, for words as they stand after another."""
+        """Like `token_vectors`, for whole words, each tokenized as in mid-sentence."""
         pieces = self.source.pieces
         ids = pieces.encode(tf.constant([f"a {word}" for word in words], tf.string))
         ids = ids[:, tf.size(pieces.encode(tf.constant(["a"])).values) :]
@@ -126,5 +124,5 @@ class FluentModel(HasStyles):
         return tf.nn.l2_normalize(sums - tf.reduce_mean(sums, axis=0), axis=1).numpy()
 
 
-def _sizes(vectors: tf.Tensor) -> tf.Tensor:
+def _rms(vectors: tf.Tensor) -> tf.Tensor:
     return tf.sqrt(tf.reduce_mean(tf.square(vectors), axis=-1, keepdims=True) + 1e-12)

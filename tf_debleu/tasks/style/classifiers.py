@@ -31,9 +31,9 @@ class ConvolutionalClassifier(keras.layers.Layer):
         self.built = True
 
     def call(self, tokens: Any, presence: tf.Tensor, training: bool = False) -> tf.Tensor:
-        """`presence` `[B, T]` is 1 where the sentence has not ended, or the chance of that."""
+        """`presence` `[B, T]` is the probability that the sentence has not yet ended."""
         x = self.embedding(tokens) * presence[..., None]
-        # oneDNN gives the convolution of an empty batch the wrong shape, so there is a spare row.
+        # Add a spare row: oneDNN gives the convolution of an empty batch the wrong shape.
         x = tf.pad(x, [[0, 1], [0, 0], [0, 0]])
         features = tf.concat([layer(x) for layer in self.convolutions], axis=2)[:-1]
         pooled = tf.reduce_max(features * presence[..., None], axis=1)

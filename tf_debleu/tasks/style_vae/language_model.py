@@ -31,7 +31,7 @@ class LanguageModel(keras.layers.Layer):
         return self.norm(self.narrow(self.rnn(inputs)) + style)
 
     def log_probs(self, features: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
-        """Of `ids` `[B, T, k]`. A step at a time, which bounds the memory of a large batch."""
+        """The log-probabilities of `ids` `[B, T, k]`, made a step at a time to save memory."""
 
         def of_step(step: tuple[tf.Tensor, tf.Tensor]) -> tf.Tensor:
             log_probs = tf.nn.log_softmax(self.embedding.head.logits(step[0]))

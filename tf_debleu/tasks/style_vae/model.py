@@ -1,6 +1,5 @@
 """The controllable VAE of Hu et al. (2017), with or without attention, and its critics."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 import keras
@@ -10,7 +9,7 @@ from tf_debleu.decoding.contracts import Encoded
 from tf_debleu.decoding.unroll import teacher_force
 from tf_debleu.layers.embedding import TokenEmbedding
 from tf_debleu.models.recurrent import RecurrentDecoder, RecurrentEncoder
-from tf_debleu.models.text_model import Assets, BuiltInModel, picked
+from tf_debleu.models.text_model import Assets, KerasTextModel
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.tasks.style.classifiers import BagOfNgramsClassifier, ConvolutionalClassifier
 from tf_debleu.tasks.style.styles import HasStyles, attribute_sizes_of, spelling_of
@@ -18,73 +17,58 @@ from tf_debleu.tasks.style.words import WordTokenizer
 from tf_debleu.tasks.style_vae.language_model import LanguageModel
 
 
-class StyleVAEConfig(NamedTuple):
-    embedding_size: int
-    encoder_size: int
-    bidirectional: bool
-    hidden_size: int
-    attention: str
-    latent_size: int
-    code_size: int
-    classifier_size: int
-    filters: int
-    language_model: bool
-    dropout: float
-
-
 class Posterior(NamedTuple):
-    """A sentence as read, and the Gaussian q(z | x), in float32."""
+    """The encoder's outputs, and the Gaussian q(z | x), in float32."""
 
     encoded: Encoded
     mean: tf.Tensor  # [B, Z]
     log_variance: tf.Tensor
 
 
-class StyleVAE(BuiltInModel, HasStyles):
-    def __init__(
-        self, config: StyleVAEConfig, words: WordTokenizer, attribute_sizes: Sequence[int]
-    ) -> None:
+class StyleVAE(KerasTextModel, HasStyles):
+    def __init__(self, config: RunConfig, assets: Assets) -> None:
+        settings, attribute_sizes = config.settings, attribute_sizes_of(config)
+        words = WordTokenizer(assets.vocabularies["words"], spelling_of(config))
         super().__init__(words, words, name="style_vae")
         vocabulary_size = words.vocabulary.size
         self.set_styles(attribute_sizes)
         values = sum(attribute_sizes)
-        self.attends = config.attention != "none"
+        self.attends = settings.attention != "none"
 
-        embedding = TokenEmbedding(vocabulary_size, config.embedding_size, name="embedding")
+        embedding = TokenEmbedding(vocabulary_size, settings.embedding_size, name="embedding")
         rnn = keras.layers.GRU(
-            config.encoder_size, return_sequences=True, use_cudnn=False, name="gru"
+            settings.encoder_size, return_sequences=True, use_cudnn=False, name="gru"
         )
-        if config.bidirectional:
+        if settings.bidirectional:
             rnn = keras.layers.Bidirectional(rnn, name="rnn")
-        self.encoder = RecurrentEncoder(embedding, rnn, config.dropout, name="encoder")
-        self.latent = keras.layers.Dense(2 * config.latent_size, dtype="float32", name="latent")
+        self.encoder = RecurrentEncoder(embedding, rnn, settings.dropout, name="encoder")
+        self.latent = keras.layers.Dense(2 * settings.latent_size, dtype="float32", name="latent")
         self.code = keras.layers.Embedding(
-            values, config.code_size, keras.initializers.RandomNormal(stddev=1.0), name="code"
+            values, settings.code_size, keras.initializers.RandomNormal(stddev=1.0), name="code"
         )
         self.code.build()
         self.decoder = RecurrentDecoder(
             embedding,
-            keras.layers.GRUCell(config.hidden_size, name="decoder_cell"),
-            config.attention if self.attends else "luong",
-            config.dropout,
+            keras.layers.GRUCell(settings.hidden_size, name="decoder_cell"),
+            settings.attention if self.attends else "luong",
+            settings.dropout,
             name="decoder",
         )
         self.classifier = ConvolutionalClassifier(
-            vocabulary_size, values, config.classifier_size, config.filters, name="classifier"
+            vocabulary_size, values, settings.classifier_size, settings.filters, name="classifier"
         )
         self.judge = BagOfNgramsClassifier(vocabulary_size, values, words.special.pad, name="judge")
         self.language_model: Any = None
-        if config.language_model:
+        if settings.language_model:
             self.language_model = LanguageModel(
-                vocabulary_size, config.classifier_size, config.hidden_size, name="language"
+                vocabulary_size, settings.classifier_size, settings.hidden_size, name="language"
             )
 
     @classmethod
     def create(cls, config: RunConfig, assets: Assets) -> Self:
-        words = WordTokenizer(assets.vocabularies["words"], spelling_of(config))
-        model = cls(picked(StyleVAEConfig, config.settings), words, attribute_sizes_of(config))
+        model = cls(config, assets)
         # Keras makes the weights in the first call.
-        ids, labels = tf.constant([[words.special.end]]), tf.constant([0])
+        ids, labels = tf.constant([[model.source.special.end]]), tf.constant([0])
         teacher_force(model.decoder, model.encode(ids, labels), ids)
         model.classify(ids)
         if model.language_model:
@@ -92,7 +76,7 @@ class StyleVAE(BuiltInModel, HasStyles):
         return model
 
     def classify(self, ids: tf.Tensor, *, training: bool = False) -> tf.Tensor:
-        """The classifier's logits for each value, of whole sentences `[B, T]`."""
+        """The classifier's logits, one for each value of each attribute, for ids `[B, T]`."""
         presence = tf.cast(self.source.special.token_mask(ids), tf.float32)
         return self.classifier(ids, presence, training=training)
 
@@ -115,6 +99,7 @@ class StyleVAE(BuiltInModel, HasStyles):
         summary = tf.cast(tf.concat([z, code], axis=1), self.compute_dtype)
         if source is not None and self.attends:
             return source._replace(summary=summary)
+        # Without attention, the decoder is given a single zero vector to attend to.
         nothing = tf.zeros_like(summary[:, :1])
         return Encoded(nothing[..., None], tf.ones_like(nothing, tf.bool), summary)
 
