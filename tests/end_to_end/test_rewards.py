@@ -1,10 +1,13 @@
 """A user's own reward, beside its control, with the length penalty chosen on dev."""
 
+import itertools
+
 import pytest
 
 import tf_debleu
 from tests.end_to_end.serving import serve
 from tests.reports.folders import cells
+from tf_debleu.inference.loading import load_generator
 from tf_debleu.reports.comparison import compare
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.files import read_lines
@@ -51,14 +54,37 @@ def test_the_reward_is_learned_and_the_control_has_the_same_start_and_steps(run)
     assert float(row["seconds"]) == pytest.approx(last[0]["seconds"], abs=0.051)
 
 
-def test_the_run_serves_without_the_function_and_by_its_chosen_penalty(run):
+def test_the_run_serves_without_the_function(run):
     folder, sources = RunFolder(run.path), ["item 1", "item 2"]
     (served,) = serve(folder.export_dir, ("serving_default", {"text": sources}))
     loaded = tf_debleu.load(run.path)
     assert served == loaded.generate(sources) == read_lines(folder.output_file("test.target"))
-    assert RunConfig.read(folder).chosen_length_penalty == 1
+    assert RunConfig.read(folder).chosen_length_penalty == 1  # No other gains anything on dev.
     with pytest.raises(tf_debleu.InputError, match="the function itself"):
         train(run.path, "function")
+
+
+def test_scores_generate_and_the_export_use_the_length_penalty_chosen_on_dev(tmp_path):
+    """Most training targets are short and all of dev's are long, so the default penalty loses."""
+    short, long = "no .", " ".join("abcdefghijklmpqrstuv") + " ."
+    sources = [" ".join(words) for words in itertools.permutations(["is", "it", "so"])]
+    held_out = [{"source": source, "target": long} for source in sources]
+    rows = held_out + 4 * [row | {"target": short} for row in held_out]
+    data = {"train": rows, "dev": held_out, "test": held_out}
+    options = {name: value for name, value in OPTIONS.items() if "finetune" not in name}
+    # With all rows in one batch and no noise, the model learns the targets' true shares.
+    options |= {"batch_tokens": 1000, "dropout": 0.0, "label_smoothing": 0.0, "learning_rate": 0.03}
+    run = tf_debleu.train("translation", data, run_dir=tmp_path, objective="ce", **options)
+    folder = RunFolder(run.path)
+
+    (served,) = serve(folder.export_dir, ("serving_default", {"text": sources}))
+
+    assert RunConfig.read(folder).chosen_length_penalty > 1
+    assert read_lines(folder.output_file("test.target")) == [long] * len(sources)
+    generator = load_generator(folder)
+    assert served == generator.generate(sources, 2) == [long] * len(sources)
+    generator.length_penalty.assign(1.0)
+    assert generator.generate(sources, 2) == [short] * len(sources)
 
 
 @pytest.mark.parametrize("answer", [0.5, [1.0], ["a", "b"], [float("nan"), 1]])
