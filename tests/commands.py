@@ -49,7 +49,12 @@ def command(name, *flags, stdin="", cwd=ROOT, check=True, process=False):
         stream: io.TextIOWrapper(io.BytesIO(data), "utf-8", write_through=True)
         for stream, data in contents.items()
     }
-    with contextlib.chdir(cwd), mock.patch.multiple(sys, **streams), _warnings_on_stderr():
+    with (
+        contextlib.chdir(cwd),
+        mock.patch.dict(os.environ),  # Later processes must not inherit what the command sets.
+        mock.patch.multiple(sys, **streams),
+        _warnings_on_stderr(),
+    ):
         try:
             main(arguments)
         except SystemExit as stopped:

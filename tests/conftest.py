@@ -24,6 +24,6 @@ if os.environ.get("KERAS_BACKEND") == "jax":
 def spare_needless_work():
     gc.collect()
     gc.freeze()
-    # Most graphs here run a few times. The commands, in processes of their own, keep Grappler.
+    # Most graphs here run too few times to repay Grappler. Commands in new processes keep it.
     if tf := sys.modules.get("tensorflow"):
         tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})

@@ -6,7 +6,7 @@ import random
 import pytest
 import sacrebleu
 
-from tests.commands import python, refusal
+from tests.commands import command, python, refusal
 
 RANDOM = random.Random(0)
 WORDS = ["The", "soup", "was", "cold,", "and", "thin", "café"]
@@ -18,17 +18,19 @@ SOURCES, OUTPUTS, FIRST, SECOND = (
 
 @pytest.fixture
 def evaluate(tmp_path):
-    def call(*flags, **files):
+    def call(*flags, process=False, **files):
         for name, lines in files.items():
             (tmp_path / name).write_bytes(b"\xef\xbb\xbf" + "\r\n".join(lines).encode())
-        return python("-X", "importtime", "-m", "tf_debleu", "evaluate", *flags, cwd=tmp_path)
+        if process:
+            return python("-X", "importtime", "-m", "tf_debleu", "evaluate", *flags, cwd=tmp_path)
+        return command("evaluate", *flags, cwd=tmp_path)
 
     return call
 
 
 def test_the_figures_and_signatures_are_sacrebleus_and_need_no_tensorflow(evaluate):
     flags = ("--outputs=out", "--references=a,b", "--sources=src", "--json")
-    result = evaluate(*flags, out=OUTPUTS, a=FIRST, b=SECOND, src=SOURCES)
+    result = evaluate(*flags, process=True, out=OUTPUTS, a=FIRST, b=SECOND, src=SOURCES)
 
     found = json.loads(result.stdout)
     for name, metric in {"bleu": sacrebleu.BLEU(), "chrf": sacrebleu.CHRF()}.items():

@@ -46,6 +46,22 @@ def run(tmp_path_factory):
     return tf_debleu.load((folder / "first").rename(folder / "moved"))
 
 
+@pytest.fixture(scope="module")
+def served(run):
+    """The export's answers by name. One process gives them all, since each costs seconds."""
+    test = {"text": read_lines(run.path / "references/test.icy"), "style": ["hot"]}
+    twice = {"text": [sentence("soup", "river", "icy")] * 2, "style": ["hot"], "strength": [1.0]}
+    requests = {
+        "test": ("serving_default", test),
+        "strong": ("with_strength", test | {"strength": [1.0]}),
+        "thresholds": ("with_scores", twice | {"min_confidence": [0, 1]}),
+        "awkward": ("greedy", {"text": [*AWKWARD_LINES, b"\xff \x00</s>"], "style": ["icy"]}),
+        "nothing": ("greedy", {"text": [], "style": ["icy"]}),
+    }
+    answers = serve(run.path / "export", *requests.values(), text_ops=True)
+    return dict(zip(requests, answers, strict=True))
+
+
 def test_it_learns_to_change_the_style_and_nothing_else_from_unpaired_text(run):
     pairs = list(itertools.product(THINGS, THINGS))
     for old, new in itertools.permutations(WORDS):
@@ -64,7 +80,7 @@ def test_raw_text_keeps_its_spelling_and_never_loses_a_name_or_a_number(run):
     assert "Beşiktaş" in second and "10:45" in second
 
 
-def test_the_scores_tell_a_good_rewrite_from_a_doubtful_one_in_every_interface(run):
+def test_the_scores_tell_a_good_rewrite_from_a_doubtful_one_in_every_interface(run, served):
     lines = [sentence("soup", "river", "icy"), "Zanzibar 1984 hours!"]
     good, doubtful = run.rewrite(lines, style="hot")
     assert good.style > 0.9 and 0.5 < good.content < 1
@@ -74,29 +90,18 @@ def test_the_scores_tell_a_good_rewrite_from_a_doubtful_one_in_every_interface(r
     careful = run.rewrite(lines, style="hot", min_confidence=1.0)
     flags = (f"--run_dir={run.path}", "--style=hot", "--scores", f"--min_confidence={threshold}")
     printed = command("generate", *flags, stdin="\n".join(lines)).stdout.splitlines()
-    request = {"text": lines[:1] * 2, "style": ["hot"], "strength": [1.0]}
-    (served,) = serve(
-        run.path / "export", ("with_scores", request | {"min_confidence": [0, 1]}), text_ops=True
-    )
 
     assert careful == [good._replace(text=lines[0]), doubtful._replace(text=lines[1])]
     assert [row.split("\t")[4] for row in printed] == [good.text, lines[1]]
     assert [*map(float, printed[0].split("\t")[:4])] == pytest.approx(good[1:], abs=1e-3)
-    assert served == [good.text, lines[0]]
+    assert served["thresholds"] == [good.text, lines[0]]
 
 
-def test_the_export_writes_what_was_scored_and_takes_any_line(run):
-    sources = read_lines(run.path / "references/test.icy")
-    served, strong, awkward, nothing = serve(
-        run.path / "export",
-        ("serving_default", {"text": sources, "style": ["hot"]}),
-        ("with_strength", {"text": sources, "style": ["hot"], "strength": [1.0]}),
-        ("greedy", {"text": [*AWKWARD_LINES, b"\xff \x00</s>"], "style": ["icy"]}),
-        ("greedy", {"text": [], "style": ["icy"]}),
-        text_ops=True,
-    )
-    assert served == strong == read_lines(run.path / "outputs/test.icy")
-    assert awkward[0] == awkward[2] == "" and awkward[4] == AWKWARD_LINES[4] and nothing == []
+def test_the_export_writes_what_was_scored_and_takes_any_line(run, served):
+    assert served["test"] == served["strong"] == read_lines(run.path / "outputs/test.icy")
+    awkward = served["awkward"]
+    assert awkward[0] == awkward[2] == "" and awkward[4] == AWKWARD_LINES[4]
+    assert served["nothing"] == []
 
 
 def test_a_run_stopped_while_it_rewrites_ends_with_the_same_weights(tmp_path, monkeypatch):

@@ -81,7 +81,7 @@ def test_scores_generate_and_the_export_use_the_length_penalty_chosen_on_dev(tmp
 
     assert RunConfig.read(folder).chosen_length_penalty > 1
     assert read_lines(folder.output_file("test.target")) == [long] * len(sources)
-    generator = load_generator(folder)
+    generator = load_generator(folder, RunConfig.read(folder))
     assert served == generator.generate(sources, 2) == [long] * len(sources)
     generator.length_penalty.assign(1.0)
     assert generator.generate(sources, 2) == [short] * len(sources)

@@ -30,6 +30,11 @@ def demo(tmp_path_factory):
     return RunFolder(path), printed
 
 
+@pytest.fixture(scope="module")
+def generator(demo):
+    return load_generator(demo[0], RunConfig.read(demo[0]))
+
+
 def test_the_demo_learns_to_flip_sentiment(demo):
     run, _ = demo
     scores = run.results()["test"]
@@ -57,11 +62,8 @@ def test_python_generates_and_scores_as_the_run_did_beside_copying(demo, tmp_pat
         run.evaluate([{"text": "no", "label": "angry"}])
 
 
-def test_a_low_strength_keeps_more_of_the_source(demo):
-    generator, sources = (
-        load_generator(demo[0], RunConfig.read(demo[0])),
-        load_labelled(None, notify=lambda _: None).test["negative"],
-    )
+def test_a_low_strength_keeps_more_of_the_source(generator):
+    sources = load_labelled(None, notify=lambda _: None).test["negative"]
     weak, usual = (
         sum(
             found[0].text == line
@@ -72,17 +74,14 @@ def test_a_low_strength_keeps_more_of_the_source(demo):
     assert weak > usual
 
 
-def test_raw_text_keeps_its_name_number_capitals_and_spacing(demo):
-    (output,) = load_generator(demo[0], RunConfig.read(demo[0])).generate(
-        ["The pasta at Luigi's was AWFUL, and cost $45!"], 5, 1
-    )
+def test_raw_text_keeps_its_name_number_capitals_and_spacing(generator):
+    (output,) = generator.generate(["The pasta at Luigi's was AWFUL, and cost $45!"], 5, 1)
     assert re.fullmatch(r"The pasta at Luigi's .*\$45!", output)
     assert "AWFUL" not in output
 
 
-def test_a_model_that_only_copies_is_seen_for_what_it_is(demo):
-    generator = load_generator(demo[0], RunConfig.read(demo[0]))
-    generator.generate = lambda lines, *_: lines
+def test_a_model_that_only_copies_is_seen_for_what_it_is(generator, monkeypatch):
+    monkeypatch.setattr(generator, "generate", lambda lines, *_: lines)
     corpus = load_labelled(None, notify=lambda _: None)
 
     task = tiny.new_task(VAETransfer, VAESettings.resolve(), corpus)
