@@ -66,6 +66,7 @@ py_library(
     srcs = glob(["tf_debleu/losses/**/*.py"]),
     deps = [
         ":base",
+        ":config",
         ":tensors",
     ],
 )
@@ -81,6 +82,7 @@ py_library(
     srcs = glob(["tf_debleu/decoding/*.py"]),
     deps = [
         ":layers",
+        ":losses",
         ":tensors",
         ":text",
     ],
@@ -126,7 +128,6 @@ py_library(
         ":config",
         ":decoding",
         ":losses",
-        ":models",
         ":tensors",
         ":text",
     ],
@@ -215,6 +216,7 @@ py_library(
         ":decoding",
         ":inference",
         ":layers",
+        ":losses",
         ":metrics",
         ":models",
         ":objectives",
@@ -444,7 +446,9 @@ py_library(
     testonly = True,
     srcs = glob(["tests/decoding/*.py"]),
     deps = [
+        ":config",
         ":decoding",
+        ":objectives",
         ":tests/tiny",
         ":text",
     ],
@@ -514,10 +518,15 @@ py_library(
     name = "tests/losses",
     testonly = True,
     srcs = glob(["tests/losses/*.py"]),
-    data = ["examples/transformers_t5.py"],
+    data = [
+        "docs/library.md",
+        "examples/transformers_t5.py",
+    ],
     deps = [
         ":base",
+        ":config",
         ":losses",
+        ":tensors",
         ":tests/commands",
         ":tf_debleu",
     ],

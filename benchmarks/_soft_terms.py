@@ -6,12 +6,13 @@ from typing import Any
 import keras
 import tensorflow as tf
 
+from tf_debleu.config.soft_decode import SoftDecodeConfig
+from tf_debleu.losses.soft_decode import SoftDecodeRecipe
 from tf_debleu.objectives.shares import share_of_mean
-from tf_debleu.objectives.soft_decode import sequence_loss, soft_decode
+from tf_debleu.objectives.soft_decode import soft_decode
 from tf_debleu.tasks.fluent.terms import FluentTerms
-from tf_debleu.tasks.style_vae.settings import VAESettings
 
-_DECODING = VAESettings(top_k=8, feedback_gradient=False)
+_DECODING = SoftDecodeConfig(top_k=8, feedback_gradient=False)
 _STYLE, _DECODE = 3, 4  # After the purposes of the preset's own seeds.
 
 
@@ -27,7 +28,8 @@ class SoftTerms(FluentTerms):
 
     def debleu(self) -> tf.Tensor:
         ids, _, tokens = self._soft_rewrite
-        return sequence_loss("debleu", _DECODING, self._special, ids[:, None], tokens)
+        recipe = SoftDecodeRecipe(_DECODING, self._special.pad, self._special.end)
+        return recipe.sequence_loss("debleu", ids[:, None], tokens)
 
     @functools.cached_property
     def _soft_rewrite(self) -> tuple[tf.Tensor, tf.Tensor, Any]:

@@ -37,7 +37,7 @@ ARCHITECTURES = {
 class Objective(NamedTuple):
     """A soft objective is a function of a `losses.ngrams.Comparison` and of `options`.
 
-    Any other is a function of an `objectives.translation.TermInputs`.
+    Any other is a function of a batch's `TranslationTerms`.
     """
 
     function: str
@@ -50,9 +50,9 @@ OBJECTIVES = {
     "reinforce": Objective("tf_debleu.tasks.translation.terms:reinforce_term", "sampled"),
     "mixer": Objective("tf_debleu.tasks.translation.terms:reinforce_term", "sampled"),
     "mrt": Objective("tf_debleu.tasks.translation.terms:minimum_risk_term", "sampled"),
-    "debleu": Objective("tf_debleu.losses.debleu:debleu", "soft", {"weights": "order_weights"}),
-    "lower_bound": Objective("tf_debleu.losses.lower_bound:lower_bound", "soft"),
-    "soft_bleu": Objective("tf_debleu.losses.soft_bleu:soft_bleu", "soft"),
+    "debleu": Objective("tf_debleu.losses.bleu:debleu", "soft", {"weights": "order_weights"}),
+    "lower_bound": Objective("tf_debleu.losses.bleu:lower_bound", "soft"),
+    "soft_bleu": Objective("tf_debleu.losses.bleu:soft_bleu", "soft"),
     "lcs": Objective("tf_debleu.losses.lcs:lcs", "soft"),
     "eisl": Objective("tf_debleu.losses.eisl:eisl", "soft"),
     "bag_of_ngrams": Objective("tf_debleu.losses.bag_of_ngrams:bag_of_ngrams", "soft"),

@@ -2,7 +2,10 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
+from tests.tiny import TableDecoder
+from tf_debleu.config.soft_decode import SoftDecodeConfig
 from tf_debleu.decoding import feeds
+from tf_debleu.objectives.soft_decode import soft_decode
 
 SEED = tf.constant([1, 2], tf.int64)
 PROBS = [0.6, 0.3, 0.1]
@@ -13,9 +16,12 @@ LOGITS = tf.math.log([PROBS] * 8000)
 def test_a_teacher_mask_is_its_pattern_at_every_shift(unmasked, masked):
     period = unmasked + masked
     pattern = np.array(([True] * masked + [False] * unmasked) * 3)
+    decoder, target_ids = TableDecoder(3 * period, 5), tf.fill([200, 3 * period], 4)
+    mask, config = {"unmasked": unmasked, "masked": masked}, SoftDecodeConfig()
 
-    use_gold = feeds.teacher_mask(unmasked, masked, [200, 3 * period], SEED).numpy()
+    probs = soft_decode(decoder, tf.ones([200, 1]), target_ids, mask, config, SEED, training=False)
 
+    use_gold = probs.numpy()[..., 4] == 1
     assert set(map(tuple, use_gold)) == {tuple(np.roll(pattern, s)) for s in range(period)}
 
 

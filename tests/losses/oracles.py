@@ -49,13 +49,13 @@ def clipped_counts(probs, references, n, eos_id=None):
     return sum(min(sum(chances(probs, g, eos_id)), c) for g, c in limits(references, n).items())
 
 
-def log_bleu(sentences, eos_id, smooth, count_matches):
+def log_bleu(sentences, eos_id, smooth, count_matches, weights=(0.25,) * 4):
     score = 0.0
-    for n in range(1, 5):
+    for n, weight in enumerate(weights, 1):
         extra = smooth and n > 1
         matches = sum(count_matches(p, refs, n, eos_id) for p, refs in sentences) + extra
         ngrams = sum(total(p, n, eos_id) for p, _ in sentences) + extra
-        score += math.log(matches / ngrams) / 4
+        score += weight * math.log(matches / ngrams)
     length = sum(total(p, 1, eos_id) for p, _ in sentences)
     wanted = sum(len(closest(p, refs, eos_id)) for p, refs in sentences)
     return score + min(0, 1 - wanted / length)

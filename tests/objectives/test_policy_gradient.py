@@ -6,7 +6,7 @@ import sacrebleu
 import tensorflow as tf
 
 from tests.tiny import TableDecoder
-from tf_debleu.objectives.policy_gradient import longest_sample, minimum_risk, reinforce
+from tf_debleu.objectives.policy_gradient import Sampler, longest_sample, minimum_risk, reinforce
 from tf_debleu.objectives.rewards import sentence_bleu
 from tf_debleu.text.vocabulary import BOS_ID, EOS_ID, LearnedTokenizer
 
@@ -51,16 +51,14 @@ def copies(rows):
 
 @pytest.mark.parametrize(("baseline", "samples"), [("mean", 4), ("greedy", 1)])
 def test_the_expected_reinforce_gradient_is_that_of_the_expected_reward(baseline, samples):
-    decoder, inputs = policy(), copies(60_000 // samples)
+    decoder = policy()
+    sampler = Sampler(decoder, *copies(60_000 // samples), SEED, reward, samples)
 
     def exact():
         log_probs, rewards = every_sentence(decoder)
         return -tf.reduce_sum(tf.exp(log_probs) * rewards)
 
-    estimate = gradient(
-        decoder,
-        lambda: reinforce(decoder, *inputs, SEED, reward, samples=samples, baseline=baseline),
-    )
+    estimate = gradient(decoder, lambda: reinforce(sampler, baseline))
 
     expected = gradient(decoder, exact)
     assert np.linalg.norm(estimate - expected) < 0.05 * np.linalg.norm(expected)
@@ -74,8 +72,8 @@ def test_mixer_is_cross_entropy_on_the_prefix_and_expected_reward_after_it():
         surprisal = -tf.nn.log_softmax(decoder.table)[0, BOS_ID, 3]
         return (surprisal - tf.reduce_sum(tf.exp(log_probs) * rewards)) / 2
 
-    options = {"samples": 3, "baseline": "mean", "gold_prefix": 0.4}
-    estimate = gradient(decoder, lambda: reinforce(decoder, *inputs, SEED, reward, **options))
+    sampler = Sampler(decoder, *inputs, SEED, reward, 3)
+    estimate = gradient(decoder, lambda: reinforce(sampler, gold_prefix=0.4))
 
     np.testing.assert_allclose(estimate, gradient(decoder, exact), atol=2e-3)
 
@@ -86,6 +84,6 @@ def test_minimum_risk_counts_each_distinct_sentence_once():
     log_probs, rewards = every_sentence(decoder)
 
     # So many samples hold every sentence, most of them many times.
-    risk = minimum_risk(decoder, *copies(1), SEED, reward, samples=3000, sharpness=0.3)
+    risk = minimum_risk(Sampler(decoder, *copies(1), SEED, reward, 3000), sharpness=0.3)
 
     np.testing.assert_allclose(risk, -tf.reduce_sum(tf.nn.softmax(0.3 * log_probs) * rewards), 1e-4)

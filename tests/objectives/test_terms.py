@@ -1,6 +1,7 @@
 """Every term of both tasks, on real models."""
 
 from collections import Counter
+from unittest import mock
 
 import keras
 import numpy as np
@@ -33,7 +34,7 @@ STYLE_TERMS = {
     "judge": {"judge"},
     "language_model": {"language_model"},
 }
-KNOBS = {"unmasked": 2.0, "masked": 2.0}
+MASK = {"unmasked": 2.0, "masked": 2.0}
 
 
 def value_and_gradient(terms, name, variables):
@@ -46,7 +47,7 @@ def value_and_gradient(terms, name, variables):
 
 def translation_term(name, batch, network="luong", vocabulary=tiny.VOCABULARY, **changes):
     model, settings = tiny.translator(network, vocabulary, **changes)
-    schedule_values = {"gold_prefix": 0.5} if name == "mixer" else KNOBS
+    schedule_values = {"gold_prefix": 0.5} if name == "mixer" else MASK
     terms = TranslationTerms(model, settings, schedule_values, batch)
     return value_and_gradient(terms, name, model.variable_groups()["generator"])
 
@@ -163,11 +164,20 @@ def test_without_the_feedback_gradient_soft_inputs_are_constants(network, top_k,
     assert np.abs(cut[1] - whole[1]).max() > 1e-3
 
 
+@pytest.mark.parametrize(("network", "passes"), [("luong", 0), ("transformer", 1)])
+def test_only_a_parallel_decoder_reads_its_soft_decode_a_second_time(network, passes):
+    model, settings = tiny.translator(network, feedback_gradient=False)
+    kind = type(model.decoder)
+    with mock.patch.object(kind, "forward", autospec=True, side_effect=kind.forward) as forward:
+        TranslationTerms(model, settings, MASK, tiny.batch())("debleu")
+    assert forward.call_count == passes
+
+
 @pytest.mark.parametrize("name", STYLE_TERMS)
 def test_each_style_term_reaches_only_its_own_variables(name):
     model, settings = tiny.style_vae([3], language_model=True, top_k=4, free_length=True)
     terms, groups = (
-        StyleTerms(model, settings, NO_NOISE, KNOBS, tiny.batch()),
+        StyleTerms(model, settings, NO_NOISE, MASK, tiny.batch()),
         model.variable_groups(),
     )
     gradient = value_and_gradient(terms, name, [w for group in groups.values() for w in group])[1]
@@ -181,7 +191,7 @@ def test_a_shortlist_of_every_token_changes_no_style_term(name):
     def term(top_k):
         model, settings = tiny.style_vae([3], language_model=True, top_k=top_k)
         model.classifier.dropout.rate = 0
-        terms = StyleTerms(model, settings, NO_NOISE, KNOBS, tiny.batch())
+        terms = StyleTerms(model, settings, NO_NOISE, MASK, tiny.batch())
         return value_and_gradient(terms, name, model.trainable_weights)
 
     for listed, plain in zip(term(tiny.VOCABULARY), term(0), strict=True):
@@ -225,12 +235,12 @@ def test_the_kl_term_matches_a_sampled_estimate():
 def test_the_gap_is_soft_bleu_less_that_of_the_best_tokens():
     model, settings = tiny.translator(order_weights=(1.0,), temperature=0.3)
     batch = tiny.batch((9, 12, 10))
-    terms = TranslationTerms(model, settings, KNOBS, batch)
+    terms = TranslationTerms(model, settings, MASK, batch)
     soft = 100 * np.exp(-terms("debleu"))
 
     encoded = model.encode(batch.source_ids, training=False)
     best = soft_decode(
-        model.decoder, encoded, batch.target_ids, KNOBS, settings, batch.seed, training=False
+        model.decoder, encoded, batch.target_ids, MASK, settings, batch.seed, training=False
     ).numpy()
     rows = [
         (p.argmax(1)[ids > 0], ids[ids > 0])

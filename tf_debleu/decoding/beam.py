@@ -6,22 +6,21 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tf_debleu.decoding.contracts import Decoder
-from tf_debleu.decoding.unroll import first_inputs
 from tf_debleu.layers.top_k import top_k
 from tf_debleu.tensors.graphs import repeat_rows
 
 IMPOSSIBLE = -1e9
-# From the rows' places in the batch `[B]`, their beams so far `[B, K, t]` and some next tokens
-# `[B, K, N]`, to what is added to those tokens' scores. That may not be above 0.
+# Given the rows' indices in the batch `[B]`, their beams so far `[B, K, t]` and candidate next
+# tokens `[B, K, N]`, returns a penalty of 0 or less to add to each candidate's score.
 Guide = Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
 
 
 class Hypotheses(NamedTuple):
     ids: tf.Tensor  # [B, K, T], padded after EOS
-    scores: tf.Tensor  # [B, K], best first; near IMPOSSIBLE where a place is empty
+    scores: tf.Tensor  # [B, K], best first; near IMPOSSIBLE where there is no hypothesis
 
     def best(self, count: int | tf.Tensor) -> tuple["Hypotheses", tf.Tensor]:
-        """The `count` best, and the places that they had."""
+        """The `count` best hypotheses, and their indices among the K."""
         scores, places = tf.math.top_k(self.scores, count)
         return Hypotheses(tf.gather(self.ids, places, batch_dims=1), scores), places
 
@@ -29,7 +28,7 @@ class Hypotheses(NamedTuple):
 class _Search(NamedTuple):
     """The rows that are not done. `inputs` and `state` have K rows for each."""
 
-    rows: tf.Tensor  # their places in the batch
+    rows: tf.Tensor  # their indices in the batch
     memory: Any
     live: Hypotheses
     inputs: tf.Tensor
@@ -49,7 +48,7 @@ def beam_search(
 
     A score is the log-probability over `((5 + length) / 6) ** length_penalty` (Wu et al. 2016).
     A row is done when no live beam, if it ended now, would beat one of its finished sentences.
-    It then leaves the batch. To stop once its best sentence leads would cost 0.4 BLEU on Multi30k.
+    It then leaves the batch. Stopping as soon as a finished one leads cost 0.4 BLEU on Multi30k.
 
     Args:
         decoder: the model.
@@ -58,7 +57,7 @@ def beam_search(
         beam_size: K.
         length_penalty: 0 for none; larger values favour longer sentences.
         banned_ids: tokens that no sentence may hold.
-        guide: weighs the likeliest next tokens of each beam anew.
+        guide: adds a penalty to the scores of each beam's likeliest next tokens.
     """
     rows, max_steps = tf.shape(max_lengths)[0], tf.maximum(tf.reduce_max(max_lengths), 1)
     memory, state = decoder.start(encoded, max_steps)
@@ -77,7 +76,7 @@ def beam_search(
 
         penalty = length_divisor(t + 1, length_penalty)
         ends = tf.equal(tokens, end_id)
-        # An EOS outside the beam proper is ignored, or a beam of one would differ from greedy.
+        # Only an EOS among the K best counts, so that a beam of one is greedy decoding.
         accepted = ends & (tf.range(2 * beam_size) < beam_size) & (scores > IMPOSSIBLE / 2)
         earlier = _gather(results, search.rows)
         finished, _ = Hypotheses(
@@ -104,8 +103,8 @@ def beam_search(
     no_ids = tf.zeros([rows, beam_size, max_steps], tf.int32)
     # All beams begin alike, so only the first may grow.
     live = Hypotheses(no_ids, tf.one_hot(tf.zeros([rows], tf.int32), beam_size, 0.0, IMPOSSIBLE))
-    inputs, state = first_inputs(decoder, rows * beam_size), repeat_rows(state, beam_size)
-    search = _Search(tf.range(rows), memory, live, inputs, state)
+    inputs = decoder.embed(tf.fill([rows * beam_size], decoder.special.start))
+    search = _Search(tf.range(rows), memory, live, inputs, repeat_rows(state, beam_size))
     results = Hypotheses(no_ids, tf.fill([rows, beam_size], IMPOSSIBLE))
     any_size = Hypotheses(tf.TensorShape([None] * 3), tf.TensorShape([None] * 2))
     any_rows = tf.nest.map_structure(lambda leaf: tf.TensorShape([None, *leaf.shape[1:]]), search)
@@ -119,7 +118,7 @@ def beam_search(
 
 
 def length_divisor(lengths: tf.Tensor, length_penalty: float | tf.Tensor) -> tf.Tensor:
-    """The lengths count the end token."""
+    """What a log-probability is divided by (Wu et al. 2016). `lengths` include the end token."""
     return ((5 + tf.cast(lengths, tf.float32)) / 6) ** length_penalty
 
 
@@ -132,7 +131,7 @@ def _next_tokens(
 ) -> tuple[tf.Tensor, tf.Tensor]:
     """The log-probabilities and ids `[B, K, N]` of each beam's likeliest tokens."""
     scores, tokens = top_k(logits, beam_size + 1 + len(banned_ids))
-    # A softmax is several times quicker than a log-softmax, and its largest entry gives the same.
+    # The largest probability gives the log-normaliser, several times quicker than a log-softmax.
     largest = tf.reduce_max(tf.nn.softmax(logits), axis=1, keepdims=True)
     normalisers = scores[:, :1] - tf.math.log(largest)
 
@@ -147,7 +146,7 @@ def _next_tokens(
 def _extensions(totals: tf.Tensor, tokens: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, tf.Tensor]:
     """The scores, parent beams and tokens `[B, 2 K]` of each row's best next steps.
 
-    Each beam has one EOS, so twice the beam always leaves a full beam alive.
+    At most K of them are an EOS, one for each beam, so K always remain to go on.
     """
     rows, beam_size, width = tf.unstack(tf.shape(totals), 3)
     totals, tokens = (tf.reshape(x, [rows, beam_size * width]) for x in (totals, tokens))

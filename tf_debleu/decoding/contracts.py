@@ -13,7 +13,7 @@ from tf_debleu.tensors.shortlist import Shortlist
 from tf_debleu.tensors.special_ids import SpecialIds
 from tf_debleu.text.tokenizer import Tokenizer
 
-# The current values of a phase's schedule_values, as float32 scalars.
+# A phase's `schedule_values`, such as the teacher mask, as float32 scalars.
 ScheduleValues = Mapping[str, tf.Tensor]
 
 
@@ -85,6 +85,9 @@ class Decoder(Protocol):
     `memory` is fixed per sentence and `state` changes. Every leaf of both is batch-first, which is
     all that beam search needs to know. `state` may have K rows, side by side, for each of
     `memory`'s. No batch data is kept on a layer, so one decoder can serve several decodes at once.
+
+    A decoder whose `forward` only loops over its step may set `is_recurrent = True`. A soft decode
+    then takes its gradient through its own loop, and skips a second pass that would gain nothing.
     """
 
     @property

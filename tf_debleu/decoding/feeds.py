@@ -5,6 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from tf_debleu.losses.soft_decode import with_teacher
 from tf_debleu.tensors.shortlist import Shortlist
 
 # Returns ids `[B]`, or probs `[B, V]` that gradients pass through.
@@ -14,7 +15,7 @@ _SEED_STRIDE = 1_000_003
 
 
 def derive_seed(seed: tf.Tensor, purpose: int | tf.Tensor) -> tf.Tensor:
-    """Another seed `[2]` for each purpose. Stateless ops hash their seed, so any change will do."""
+    """A new seed `[2]` for each `purpose`. Stateless ops hash it, so any change will do."""
     return seed * _SEED_STRIDE + tf.cast(purpose, seed.dtype) + 1
 
 
@@ -24,7 +25,7 @@ def greedy() -> Feed:
 
 def sample(seed: tf.Tensor, temperature: float = 1.0) -> Feed:
     def feed(t: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
-        short_seed = tf.cast(derive_seed(seed, t), tf.int32)  # XLA takes no other.
+        short_seed = tf.cast(derive_seed(seed, t), tf.int32)  # XLA needs an int32 seed here.
         logits = logits if temperature == 1 else logits / temperature
         return tf.random.stateless_categorical(logits, 1, short_seed, tf.int32)[:, 0]
 
@@ -46,7 +47,7 @@ def gumbel_softmax(seed: tf.Tensor, temperature: float = 1.0) -> Feed:
 
 
 def soft_feed(name: str, seed: tf.Tensor, temperature: float) -> Feed:
-    """Of all the logits, or of a `Shortlist` of them."""
+    """The feed `"softmax"` or `"gumbel"`, which also accepts a `Shortlist` of logits."""
     soften = gumbel_softmax(seed, temperature) if name == "gumbel" else softmax(temperature)
 
     def feed(t: tf.Tensor, logits: Any) -> Any:
@@ -59,30 +60,4 @@ def soft_feed(name: str, seed: tf.Tensor, temperature: float) -> Feed:
 
 def with_gold(feed: Feed, target_ids: tf.Tensor, use_gold: tf.Tensor) -> Feed:
     """Overrules `feed` with `target_ids` `[B, T]` wherever `use_gold` `[B, T]` is true."""
-
-    def overruled(t: tf.Tensor, logits: Any) -> Any:
-        tokens, gold_ids = feed(t, logits), target_ids[:, t]
-        if isinstance(tokens, Shortlist):
-            # Any mixture of copies of the gold token is the gold token.
-            return tokens._replace(
-                ids=tf.where(use_gold[:, t, None], gold_ids[:, None], tokens.ids)
-            )
-        if tokens.dtype.is_integer:
-            return tf.where(use_gold[:, t], gold_ids, tokens)
-        own_share = 1 - tf.cast(use_gold[:, t, None], tokens.dtype)
-        gold = tf.one_hot(tf.where(use_gold[:, t], gold_ids, -1), tf.shape(tokens)[1])
-        return tokens * own_share + gold
-
-    return overruled
-
-
-def teacher_mask(
-    unmasked: tf.Tensor, masked: tf.Tensor, shape: tf.Tensor, seed: tf.Tensor
-) -> tf.Tensor:
-    """`use_gold` `[B, T]`: in each period, `masked` gold steps and `unmasked` of the model's own.
-
-    Each sentence gets its own random shift, so that every position is trained.
-    """
-    period = unmasked + masked
-    shifts = tf.random.stateless_uniform([shape[0], 1], seed, 0, period, tf.int32)
-    return (tf.range(shape[1]) + shifts) % period < masked
+    return lambda t, logits: with_teacher(feed(t, logits), target_ids[:, t], use_gold[:, t])

@@ -1,4 +1,4 @@
-"""Decoding one token at a time under any feed, and its shortcut for known tokens."""
+"""Decoding one token at a time under any feed, and teacher forcing in one pass."""
 
 from typing import Any
 
@@ -8,10 +8,6 @@ from tf_debleu.decoding.contracts import Decoder, Prompted, Rollout
 from tf_debleu.decoding.feeds import Feed
 from tf_debleu.tensors.graphs import under_xla
 from tf_debleu.tensors.shortlist import Shortlist
-
-
-def first_inputs(decoder: Decoder, rows: tf.Tensor) -> tf.Tensor:
-    return decoder.embed(tf.fill([rows], decoder.special.start))
 
 
 def first_ids(decoder: Decoder, encoded: Any) -> tf.Tensor:
@@ -93,7 +89,7 @@ def forced_features(
 def token_log_probs(
     decoder: Decoder, encoded: Any, target_ids: tf.Tensor, *, training: bool = False
 ) -> tf.Tensor:
-    """`[B, T]`: of each of `target_ids`, and 0 at padding, whose logits are never made."""
+    """The log-probability of each of `target_ids` `[B, T]`. Padding gets 0, and costs no logits."""
     features = forced_features(decoder, encoded, target_ids, training=training)
     places = tf.where(decoder.special.token_mask(target_ids))
     logits = decoder.head.logits(tf.gather_nd(features, places))

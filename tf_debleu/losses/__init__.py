@@ -2,11 +2,9 @@
 
 from tf_debleu.losses.bag_of_ngrams import BagOfNgramsLoss
 from tf_debleu.losses.base import SequenceLoss
-from tf_debleu.losses.debleu import DEBLEULoss
+from tf_debleu.losses.bleu import BLEULowerBoundLoss, DEBLEULoss, SoftBLEULoss
 from tf_debleu.losses.eisl import EISLLoss
 from tf_debleu.losses.lcs import LCSLoss
-from tf_debleu.losses.lower_bound import BLEULowerBoundLoss
-from tf_debleu.losses.soft_bleu import SoftBLEULoss
 
 SEQUENCE_LOSSES: dict[str, type[SequenceLoss]] = {
     "debleu": DEBLEULoss,

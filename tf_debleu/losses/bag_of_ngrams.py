@@ -12,7 +12,7 @@ from tf_debleu.losses.log_domain import as_float
 from tf_debleu.losses.pooling import Pooling
 from tf_debleu.losses.targets import lengths
 
-# Keeps the gradient finite when both bags are all but empty.
+# Keeps the gradient finite when both bags are nearly empty.
 _SMALLEST_SIZE = 1e-9
 
 

@@ -1,5 +1,6 @@
 """The Keras side of every sequence loss: arguments, input checks, replicas and saving."""
 
+import inspect
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -8,14 +9,9 @@ import keras
 from keras import ops
 
 from tf_debleu.errors import InputError
-from tf_debleu.losses import gather, ngrams
+from tf_debleu.losses import checks, gather, ngrams
 from tf_debleu.losses.backends import Tensor, backend
-from tf_debleu.losses.checks import (
-    as_dense_tensor,
-    checked_max_order,
-    dtype_of,
-    require_own_backend,
-)
+from tf_debleu.losses.checks import dtype_of
 from tf_debleu.losses.log_domain import LOG_ZERO, as_float
 from tf_debleu.losses.pooling import global_ratio, relative_weights, replica_share
 from tf_debleu.losses.targets import Targets, lengths, read_targets, resized
@@ -41,7 +37,7 @@ class SequenceLoss(keras.losses.Loss):
         name: str | None = None,
     ) -> None:
         super().__init__(name=name, dtype="float32")
-        max_order = checked_max_order(max_order)
+        max_order = checks.checked_max_order(max_order)
         weights = self.default_weights(max_order) if weights is None else list(map(float, weights))
         if len(weights) != max_order:
             raise InputError(
@@ -80,8 +76,8 @@ class SequenceLoss(keras.losses.Loss):
             return self.call(y_true, y_pred, sample_weight)
 
     def call(self, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Tensor:
-        require_own_backend(y_pred)
-        y_pred = as_dense_tensor(y_pred, "y_pred")
+        checks.require_own_backend(y_pred)
+        y_pred = checks.as_dense_tensor(y_pred, "y_pred")
         if len(y_pred.shape) != 3 or not keras.backend.is_float_dtype(y_pred.dtype):
             raise InputError(
                 f"y_pred is {dtype_of(y_pred)} of shape {tuple(y_pred.shape)}, not float [B, T, V]."
@@ -97,39 +93,20 @@ class SequenceLoss(keras.losses.Loss):
         )
         if sample_weight is not None:
             targets = targets._replace(weights=relative_weights(targets.weights))
-        valid = targets.valid
-
-        def look_up(ids: Tensor) -> Tensor:
-            nonlocal valid
-            log_probs, valid_scores = gather.log_probs_at(
-                y_pred, ids, targets.step_mask, from_logits=self.from_logits
-            )
-            valid = valid & valid_scores
-            return log_probs
-
-        comparison = ngrams.compare_with(targets, look_up, self.eos_id)
-        loss = self.score(comparison)
+        ids = ngrams.ids_to_score(targets, self.eos_id)
+        table, valid = gather.log_probs_at(y_pred, ids, targets.step_mask, self.from_logits)
+        loss = self.score(ngrams.compare(targets, table, self.eos_id))
         if self.cross_entropy_weight:
-            cross_entropy = _cross_entropy(targets, comparison.token_log_probs)
-            loss = loss + self.cross_entropy_weight * cross_entropy
-        return as_float(ops.where(valid, replica_share(loss), math.nan))
+            loss = loss + self.cross_entropy_weight * _cross_entropy(targets, table)
+        return as_float(ops.where(targets.valid & valid, replica_share(loss), math.nan))
 
     def get_config(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "max_order": self.max_order,
-            "weights": list(self.weights),
-            "from_logits": self.from_logits,
-            "pad_id": self.pad_id,
-            "epsilon": self.epsilon,
-            "pooling": self.pooling,
-            "eos_id": self.eos_id,
-            "cross_entropy_weight": self.cross_entropy_weight,
-        }
+        arguments = list(inspect.signature(SequenceLoss).parameters)
+        return {name: getattr(self, name) for name in arguments} | {"weights": list(self.weights)}
 
 
 class BigramLoss(SequenceLoss):
-    """A loss whose authors stop at bigrams and average over sentences."""
+    """A loss whose defaults are orders up to 2 and sentence pooling, as its authors had them."""
 
     def __init__(
         self,
@@ -142,12 +119,11 @@ class BigramLoss(SequenceLoss):
         super().__init__(max_order, weights, pooling=pooling, **options)
 
 
-def _cross_entropy(targets: Targets, log_probs: Tensor) -> Tensor:
-    """The mean over the first reference's tokens, read off the diagonal of `log_probs`."""
-    size, steps, references, positions = ops.shape(log_probs)
+def _cross_entropy(targets: Targets, table: Tensor) -> Tensor:
+    """The mean over the first reference's tokens, which lie on the diagonal of `[B, T, K]`."""
+    _, steps, columns = ops.shape(table)
     mask = resized(targets.token_mask[:, 0], steps) & targets.step_mask
-    table = ops.reshape(log_probs, [size, steps, references * positions])
-    on_diagonal = ops.arange(steps)[:, None] == ops.arange(references * positions)
+    on_diagonal = ops.arange(steps)[:, None] == ops.arange(columns)
     diagonal = ops.sum(ops.where(on_diagonal, table, 0.0), 2)
     diagonal = ops.where(diagonal <= LOG_ZERO, _LOG_PROB_OF_ZERO, diagonal)
     costs = -ops.sum(ops.where(mask, diagonal, 0.0), 1)

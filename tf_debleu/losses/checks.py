@@ -31,7 +31,7 @@ def checked_max_order(max_order: int) -> int:
 
 
 def require_own_backend(y_pred: Any) -> None:
-    """Converting another framework's tensor would lose its gradient."""
+    """Refuses a tensor of another framework, since converting it would lose its gradient."""
     needed = _BACKENDS.get(type(y_pred).__module__.partition(".")[0])
     if needed not in (None, keras.config.backend()):
         raise InputError(

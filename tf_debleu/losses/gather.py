@@ -6,14 +6,12 @@ from tf_debleu.losses.backends import Tensor, backend
 from tf_debleu.losses.checks import dtype_of, require
 from tf_debleu.losses.log_domain import LOG_ZERO, safe_log
 
-probs_at = backend.probs_at
-
 _ROUNDING = 0.05  # How far bfloat16 may take a sum of probabilities from 1.
 _FIX_FOR_LOGITS = "Pass from_logits=True, or end the model with a softmax."
 
 
 def log_probs_at(
-    y_pred: Tensor, ids: Tensor, step_mask: Tensor, *, from_logits: bool
+    y_pred: Tensor, ids: Tensor, step_mask: Tensor, from_logits: bool
 ) -> tuple[Tensor, Tensor]:
     """Returns float32 `[B, T, K]` for `ids` `[B, K]`, and whether every check held.
 
@@ -30,26 +28,26 @@ def log_probs_at(
     if logits is not None:
         log_probs = backend.log_softmax_at(logits, ids, step_mask)
         return ops.where(step_mask[..., None], log_probs, LOG_ZERO), valid
-    probs = ops.where(step_mask[..., None], probs_at(y_pred, ids), 0.0)
+    probs = ops.where(step_mask[..., None], backend.probs_at(y_pred, ids), 0.0)
     return safe_log(probs), valid & _require_probabilities(y_pred, probs, step_mask)
 
 
 def _logits_of_half_precision_softmax(probs: Tensor) -> Tensor | None:
-    """Such a softmax has lost its small probabilities, but Keras keeps its input where it can."""
+    """A half-precision softmax rounds small probabilities to 0, so use its logits if known."""
     if dtype_of(probs) in ("float16", "bfloat16"):
         return getattr(probs, "_keras_logits", None)
     return None
 
 
 def _require_probabilities(probs: Tensor, chosen: Tensor, step_mask: Tensor) -> Tensor:
-    """Looks at the first step and at the `chosen` values, which spares a pass over `probs`."""
+    """Checks only the first step and the `chosen` values, to save a pass over all of `probs`."""
     backend.warn_if_unchecked(
         probs,
-        "y_pred is taken for probabilities, but no softmax is seen to make it. If it holds "
+        "y_pred is taken for probabilities, but it does not come from a softmax. If it holds "
         f"logits the loss will be NaN, since XLA cannot raise. {_FIX_FOR_LOGITS}",
     )
     first_sums = ops.sum(ops.cast(ops.stop_gradient(probs)[:, :1], "float32"), -1)  # [B, 1]
-    # Written so that NaN passes: a model that has diverged has not confused its arguments.
+    # NaN passes these checks: it means that the model diverged, not that it gave logits.
     bad_sum = (ops.abs(first_sums - 1) > _ROUNDING) & step_mask[:, :1]
     bad_value = ops.abs(chosen - 0.5) > 0.5 + _ROUNDING
     return require(

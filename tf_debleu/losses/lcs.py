@@ -54,14 +54,14 @@ class LCSLoss(SequenceLoss):
 def _soft_lcs(probs: Tensor, step_mask: Tensor, word_mask: Tensor) -> Tensor:
     """Returns the table's last cell, `[B, R]`, for `probs` `[B, T, R, J]`.
 
-    The cells of an antidiagonal need only the two before it, so `T + J` turns fill the table.
+    Each antidiagonal needs only the two before it, so `T + J` iterations fill the table.
     """
     size, steps, references, positions = ops.shape(probs)
     # Padding each row by T + 1 and reading rows one shorter moves cell (t, j) to (t, t + j).
-    turns = positions + steps + 1
+    width = positions + steps + 1
     rows = ops.pad(ops.transpose(probs, [0, 2, 1, 3]), [[0, 0], [0, 0], [0, 0], [0, steps + 2]])
-    flat = ops.reshape(rows, [size, references, steps * (turns + 1)])[..., : steps * turns]
-    diagonals = ops.transpose(ops.reshape(flat, [size, references, steps, turns]), [3, 0, 1, 2])
+    flat = ops.reshape(rows, [size, references, steps * (width + 1)])[..., : steps * width]
+    diagonals = ops.transpose(ops.reshape(flat, [size, references, steps, width]), [3, 0, 1, 2])
 
     def one_step_earlier(cells: Tensor) -> Tensor:
         return ops.pad(cells, [[0, 0], [0, 0], [1, 0]])[..., :-1]
@@ -73,11 +73,11 @@ def _soft_lcs(probs: Tensor, step_mask: Tensor, word_mask: Tensor) -> Tensor:
         return skip + match * (corner + 1 - skip), above
 
     empty = ops.zeros_like(diagonals[0])
-    table, _ = backend.scan(fill, (empty, empty), diagonals)  # [turns, B, R, T]
+    table, _ = backend.scan(fill, (empty, empty), diagonals)  # [width, B, R, T]
 
-    # Read at the last real cell: beyond it ties could send the gradient another way.
+    # Read the last unpadded cell. Later cells are equal, but their ties could misroute gradients.
     last_step, last_word = _last_true(step_mask)[:, None], _last_true(word_mask)
-    on_diagonal = _positions(turns)[:, None, None] == last_step + last_word  # [turns, B, R]
+    on_diagonal = _positions(width)[:, None, None] == last_step + last_word  # [width, B, R]
     at_cell = on_diagonal[..., None] & (_positions(steps) == last_step[..., None])
     return ops.sum(table * as_float(at_cell), (0, 3))
 

@@ -37,7 +37,7 @@ def log_of_mask(mask: Tensor) -> Tensor:
 
 
 def log_scale(log_values: Tensor, axis: Axes) -> Tensor:
-    """Returns the constant to take out before `exp`: the largest value, with `axis` kept."""
+    """The largest value along `axis`, as a constant to subtract before `exp`. Keeps the axis."""
     return largest(ops.stop_gradient(log_values), axis, LOG_ZERO, keepdims=True)
 
 

@@ -1,7 +1,7 @@
 """The soft n-gram counts that the losses share. Steps are taken to be independent."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from keras import ops
@@ -20,65 +20,59 @@ from tf_debleu.losses.targets import Targets, lengths
 
 
 class Comparison(NamedTuple):
-    """All that a loss knows of a batch. No tensor here grows with the vocabulary."""
+    """The input of every loss: log-probabilities, none of which has a vocabulary axis."""
 
     targets: Targets
-    # [B, T, R, J]: that step t is word j of reference r. LOG_ZERO on padding of either.
+    # [B, T, R, J]: log P(step t is word j of reference r). LOG_ZERO on padding of either.
     log_probs: Tensor
-    # [B, T]: that the hypothesis has not ended before step t. None if its length is fixed.
+    # [B, T]: log P(the hypothesis has not ended before step t). None if its length is fixed.
     log_reached: Tensor | None
-    # [B, T]: that step t is a word of the hypothesis.
+    # [B, T]: log P(step t is a word of the hypothesis).
     log_is_word: Tensor
-    # [B, T, R, J]: as `log_probs` with nothing masked, so the end token has its own too.
-    token_log_probs: Tensor
 
 
 class Ngrams(NamedTuple):
-    """One order. `T` and `J` now count the places where an n-gram can start."""
+    """The n-grams of one order. Here `T` and `J` count the places where one can start."""
 
-    log_probs: Tensor  # [B, T, R, J]: that the n-gram at step t is the one at (r, j)
+    log_probs: Tensor  # [B, T, R, J]: log P(the n-gram at step t is the one at (r, j))
     mask: Tensor  # [B, R, J]: the references' real n-grams
     limit: Tensor  # [B, R, J]: the most times that any one reference holds it
     share: Tensor  # [B, R, J]: 1 / its copies in all references, so that it is summed once
     step_mask: Tensor  # [B, T]: the steps that start an n-gram free of padding
-    log_total: Tensor  # [B]: the expected number of n-grams in the hypothesis
+    log_total: Tensor  # [B]: the log of the expected number of n-grams in the hypothesis
 
 
-def compare_with(
-    targets: Targets, log_probs_at: Callable[[Tensor], Tensor], eos_id: int | None
-) -> Comparison:
-    """`log_probs_at` maps ids `[B, N]` to their log-probabilities at every step, `[B, T, N]`."""
+def ids_to_score(targets: Targets, eos_id: int | None) -> Tensor:
+    """`[B, K]`: the references side by side, and then `eos_id` if there is one."""
     size, references, positions = ops.shape(targets.ids)
     ids = ops.reshape(targets.ids, [size, references * positions])
-    end_log_probs = None
-    if eos_id is None:
-        log_probs = log_probs_at(ids)
-    else:
-        ids = ops.pad(ids, [[0, 0], [0, 1]], constant_values=eos_id)
-        table = log_probs_at(ids)
-        log_probs = ops.slice(table, [0, 0, 0], [size, ops.shape(table)[1], references * positions])
-        end_log_probs = table[:, :, -1]
-    shape = [size, ops.shape(log_probs)[1], references, positions]
-    return compare(targets, ops.reshape(log_probs, shape), end_log_probs)
+    return ids if eos_id is None else ops.pad(ids, [[0, 0], [0, 1]], constant_values=eos_id)
 
 
-def compare(targets: Targets, log_probs: Tensor, end_log_probs: Tensor | None = None) -> Comparison:
-    """Masks `log_probs` `[B, T, R, J]`, and turns `end_log_probs` `[B, T]` into a soft length."""
-    step_mask, given = targets.step_mask, log_probs
+def compare(targets: Targets, table: Tensor, eos_id: int | None) -> Comparison:
+    """Reads each step's log-probabilities of `ids_to_score`, `table` `[B, T, K]`.
+
+    With an `eos_id`, the probabilities of the end token give the hypothesis a soft length.
+    """
+    size, references, positions = ops.shape(targets.ids)
+    steps, step_mask, log_probs = ops.shape(table)[1], targets.step_mask, table
+    if eos_id is not None:
+        log_probs = ops.slice(table, [0, 0, 0], [size, steps, references * positions])
+    log_probs = ops.reshape(log_probs, [size, steps, references, positions])
     real = step_mask[:, :, None, None] & targets.word_mask[:, None]
     log_probs = ops.where(real, ops.maximum(log_probs, LOG_ZERO), LOG_ZERO)
-    if end_log_probs is None:
-        return Comparison(targets, log_probs, None, log_of_mask(step_mask), given)
+    if eos_id is None:
+        return Comparison(targets, log_probs, None, log_of_mask(step_mask))
 
-    # 1 - p(end) rounds to 0 while words still have some probability. Their sum bounds it from
-    # below, which keeps every precision at 1 or less.
+    # 1 - p(end) can round to 0 while words still have some probability, and a precision would then
+    # exceed 1. So the summed probability of the references' words is its lower bound.
     _, _, share = next(_reference_counts(targets))
     log_some_word = log_sum(log_probs + safe_log(share)[:, None], (2, 3))
-    log_goes_on = backend.maximum(safe_log(-ops.expm1(end_log_probs)), log_some_word)
+    log_goes_on = backend.maximum(safe_log(-ops.expm1(table[:, :, -1])), log_some_word)
     log_goes_on = ops.where(step_mask, log_goes_on, 0.0)
     log_reached = ops.cumsum(ops.pad(log_goes_on, [[0, 0], [1, 0]])[:, :-1], 1)
     log_is_word = ops.where(step_mask, log_reached + log_goes_on, LOG_ZERO)
-    return Comparison(targets, log_probs, log_reached, log_is_word, given)
+    return Comparison(targets, log_probs, log_reached, log_is_word)
 
 
 def ngrams(comparison: Comparison, max_order: int) -> Iterator[Ngrams]:
@@ -95,7 +89,7 @@ def ngrams(comparison: Comparison, max_order: int) -> Iterator[Ngrams]:
 
 
 def started_log_probs(comparison: Comparison) -> Tensor:
-    """`[B, T, R, J]`: that the hypothesis reaches step t, and has word (r, j) there."""
+    """`[B, T, R, J]`: log P(the hypothesis reaches step t and has word (r, j) there)."""
     if comparison.log_reached is None:
         return comparison.log_probs
     return comparison.log_probs + comparison.log_reached[:, :, None, None]
@@ -105,7 +99,7 @@ def log_expected_matches(order: Ngrams) -> Tensor:
     """`[B]`: log of `sum_g sum_t q_t(g) min(1, C(g) / (1 + sum_{t' != t} q_t'(g)))`."""
     scale = log_scale(order.log_probs, (1, 2, 3))
     scaled_probs = ops.exp(order.log_probs - scale)
-    probs = scaled_probs * ops.exp(scale)  # May underflow: beside the 1 below, that is harmless.
+    probs = scaled_probs * ops.exp(scale)  # Underflow is harmless, as this is only added to 1.
     copies = 1 + (ops.sum(probs, 1, keepdims=True) - probs)
     clipped = ops.sum(scaled_probs / backend.maximum(copies, order.limit[:, None]), 1)
     matches = ops.sum(clipped * (order.limit * order.share), (1, 2))
@@ -131,9 +125,9 @@ def closest_reference(comparison: Comparison) -> Tensor:
 
 
 def best_reference(targets: Targets, costs: Tensor) -> Tensor:
-    """`[B, R]`: true at the first reference with the least of `costs`, passing over padding."""
+    """`[B, R]`: true at the first reference with the lowest cost. Padding never wins."""
     scores = ops.where(ops.any(targets.token_mask, 2), -ops.stop_gradient(costs), -math.inf)
-    # Not `argmin`, which refuses the batch `[0, 0]` of an idle replica and may break ties anyhow.
+    # `argmin` would fail on the empty batch of an idle replica, and breaks ties in no fixed way.
     best = ~(scores < largest(scores, 1, -math.inf, keepdims=True))
     return best & (ops.cumsum(as_float(best), 1) == 1)
 
@@ -150,17 +144,12 @@ def _crop(table: Tensor, first: int, last: int) -> Tensor:
     """
     size, steps, references, positions = ops.shape(table)
     steps_left, positions_left = (_at_least_zero(n - first - last) for n in (steps, positions))
-    starts = [
-        0,
-        first - _at_least_zero(first - steps),
-        0,
-        first - _at_least_zero(first - positions),
-    ]
-    return ops.slice(table, starts, [size, steps_left, references, positions_left])
+    step, position = (first - _at_least_zero(first - n) for n in (steps, positions))
+    return ops.slice(table, [0, step, 0, position], [size, steps_left, references, positions_left])
 
 
 def _at_least_zero(size: int | Tensor) -> int | Tensor:
-    """A size that is known stays a Python number, as JAX needs."""
+    """Keeps a static size a Python int, because JAX cannot slice by a tensor's value."""
     return max(size, 0) if isinstance(size, int) else ops.maximum(size, 0)
 
 

@@ -43,7 +43,7 @@ class Pooling(NamedTuple):
 
 
 def relative_weights(weights: Tensor) -> Tensor:
-    """Scales the global batch's largest weight to 1, so that no floor or overflow sees a scale."""
+    """Scales the global batch's largest weight to 1, so that counts neither under- nor overflow."""
     most = largest(backend.from_every_replica(largest(weights, 0, 0.0)), 0, 0.0)
     return ops.divide_no_nan(weights, most)
 
@@ -58,7 +58,7 @@ def global_ratio(total: Tensor, count: Tensor) -> Tensor:
 
 
 def replica_share(loss: Tensor) -> Tensor:
-    """Divides the global loss among replicas. Its gradient is this replica's part already."""
+    """Divides the global loss's value among the replicas. The gradient is already a share."""
     replicas = backend.replica_count()
     if replicas == 1:
         return loss

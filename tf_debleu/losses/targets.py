@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import keras
 from keras import ops
 
-# JAX's tensors take no attributes, so only this finds their masks. It has no public name.
+# Keras has no public way to read the mask of a JAX tensor, which cannot hold attributes.
 from keras.src.backend.common.masking import get_keras_mask
 
 from tf_debleu.errors import InputError
@@ -52,12 +52,12 @@ def read_targets(
             "y_true and y_pred differ in batch size or length. Give ids [B, T] or [B, R, T] for "
             "predictions [B, T, V], or set eos_id to let the lengths differ.",
         )
-    with backend.after(valid):  # Or a shape error could come before the clear one.
+    with backend.after(valid):  # Our message must come before any shape error that these raise.
         step_mask, weights, valid_weights = _read_weights(y_pred, sample_weight)
         token_mask = ids != IGNORED_ID
 
     if ids.shape[1] == 1:
-        # A mask of y_true's own shape marks its padding too.
+        # If the step mask has y_true's shape, it marks y_true's padding too.
         token_mask &= resized(step_mask, positions)[:, None] | (positions != steps)
     token_mask = word_mask = without_padding(ids, token_mask, pad_id, eos_id)
     if eos_id is not None:
@@ -81,7 +81,7 @@ def read_targets(
 
 
 def without_padding(ids: Tensor, mask: Tensor, pad_id: int | None, eos_id: int | None) -> Tensor:
-    """Returns `mask` less the padding. If that is the end token too, less only what leads."""
+    """Clears `mask` on padding. If `pad_id` is also `eos_id`, only on padding before any word."""
     if pad_id is None:
         return mask
     is_token = mask & (ids != pad_id)
@@ -144,7 +144,7 @@ def _read_references(y_true: Any, y_pred: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def _is_one_hot(ids: Tensor, y_pred: Tensor) -> Tensor:
-    """Whether `[B, R, J]` is rather `[B, T, V]`, with at most a single 1 for each step."""
+    """Whether supposed references `[B, R, J]` look like one-hot vectors `[B, T, V]`."""
     fits = ops.shape(ids)[len(y_pred.shape) - 1] == ops.shape(y_pred)[-1]
     ones = lengths(ids == 1)
     return ops.all((ids == 0) | (ids == 1)) & ops.all(ones <= 1) & (ops.sum(ones) > 1) & fits

@@ -13,8 +13,8 @@ from tf_debleu.losses.checks import as_dense_tensor, checked_max_order, dtype_of
 from tf_debleu.losses.log_domain import as_float, log_of_mask
 from tf_debleu.losses.targets import IGNORED_ID, cut_at_end, lengths, read_targets, without_padding
 
-# Float32 stops counting at 2^24, and JAX has no float64. So each count is kept in two parts, of
-# which one holds the multiples of this.
+# Float32 cannot count beyond 2^24, and JAX has no float64. So each count is kept in two parts: a
+# multiple of this number, and the remainder.
 _CARRY = 4096.0
 
 
@@ -56,18 +56,17 @@ class CorpusBLEU(keras.metrics.Metric):
 
     @backend.entry_point
     def _count(self, y_true: Any, y_pred: Any, sample_weight: Any) -> Tensor:
-        """Each order's matches, each order's total, the references' length, weight, sentences."""
+        """Sums each order's matches, its n-grams, reference lengths, weights and sentences."""
         y_true, y_pred = as_dense_tensor(y_true, "y_true"), as_dense_tensor(y_pred, "y_pred")
         given_ids = len(y_pred.shape) == 2 and keras.backend.is_int_dtype(y_pred.dtype)
-        if not (
-            given_ids or (len(y_pred.shape) == 3 and keras.backend.is_float_dtype(y_pred.dtype))
-        ):
+        given_scores = len(y_pred.shape) == 3 and keras.backend.is_float_dtype(y_pred.dtype)
+        if not (given_ids or given_scores):
             raise InputError(
                 f"y_pred is {dtype_of(y_pred)} of shape {tuple(y_pred.shape)}. "
                 "Pass references first, then integer ids [B, T] or float scores [B, T, V]."
             )
         if dtype_of(y_true).startswith(("int", "float")):
-            # There is no vocabulary to hold ids against, but a negative one is never a word.
+            # A loss refuses ids outside its vocabulary. The metric reads negative ones as padding.
             y_true = ops.where(y_true < 0, IGNORED_ID, y_true)
         targets = read_targets(
             y_true,
@@ -77,15 +76,15 @@ class CorpusBLEU(keras.metrics.Metric):
             eos_id=self.eos_id,
             own_length=given_ids or self.eos_id is not None,
         )
-        ids = ops.cast(y_pred if given_ids else ops.argmax(y_pred, -1), "int32")
+        ids = ops.cast(y_pred, "int32") if given_ids else backend.argmax(y_pred)
         step_mask = targets.step_mask
         if given_ids:
             step_mask = without_padding(ids, step_mask & (ids >= 0), self.pad_id, self.eos_id)
         if self.eos_id is not None:
             _, step_mask = cut_at_end(ids, step_mask, self.eos_id)
 
-        equal = ids[:, :, None, None] == targets.ids[:, None]  # [B, T, R, J]
-        comparison = ngrams.compare(targets._replace(step_mask=step_mask), log_of_mask(equal))
+        table = log_of_mask(ids[:, :, None] == ngrams.ids_to_score(targets, None)[:, None])
+        comparison = ngrams.compare(targets._replace(step_mask=step_mask), table, None)
         orders = list(ngrams.ngrams(comparison, self.max_order))
         counts = [ops.round(ops.exp(ngrams.log_clipped_counts(order))) for order in orders]
         counts += [lengths(order.step_mask) for order in orders]
@@ -100,7 +99,7 @@ class CorpusBLEU(keras.metrics.Metric):
         counts = ops.sum(ops.convert_to_tensor(self.counts), 0)
         matches, totals = counts[: self.max_order], counts[self.max_order : -3]
         reference_length, mean_weight = counts[-3], counts[-2] / counts[-1]
-        # The k-th order without a match gets 2^-k of one, or less if sentences weigh less than 1.
+        # sacrebleu's smoothing: the k-th order with no match gets 2^-k, scaled by small weights.
         unmatched = as_float(matches == 0)
         smoothed = matches + unmatched * 0.5 ** ops.cumsum(unmatched) * ops.minimum(mean_weight, 1)
         log_brevity_penalty = ops.minimum(1 - reference_length / totals[0], 0)
@@ -108,9 +107,4 @@ class CorpusBLEU(keras.metrics.Metric):
         return as_float(ops.where((matches[0] == 0) | (totals[-1] == 0), 0.0, score))
 
     def get_config(self) -> dict[str, Any]:
-        return {
-            "name": self.name,
-            "max_order": self.max_order,
-            "pad_id": self.pad_id,
-            "eos_id": self.eos_id,
-        }
+        return {key: getattr(self, key) for key in ("name", "max_order", "pad_id", "eos_id")}

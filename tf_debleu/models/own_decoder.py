@@ -40,6 +40,8 @@ class _LogitsHead(TableHead):
 class OwnDecoder:
     """It decodes a `Prompted` whose context is the first state."""
 
+    is_recurrent = True
+
     def __init__(self, embedding: keras.layers.Embedding, step: Step, special: SpecialIds) -> None:
         self._embedding, self._step, self.special = embedding, step, special
         self.head = _LogitsHead(embedding.input_dim)

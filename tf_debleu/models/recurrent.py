@@ -56,6 +56,7 @@ class RecurrentDecoder(keras.layers.Layer):
     """A `contracts.Decoder`: one recurrent cell, attention, input feeding and tied logits."""
 
     special = LEARNED_IDS
+    is_recurrent = True
 
     def __init__(
         self,

@@ -4,7 +4,7 @@ Each samples without a gradient and then scores its samples in one teacher-force
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import tensorflow as tf
 
@@ -15,22 +15,25 @@ from tf_debleu.decoding.unroll import forced_features, teacher_force, unroll
 from tf_debleu.objectives.shares import mean_weights, share_of_mean
 from tf_debleu.tensors.graphs import repeat_rows
 
-# Ids `[B * K, T]`, each source's K side by side, to their scores `[B, K]`.
-Reward = Callable[[tf.Tensor, int], tf.Tensor]
+
+class Sampler(NamedTuple):
+    """A batch to draw `samples` outputs for, and how to score them."""
+
+    decoder: Decoder
+    encoded: Any
+    target_ids: tf.Tensor  # [B, T]
+    seed: tf.Tensor
+    # Maps ids `[B * K, T]`, with each source's outputs side by side, and K to scores `[B, K]`.
+    reward: Callable[[tf.Tensor, int], tf.Tensor]
+    samples: int
+    training: bool = False  # Whether dropout is on in the pass that scores the samples.
 
 
 def reinforce(
-    decoder: Decoder,
-    encoded: Any,
-    target_ids: tf.Tensor,
-    seed: tf.Tensor,
-    reward: Reward,
-    *,
-    samples: int,
-    baseline: str,
+    sampler: Sampler,
+    baseline: str = "mean",
     gold_prefix: tf.Tensor | None = None,
     temperature: float = 1.0,
-    training: bool = False,
 ) -> tf.Tensor:
     """A loss whose gradient estimates that of minus the expected reward, without bias.
 
@@ -42,6 +45,7 @@ def reinforce(
     With a `gold_prefix` it is MIXER (Ranzato et al. 2016): that share of each reference is fed and
     trained with cross-entropy, and the rest is sampled. The two parts are averaged.
     """
+    decoder, encoded, target_ids, seed, reward, samples, training = sampler
     lengths = tf.cast(decoder.special.token_count(target_ids), tf.float32)
     prefix_lengths = tf.cast(lengths * (0.0 if gold_prefix is None else gold_prefix), tf.int32)
     repeated, references, prefixes = repeat_rows((encoded, target_ids, prefix_lengths), samples)
@@ -61,36 +65,29 @@ def reinforce(
     if gold_prefix is not None:
         weights = (weights + mean_weights(in_prefix)) / 2
     features = forced_features(decoder, repeated, sampled_ids, training=training)
-    if temperature != 1:  # A head is linear.
+    if temperature != 1:  # Logits are linear in the features, so this divides them too.
         features /= tf.cast(tf.where(in_prefix, 1.0, temperature), features.dtype)[..., None]
     return decoder.head.cross_entropy(features, sampled_ids, weights)
 
 
-def minimum_risk(
-    decoder: Decoder,
-    encoded: Any,
-    target_ids: tf.Tensor,
-    seed: tf.Tensor,
-    reward: Reward,
-    *,
-    samples: int,
-    sharpness: float,
-    training: bool = False,
-) -> tf.Tensor:
+def minimum_risk(sampler: Sampler, sharpness: float) -> tf.Tensor:
     """Minus the expected reward over the reference and the distinct samples.
 
         Q(y) = p(y) ** sharpness / sum_y' p(y') ** sharpness,    L = -sum_y Q(y) R(y)
 
     Reference: Shen et al. 2016.
     """
+    decoder, encoded, target_ids, seed, reward, samples, training = sampler
     size = samples + 1
     repeated, references = repeat_rows((encoded, target_ids), size)
-    # The first candidate of each sentence is fed whole, so it is the reference.
+    # Each source's first candidate is its reference: its gold prefix is the whole of it.
     is_reference = tf.equal(tf.range(tf.shape(references)[0]) % size, 0)
     prefixes = tf.where(is_reference, decoder.special.token_count(references), 0)
     candidate_ids = decode_ids(decoder, repeated, feeds.sample(seed), references, prefixes)
     rewards = reward(candidate_ids, size)
-    surprisals = tf.reduce_sum(_surprisals(decoder, repeated, candidate_ids, training), axis=1)
+    token_logits = teacher_force(decoder, repeated, candidate_ids, training=training)
+    costs = tf.nn.sparse_softmax_cross_entropy_with_logits(candidate_ids, token_logits)
+    surprisals = tf.reduce_sum(tf.where(decoder.special.token_mask(candidate_ids), costs, 0.0), 1)
 
     grouped = tf.reshape(candidate_ids, [tf.shape(target_ids)[0], size, tf.shape(candidate_ids)[1]])
     equal = tf.reduce_all(tf.equal(grouped[:, :, None], grouped[:, None]), axis=3)  # [B, K, K]
@@ -106,16 +103,9 @@ def longest_sample(reference_length: tf.Tensor) -> tf.Tensor:
 def decode_ids(
     decoder: Decoder, encoded: Any, feed: feeds.Feed, gold_ids: tf.Tensor, prefixes: tf.Tensor
 ) -> tf.Tensor:
-    """Ids, padded after EOS, whose first `prefixes` `[B]` are gold."""
+    """Decodes ids, padded after EOS. Each row begins with `prefixes` `[B]` of its `gold_ids`."""
     max_steps = longest_sample(tf.shape(gold_ids)[1])
     gold_ids = decoder.special.widened(gold_ids, max_steps)
     feed = feeds.with_gold(feed, gold_ids, tf.sequence_mask(prefixes, max_steps))
     ids = tf.stop_gradient(unroll(decoder, encoded, feed, max_steps).tokens)
     return decoder.special.cut_at_end(ids)
-
-
-def _surprisals(decoder: Decoder, encoded: Any, ids: tf.Tensor, training: bool) -> tf.Tensor:
-    """`-log p` of each token `[B, T]`, and zero after EOS."""
-    logits = teacher_force(decoder, encoded, ids, training=training)
-    losses = tf.nn.sparse_softmax_cross_entropy_with_logits(ids, logits)
-    return tf.where(decoder.special.token_mask(ids), losses, 0.0)

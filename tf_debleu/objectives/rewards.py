@@ -33,7 +33,7 @@ def sentence_bleu(
     length, reference_lengths = (
         tf.reduce_sum(tf.cast(mask, tf.float32), -1) for mask in (hypothesis_mask, reference_mask)
     )
-    # The nearest length counts, and the shorter of two.
+    # Take the reference nearest in length. The 0.25 gives a tie to the shorter, as sacrebleu does.
     gaps = tf.where(
         is_reference, tf.abs(reference_lengths - length[:, None] + 0.25), tf.float32.max
     )

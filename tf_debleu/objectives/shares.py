@@ -1,4 +1,4 @@
-"""A term is one replica's share of a value: the shares add up to its value on the global batch."""
+"""Means over the global batch. Each replica computes a share, and the shares add up to it."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ def sum_over_replicas(value: tf.Tensor) -> tf.Tensor:
 
 
 def mean_weights(mask: tf.Tensor) -> tf.Tensor:
-    """Divides by the count on all replicas. A mean of means would overweight the small ones."""
+    """`mask` over its count on all replicas. A mean of means would overweight small batches."""
     weights = tf.cast(mask, tf.float32)
     return tf.math.divide_no_nan(weights, sum_over_replicas(tf.reduce_sum(weights)))
 
@@ -25,7 +25,7 @@ def share_of_mean(values: tf.Tensor, mask: tf.Tensor | None = None) -> tf.Tensor
 def cross_entropy(
     decoder: Decoder, encoded: Any, target_ids: tf.Tensor, smoothing: float = 0.0
 ) -> tf.Tensor:
-    """The share of the mean over the tokens of `target_ids` `[B, T]`, with dropout."""
+    """This replica's share of the mean cross-entropy per token of `target_ids`, with dropout."""
     features = forced_features(decoder, encoded, target_ids, training=True)
     weights = mean_weights(decoder.special.token_mask(target_ids))
     return decoder.head.cross_entropy(features, target_ids, weights, smoothing)

@@ -59,7 +59,7 @@ def chrf(outputs: tf.Tensor, references: tf.Tensor) -> tf.Tensor:
     characters = tf.cast(text.values, tf.int64)
     left = tf.gather(text.row_limits(), text.value_rowids()) - tf.range(tf.size(pairs, tf.int64))
 
-    # Each pair's n-grams are numbered from its shorter ones, so the work is linear in the text.
+    # An n-gram's number comes from its (n-1)-gram's and its last character, so the work is linear.
     numbers, orders = pairs, []
     for shift in range(_CHARACTER_ORDERS):
         last = tf.pad(characters, [[0, shift]])[shift:]
@@ -70,8 +70,8 @@ def chrf(outputs: tf.Tensor, references: tf.Tensor) -> tf.Tensor:
         matched = on_side * tf.gather(shares, numbers)
         orders.append(tf.math.unsorted_segment_sum(tf.stack([matched, on_side], 1), pairs, count))
     matches, totals = tf.unstack(tf.stack(orders), 2, axis=2)  # [orders, B, sides]
-    held = tf.reduce_sum(tf.sign(tf.reduce_min(totals, 2, keepdims=True)), 0)
-    means = tf.math.divide_no_nan(tf.reduce_sum(tf.math.divide_no_nan(matches, totals), 0), held)
+    used = tf.reduce_sum(tf.sign(tf.reduce_min(totals, 2, keepdims=True)), 0)
+    means = tf.math.divide_no_nan(tf.reduce_sum(tf.math.divide_no_nan(matches, totals), 0), used)
     (precision, recall), weight = tf.unstack(means, 2, axis=1), _RECALL_WEIGHT**2
     return tf.math.divide_no_nan((1 + weight) * precision * recall, weight * precision + recall)
 
@@ -89,7 +89,7 @@ def rouge_l(outputs: tf.Tensor, references: tf.Tensor) -> tf.Tensor:
 
 
 class OwnReward:
-    """A user's function of `outputs` and `references`: the one call from training into Python."""
+    """A user's function of `outputs` and `references`: the only call from a graph into Python."""
 
     def __init__(self, function: RewardFunction) -> None:
         self._function = function
@@ -109,7 +109,7 @@ class OwnReward:
 
     @contextlib.contextmanager
     def own_errors(self) -> Iterator[None]:
-        """Raises what the function raised, in place of TensorFlow's account of it."""
+        """Raises what the function raised, rather than TensorFlow's wrapper of it."""
         try:
             yield
         except tf.errors.OpError:
@@ -133,7 +133,7 @@ class OwnReward:
 
 
 def find_reward(reward: str | RewardFunction) -> tuple[Any, Callable[[], Any]]:
-    """A reward as in `registry.REWARDS`, and the context in which to train on it."""
+    """Returns the reward, and a context to train in that re-raises a user's function's errors."""
     if callable(reward):
         own = OwnReward(reward)
         return own.reward, own.own_errors

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 
 def under_xla() -> bool:
-    """Whether the code being traced will be compiled, so that no shape may depend on a value."""
+    """Whether the code being traced will be compiled by XLA, where shapes must be static."""
     return tf.__internal__.get_enclosing_xla_context() is not None
 
 

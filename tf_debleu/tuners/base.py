@@ -1,5 +1,6 @@
-"""What the tuners share: someone else's decoder, trained through Keras's own `fit`."""
+"""What the tuners share: a user's decoder, trained through Keras's own `fit`."""
 
+import math
 from typing import Any
 
 import keras
@@ -15,7 +16,7 @@ from tf_debleu.tensors.special_ids import SpecialIds
 
 
 class Tuner(keras.Model):
-    """Its `call` gets inputs and targets as a pair. `TeacherMaskTuner` has the arguments."""
+    """A model whose `call` gets `(inputs, target_ids)`. See `TeacherMaskTuner` for arguments."""
 
     def __init__(
         self,
@@ -29,9 +30,9 @@ class Tuner(keras.Model):
         super().__init__()
         if not model.built:
             raise InputError("The model has no weights yet. Train it, or call it once, first.")
-        if not temperature > 0:
-            raise InputError(f"temperature is {temperature}. Give more than 0.")
-        self.model, self._temperature = model, temperature
+        if not 0 < temperature < math.inf:
+            raise InputError(f"temperature is {temperature}. Give a finite number above 0.")
+        self.model = model
         self._seeds = keras.random.SeedGenerator(seed)
         if embedding is not None and start and step:
 
@@ -59,16 +60,20 @@ class Tuner(keras.Model):
     def test_step(self, data: Any) -> dict[str, tf.Tensor]:
         return super().test_step(self._with_targets_as_input(data))
 
-    def _weighted(self, target_ids: tf.Tensor, sample_weight: tf.Tensor) -> tuple[tf.Tensor, Any]:
-        """Returns the targets and weights that the loss is to see."""
-        return target_ids, sample_weight
+    def _consumes_weights(self, mark_padding: bool) -> bool:
+        """Whether `sample_weight` becomes padding in the targets, and is kept from the loss."""
+        raise NotImplementedError
 
     def _with_targets_as_input(self, data: Any) -> Any:
         inputs, target_ids, sample_weight = keras.utils.unpack_x_y_sample_weight(data)
         if target_ids is None or len(target_ids.shape) not in (2, 3):
             raise InputError("A tuner needs targets. Give ids [B, T], or [B, R, T] for R each.")
         if sample_weight is not None:
-            target_ids, sample_weight = self._weighted(target_ids, sample_weight)
+            mark_padding = len(sample_weight.shape) == 2 and sample_weight.shape[1] != 1
+            if self._consumes_weights(mark_padding):
+                mask, sample_weight = tf.cast(sample_weight, tf.bool), None
+                mask = mask if len(target_ids.shape) == 2 else mask[:, None]
+                target_ids = tf.where(mask, tf.cast(target_ids, tf.int32), IGNORED_ID)
         return keras.utils.pack_x_y_sample_weight((inputs, target_ids), target_ids, sample_weight)
 
     def _next_seed(self) -> tf.Tensor:
@@ -76,17 +81,7 @@ class Tuner(keras.Model):
         return derive_seed(tf.cast(self._seeds.next(), tf.int64), replica)
 
     def _maybe_symbolic_build(self, *args: Any, **kwargs: Any) -> None:
-        """Under a strategy, Keras would call the model on the replicas' mean ids and no targets."""
+        """Builds only the optimizer. Under a strategy Keras would call the model on mean ids."""
         if self.optimizer is not None and not self.optimizer.built:
             with self.distribute_strategy.scope():
                 self.optimizer.build(self.trainable_weights)
-
-
-def marks_padding(sample_weight: tf.Tensor) -> bool:
-    return len(sample_weight.shape) == 2 and sample_weight.shape[1] != 1
-
-
-def padded_at_zeros(target_ids: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
-    """Moves the padding that `weights` `[B, T]` mark into the ids."""
-    kept = tf.cast(weights if len(target_ids.shape) == 2 else weights[:, None], tf.bool)
-    return tf.where(kept, tf.cast(target_ids, tf.int32), IGNORED_ID)

@@ -1,4 +1,4 @@
-"""Fine-tuning someone else's decoder on the rewards of its samples."""
+"""Fine-tuning a user's decoder on the rewards of its samples."""
 
 import functools
 from collections.abc import Callable
@@ -13,11 +13,12 @@ from tf_debleu.errors import InputError
 from tf_debleu.losses.targets import cut_at_end, without_padding
 from tf_debleu.models.own_decoder import Start, Step
 from tf_debleu.objectives import policy_gradient
+from tf_debleu.objectives.policy_gradient import Sampler
 from tf_debleu.objectives.shares import share_of_mean
 from tf_debleu.objectives.text_rewards import find_reward
 from tf_debleu.tensors.graphs import repeat_rows
 from tf_debleu.tensors.special_ids import SpecialIds
-from tf_debleu.tuners.base import Tuner, marks_padding, padded_at_zeros
+from tf_debleu.tuners.base import Tuner
 
 
 class RewardTuner(Tuner):
@@ -59,9 +60,7 @@ class RewardTuner(Tuner):
     ) -> None:
         super().__init__(model, embedding, start, step, temperature, seed)
         objectives: dict[str, Callable[..., tf.Tensor]] = {
-            "reinforce": functools.partial(
-                policy_gradient.reinforce, baseline="mean", temperature=temperature
-            ),
+            "reinforce": functools.partial(policy_gradient.reinforce, temperature=temperature),
             "mrt": functools.partial(policy_gradient.minimum_risk, sharpness=sharpness),
         }
         self._objective = registry.look_up(objectives, objective, "objective")
@@ -103,15 +102,14 @@ class RewardTuner(Tuner):
         def reward(ids: tf.Tensor, each: int) -> tf.Tensor:
             scores = self._score(ids, repeat_rows(reference_ids, each), self._text)
             scores = tf.reshape(scores, [-1, each])
-            # Minimum risk puts the reference before its samples.
+            # Log only the samples' reward: minimum risk's first candidate is the reference.
             self._mean_reward.update_state(tf.reshape(scores[:, -self._samples :], [-1]))
             return scores
 
         if training:
             seed, samples = self._next_seed(), self._samples
-            return self._objective(
-                decoder, encoded, target_ids, seed, reward, samples=samples, training=True
-            )
+            sampler = Sampler(decoder, encoded, target_ids, seed, reward, samples, training=True)
+            return self._objective(sampler)
         no_prefix = tf.zeros_like(target_ids[:, 0])
         ids = policy_gradient.decode_ids(decoder, encoded, feeds.greedy(), target_ids, no_prefix)
         return -share_of_mean(reward(ids, 1))
@@ -132,14 +130,14 @@ class RewardTuner(Tuner):
         exists = tf.reduce_any(given, 2) | (tf.range(count) == 0)
         return tf.where(exists[..., None], sentences, special.pad)
 
-    def _weighted(self, target_ids: tf.Tensor, sample_weight: tf.Tensor) -> tuple[tf.Tensor, Any]:
-        if not marks_padding(sample_weight):
+    def _consumes_weights(self, mark_padding: bool) -> bool:
+        if not mark_padding:
             raise InputError("Rewards cannot be weighted. Give sample_weight only to mark padding.")
-        return padded_at_zeros(target_ids, sample_weight), None
+        return True
 
 
 class _Text:
-    """As much of a `Tokenizer` as a reward needs."""
+    """The part of a `Tokenizer` that rewards use, from a keras-hub tokenizer or from none."""
 
     def __init__(self, eos_id: int, tokenizer: Any) -> None:
         other = int(eos_id == 0)  # What follows the end is never read, so any other id pads.

@@ -17,17 +17,17 @@ _Gradient = Callable[[tf.Tensor], tf.Tensor]
 _Scatter = Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
 
 _OPS_THAT_KEEP_VALUES = {"Cast", "EnsureShape", "Identity", "Reshape", "StridedSlice", "Transpose"}
-_VOUCHED_FOR = "known_probabilities"
+_MARKER_NAME = "known_probabilities"
 
 
 def known_probabilities(probs: tf.Tensor) -> tf.Tensor:
-    """Spares `probs`, which no softmax makes directly, the warning that they may be logits."""
-    return tf.identity(probs, _VOUCHED_FOR)
+    """Marks `probs` as probabilities, so that under XLA no loss warns that they may be logits."""
+    return tf.identity(probs, _MARKER_NAME)
 
 
 class TensorFlowBackend(Backend):
     def entry_point(self, method: Callable) -> Callable:
-        # No Python branch inside depends on a tensor.
+        # AutoGraph is not needed, since no Python branch of a loss depends on a tensor.
         return tf.autograph.experimental.do_not_convert(method)
 
     def probs_at(self, probs: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
@@ -67,6 +67,10 @@ class TensorFlowBackend(Backend):
 
         return gather(tf.cast(logits, tf.float32))
 
+    def argmax(self, scores: tf.Tensor) -> tf.Tensor:
+        """`keras.ops.argmax` first makes several passes over `scores`, to handle negative zeros."""
+        return tf.argmax(scores, -1, tf.int32)
+
     def maximum(self, first: tf.Tensor, second: tf.Tensor) -> tf.Tensor:
         return tf.maximum(first, second)
 
@@ -92,7 +96,7 @@ class TensorFlowBackend(Backend):
         if not tf.is_symbolic_tensor(probs) or not under_xla():
             return
         while probs.op.type in _OPS_THAT_KEEP_VALUES:
-            if _VOUCHED_FOR in probs.op.name:
+            if _MARKER_NAME in probs.op.name:
                 return
             probs = probs.op.inputs[0]
         if probs.op.type != "Softmax":

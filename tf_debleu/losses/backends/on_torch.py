@@ -18,7 +18,8 @@ class TorchBackend(Backend):
         def on_device(self: Any, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:
             if not torch.is_tensor(y_pred):
                 return method(self, y_true, y_pred, sample_weight)
-            with keras.device(str(y_pred.device)):  # Or Keras moves y_pred to its default device.
+            # Without this, Keras would move y_pred to its default device.
+            with keras.device(str(y_pred.device)):
                 return method(self, y_true, y_pred, sample_weight)
 
         return on_device
@@ -49,7 +50,7 @@ class _LogSoftmaxAt(torch.autograd.Function):
     def forward(ctx: Any, logits: Tensor, places: Tensor, step_mask: Tensor) -> Tensor:
         largest = logits.amax(-1, keepdim=True).float().clamp(min=LOWEST_FLOAT)
         exponentials = (logits - largest).float().exp_()
-        normaliser = exponentials.sum(-1, keepdim=True).clamp(min=1)  # Less only if all are -inf.
+        normaliser = exponentials.sum(-1, keepdim=True).clamp(min=1)  # 0 if every logit is -inf.
         ctx.save_for_backward(exponentials, normaliser, places, step_mask)
         return logits.gather(2, places).float() - largest - normaliser.log()
 
@@ -58,5 +59,5 @@ class _LogSoftmaxAt(torch.autograd.Function):
     def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
         exponentials, normaliser, places, step_mask = ctx.saved_tensors
         gradient = exponentials * (-upstream.sum(-1, keepdim=True) / normaliser)
-        gradient[torch.where(~step_mask)] = 0  # By index: a mask would cost a pass over all.
+        gradient[torch.where(~step_mask)] = 0  # Indexing touches only the padded steps.
         return gradient.scatter_add_(2, places, upstream), None, None

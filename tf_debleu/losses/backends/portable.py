@@ -1,4 +1,4 @@
-"""The plain form of each step that some backend does its own way."""
+"""The operations that some backend overrides, each written with `keras.ops`."""
 
 import contextlib
 from collections.abc import Callable
@@ -15,7 +15,7 @@ LOWEST_FLOAT = float(np.finfo(np.float32).min)
 
 class Backend:
     def entry_point(self, method: Callable) -> Callable:
-        """Decorates a method `(self, y_true, y_pred, sample_weight)` that users' code reaches."""
+        """Decorates a method `(self, y_true, y_pred, sample_weight)` that users call."""
         return method
 
     def probs_at(self, probs: Tensor, ids: Tensor) -> Tensor:
@@ -34,26 +34,30 @@ class Backend:
         normaliser = ops.sum(ops.exp(logits - largest), -1, True)
         return chosen - largest - ops.log(ops.where(normaliser == 0, 1.0, normaliser))
 
+    def argmax(self, scores: Tensor) -> Tensor:
+        """Int32, over the last axis."""
+        return ops.argmax(scores, -1)
+
     def maximum(self, first: Tensor, second: Tensor) -> Tensor:
         """`ops.maximum`, but a tie's gradient goes to `first`. JAX and PyTorch would halve it."""
         return ops.where(first < second, second, first)
 
     def scan(self, advance: Callable, state: tuple, inputs: Tensor) -> tuple:
-        """Stacks the states that `state = advance(state, row)` makes of the rows of `inputs`."""
+        """Runs `state = advance(state, row)` for each row of `inputs`, and stacks the states."""
         return ops.scan(lambda state, row: (advance(state, row),) * 2, state, inputs)[1]
 
     def check(self, holds: Tensor, message: str) -> Tensor:
-        """Returns the scalar `holds`. If it is false, gets `message` to the user."""
+        """Returns the scalar `holds`. If it is false, raises or warns with `message`."""
         if not holds:
             raise InputError(message)
         return holds
 
     def after(self, checked: Tensor | bool) -> contextlib.AbstractContextManager:
-        """Inside, nothing runs until the checks behind `checked` have."""
+        """A context whose operations wait for the checks that produced `checked`."""
         return contextlib.nullcontext()
 
     def warn_if_unchecked(self, probs: Tensor, message: str) -> None:
-        """Gives `message` in advance, where `check` cannot, unless `probs` is plainly a softmax."""
+        """Warns if `check` cannot report a failure here and no softmax produced `probs`."""
 
     def replica_count(self) -> int:
         """How many replicas make this call together, each with a part of the batch."""

@@ -1,4 +1,4 @@
-"""The terms that a phase of the fluent preset can name."""
+"""The loss terms of the fluent preset."""
 
 import enum
 import functools
@@ -15,28 +15,29 @@ from tf_debleu.objectives.shares import share_of_mean
 from tf_debleu.tasks.fluent.model import FluentModel, Verdict
 from tf_debleu.tasks.style.logit_adjustment import logit_adjustment
 
-_MOST_OF_A_STYLE = 100_000
+_MAX_SENTENCES_PER_STYLE = 100_000
 _JUDGE_ROWS = 256
-# The critic's own sentences are up to this many tokens shorter than the batch's.
+# Corpus sentences drawn for the critic are up to this many tokens shorter than the batch's.
 _LENGTH_SPREAD = 3
 _DRAW, _SPLICE, _JUDGE = range(3)
 
 
 class Writer(enum.IntEnum):
-    """Who wrote one side of a pair. Its `labels` are the target's style and the two writers."""
+    """Who wrote a sentence. A pair's `labels` are its target's style and each side's writer."""
 
     PERSON = 0
-    EDITOR = 1
+    EDITOR = 1  # Our word edits or splices, applied to a person's sentence.
     MODEL = 2
 
 
 class Pool:
-    """The corpus's own sentences. The pairs hold only those that were easy to change."""
+    """Corpus sentences for the critic and judge. The training pairs are a biased sample."""
 
     def __init__(self, examples: Examples, max_length: int, seed: int) -> None:
         lengths, labels = examples.source_ids.row_lengths().numpy(), examples.labels.numpy()
         usable = np.random.default_rng(seed).permutation(np.flatnonzero(lengths <= max_length))
-        rows = np.concatenate([usable[labels[usable] == s][:_MOST_OF_A_STYLE] for s in {*labels}])
+        by_style = [usable[labels[usable] == style] for style in {*labels}]
+        rows = np.concatenate([part[:_MAX_SENTENCES_PER_STYLE] for part in by_style])
         rows = rows[np.argsort(lengths[rows], kind="stable")]
         self._ids = examples.special.as_sentences(tf.gather(examples.source_ids, rows))
         self.labels = labels[rows]
@@ -44,7 +45,7 @@ class Pool:
         self._widths = tf.constant(lengths[rows] + 1, tf.int32)
 
     def draw(self, count: Any, seed: tf.Tensor, width: Any = None) -> tuple[tf.Tensor, tf.Tensor]:
-        """Ids and labels. With a `width`, of sentences about that long."""
+        """The ids and labels of random sentences, about `width` tokens long if that is given."""
         first, end = 0, tf.size(self._labels)
         if width is not None:
             bounds = tf.searchsorted(self._widths, [width - _LENGTH_SPREAD, width], "right")
@@ -54,8 +55,8 @@ class Pool:
         return tf.gather(self._ids, rows)[:, : self._widths[end - 1]], tf.gather(self._labels, rows)
 
 
-class _Read(NamedTuple):
-    """Sentences for the critic, with what it should find."""
+class _CriticBatch(NamedTuple):
+    """Sentences for the critic, with the labels that it should predict."""
 
     ids: tf.Tensor  # [N, T]
     token_labels: tf.Tensor  # [N, T]; -1 where the style is not known
@@ -87,13 +88,13 @@ class FluentTerms:
         return share_of_mean(-weights[:, None] * log_probs, self._special.token_mask(ids))
 
     def style(self) -> tf.Tensor:
-        labels, verdict = self._read.token_labels, self._verdict
+        labels, verdict = self._critic_batch.token_labels, self._verdict
         log_probs = tf.gather(verdict.token_styles, tf.maximum(labels, 0), batch_dims=2)
         return share_of_mean(-log_probs, verdict.mask & (labels >= 0))
 
     def naturalness(self) -> tf.Tensor:
         """People's sentences against edited and spliced ones, each kind with half the weight."""
-        writers, odds = self._read.writers, self._verdict.naturalness
+        writers, odds = self._critic_batch.writers, self._verdict.naturalness
         real = share_of_mean(tf.nn.softplus(-odds), tf.equal(writers, Writer.PERSON))
         return (real + share_of_mean(tf.nn.softplus(odds), tf.equal(writers, Writer.EDITOR))) / 2
 
@@ -112,14 +113,14 @@ class FluentTerms:
         return self._pool.draw(rows // 2 + 1, self._seed(_DRAW), width)
 
     @functools.cached_property
-    def _read(self) -> _Read:
+    def _critic_batch(self) -> _CriticBatch:
         """The sources, a third of the targets, and the pool's sentences."""
         batch, third = self._batch, slice(None, None, 3)
         by_person = tf.equal(self._target_writers, Writer.PERSON)
         target_labels = tf.where(by_person, self._labels, -1)[third, None]
         parts = [
-            _Read(batch.source_ids, -1, self._source_writers),
-            _Read(batch.target_ids[third], target_labels, self._target_writers[third]),
+            _CriticBatch(batch.source_ids, -1, self._source_writers),
+            _CriticBatch(batch.target_ids[third], target_labels, self._target_writers[third]),
             self._half_spliced(*self._drawn),
         ]
         width = tf.reduce_max([tf.shape(part.ids)[1] for part in parts])
@@ -128,17 +129,18 @@ class FluentTerms:
             self._special.widened(tf.broadcast_to(part.token_labels, tf.shape(part.ids)), width)
             for part in parts
         ]
-        return _Read(*(tf.concat(x, 0) for x in (ids, labels, [part.writers for part in parts])))
+        writers = [part.writers for part in parts]
+        return _CriticBatch(*(tf.concat(x, 0) for x in (ids, labels, writers)))
 
-    def _half_spliced(self, ids: tf.Tensor, labels: tf.Tensor) -> _Read:
-        """Every other sentence ends as its neighbour does, so each token has a style of its own."""
+    def _half_spliced(self, ids: tf.Tensor, labels: tf.Tensor) -> _CriticBatch:
+        """Gives every other sentence its neighbour's ending. Tokens keep their own style label."""
         others, other_labels = tf.roll(ids, 1, 0), tf.roll(labels, 1, 0)
         room = tf.minimum(*map(self._special.token_count, (ids, others))) - 3
         shares = tf.random.stateless_uniform(tf.shape(labels), self._seed(_SPLICE))
         cuts = 1 + tf.cast(shares * tf.cast(room, tf.float32), tf.int32)
         spliced = (room > 0) & tf.equal(tf.range(tf.size(labels)) % 2, 1)
         own = (tf.range(tf.shape(ids)[1]) < cuts[:, None]) | ~spliced[:, None]
-        return _Read(
+        return _CriticBatch(
             tf.where(own, ids, others),
             tf.where(own, labels[:, None], other_labels[:, None]),
             tf.where(spliced, int(Writer.EDITOR), int(Writer.PERSON)),
@@ -146,7 +148,7 @@ class FluentTerms:
 
     @functools.cached_property
     def _encoded(self) -> Encoded:
-        return self._model.encode(self._read.ids, training=True)
+        return self._model.encode(self._critic_batch.ids, training=True)
 
     @functools.cached_property
     def _verdict(self) -> Verdict:
