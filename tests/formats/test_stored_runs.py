@@ -1,73 +1,90 @@
-"""Run folders as earlier code wrote them. See `record.py`."""
+"""Runs that earlier releases stored write the same text, and resume to the same losses.
 
+`record.py` makes them. Only the public command and API are used, so the internals may change.
+"""
+
+import json
 import shutil
-from pathlib import Path
 
 import pytest
-from tf_debleu.api.claim import claim_run
 
-from tf_debleu.config.phases import Phase, Update
-from tf_debleu.inference.loading import load_generator
-from tf_debleu.registry import TASKS, imported
-from tf_debleu.reports import write_report
-from tf_debleu.runs.arrays import restore
-from tf_debleu.runs.config import RunConfig
-from tf_debleu.runs.files import read_json
-from tf_debleu.runs.folder import RunFolder
-from tf_debleu.runs.migrate import FORMAT_VERSION
-from tf_debleu.tasks.job import Job
-from tf_debleu.training.checkpoint import Checkpoint
-from tf_debleu.training.distribute import Workers
-from tf_debleu.training.trainer import Trainer
+import tf_debleu
+from tests.formats.copies import HERE, RELEASES, expected_of, logged, run_command, unpack
 
-MODELS = {
-    1: ["style", "lstm", "transformer"],
-    2: ["style", "lstm", "transformer", "t5", "bart", "fluent"],
-}
+NAMES = sorted(
+    path.parent.relative_to(RELEASES).as_posix() for path in RELEASES.glob("*/*/expected.json")
+)
+# Each run takes seconds to trace, so the others are marked slow.
+QUICK_TO_GENERATE = {"b4cd64b/lstm", "b4cd64b/t5", "b4cd64b/style"}
+QUICK_TO_RESUME = {"b4cd64b/lstm"}
+# Untrained runs, from before `record.py` trained them. `v2` lacks keys that its format gained.
+UNTRAINED = sorted(path.relative_to(HERE).as_posix() for path in HERE.glob("v*/*"))
+
+
+def case(name, *values, quick):
+    return pytest.param(name, *values, marks=[] if name in quick else [pytest.mark.slow])
+
+
+def fields(row):
+    """A row of `--n_best` or `--scores` is numbers and then a text, between tabs."""
+    *numbers, text = row.split("\t")
+    return [float(number) for number in numbers], text
+
+
+@pytest.mark.parametrize("name", [case(name, quick=QUICK_TO_GENERATE) for name in NAMES])
+def test_a_finished_run_writes_its_releases_text(name, tmp_path):
+    run, expected = unpack(name, "finished", tmp_path), expected_of(name)
+    lines, output = tmp_path / "lines.txt", tmp_path / "output.txt"
+    lines.write_text("\n".join(expected["lines"]), "utf-8")
+
+    for flags, rows in expected["generated"].items():
+        files = (f"--run_dir={run}", f"--input={lines}", f"--output={output}", "--overwrite")
+        run_command("generate", *files, *flags.split())
+
+        found = [fields(row) for row in output.read_text("utf-8").splitlines()]
+        right = [fields(expected["mended"].get(row, row)) for row in rows]
+        assert found == [(pytest.approx(numbers, abs=2e-3), text) for numbers, text in right]
 
 
 @pytest.mark.parametrize(
-    ("version", "model"), [(v, model) for v in range(1, FORMAT_VERSION + 1) for model in MODELS[v]]
+    ("name", "way"),
+    [
+        case(name, ("folder_alone", "first_command")[number % 2], quick=QUICK_TO_RESUME)
+        for number, name in enumerate(NAMES)
+    ],
 )
-def test_a_stored_run_generates_reports_and_can_resume(version, model, tmp_path):
-    stored = Path(__file__).parent / f"v{version}" / model
-    run = RunFolder(shutil.copytree(stored, tmp_path / "run"))
+def test_a_stopped_run_resumes_to_its_releases_losses(name, way, tmp_path, monkeypatch):
+    run, expected = unpack(name, "stopped", tmp_path), expected_of(name)
+    trainer, *flags = expected["command"]
+    monkeypatch.chdir(tmp_path)
 
-    generator = load_generator(run)
-    ((line, expected),) = read_json(run.path / "expected.json").items()
-    (found,) = generator.n_best([line], 2)
-    assert [text for text, _ in found] == [text for text, _ in expected]
-    assert [score for _, score in found] == pytest.approx([s for _, s in expected], rel=1e-4)
+    flags = flags if way == "first_command" else []
+    run_command(trainer, *flags, f"--run_dir={run}", "--noscore_test")
 
-    write_report(run)
-    assert "pretrain" in run.report_file.read_text()
-
-    # The checkpoint before the last is from inside a phase, so it holds optimizers.
-    run.checkpoint_files[0].unlink()
-    saved, planned = Checkpoint.read(run, print, tidy=False), run.config()["phases"][-1]
-    phase = Phase(**planned | {"updates": [Update(**update) for update in planned["updates"]]})
-    trainer = Trainer(generator.model, None, phase)
-    restore(generator.model.stored_weights(), saved.weights)
-    trainer.begin(phase, saved.state[-len(trainer.optimizer_variables) :])
-    assert trainer.optimizer_variables[0].numpy() == saved.progress.current.steps > 0
-
-
-@pytest.mark.parametrize("model", ["style", "lstm"])
-def test_a_stopped_run_of_the_first_format_ends_as_it_did_then(model, tmp_path):
-    run = RunFolder(shutil.copytree(Path(__file__).parent / "v1" / model, tmp_path / "run"))
-    expected, config = run.results(), run.config_file.read_bytes()
-    for path in (run.checkpoint_files[0], run.weights_file, run.results_file):
-        path.unlink()
-    settings = RunConfig.read(run).settings
-    corpus = settings.load_corpus(None, print)[1]
-
-    with claim_run(str(run.path), settings, corpus.hashes):
-        Job(
-            imported(TASKS[settings.TASK].task)(settings, corpus), run, Workers("single")
-        ).complete()
-
-    assert run.config_file.read_bytes() == config
-    assert run.results()["best"] == pytest.approx(expected["best"])
-    assert {name: run.results()["dev"][name] for name in expected["dev"]} == pytest.approx(
-        expected["dev"], rel=1e-3
+    resumed = run / expected["stopped_in"]
+    found = by_name(row for row in logged(resumed) if row["step"] > expected["stopped_at"])
+    assert found == pytest.approx(by_name(expected["metrics"]), rel=2e-4, abs=1e-5)
+    results, stored = tf_debleu.load(resumed).results, expected["results"]
+    assert results["best"] == pytest.approx(stored["best"], rel=2e-4)
+    assert {score: results["dev"][score] for score in stored["dev"]} == pytest.approx(
+        stored["dev"], rel=2e-4
     )
+
+
+def by_name(metrics):
+    return {(row["step"], row["phase"], row["name"]): row["value"] for row in metrics}
+
+
+@pytest.mark.parametrize("name", UNTRAINED)
+def test_an_untrained_run_writes_the_same_text(name, tmp_path, capfd):
+    run = shutil.copytree(HERE / name, tmp_path / "run")
+    ((line, expected),) = json.loads((run / "expected.json").read_text("utf-8")).items()
+    (tmp_path / "line.txt").write_text(line, "utf-8")
+    style = ["--style=negative"] if run.joinpath("vocab/words.txt").exists() else []
+
+    run_command(
+        "generate", f"--run_dir={run}", f"--input={tmp_path}/line.txt", "--n_best=2", *style
+    )
+
+    found = [fields(row) for row in capfd.readouterr().out.splitlines()]
+    assert found == [([1, pytest.approx(score, rel=1e-4, abs=1e-4)], x) for x, score in expected]
