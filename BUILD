@@ -21,7 +21,6 @@ py_library(
     srcs = glob(["tf_debleu/corpora/*.py"]),
     deps = [
         ":base",
-        ":runs",
         ":text",
     ],
 )

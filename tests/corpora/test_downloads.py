@@ -2,9 +2,10 @@ import http.server
 import threading
 import types
 
+import pooch
 import pytest
 
-from tf_debleu.corpora import catalogue, downloads, load_labelled, load_parallel
+from tf_debleu.corpora import downloads, load_labelled, load_parallel
 
 CONTENT = b"hello\nworld\n"
 BLOB_ID = "94954abda49de8615a048f8d2e64b5de848e27a1"  # From `git hash-object`.
@@ -12,7 +13,7 @@ BLOB_ID = "94954abda49de8615a048f8d2e64b5de848e27a1"  # From `git hash-object`.
 
 @pytest.fixture
 def server(monkeypatch, tmp_path):
-    """Serves the catalogue's paths on loopback; `broken` maps a file name to its next answers."""
+    """Serves the data sets' paths on loopback; `broken` maps a file name to its next answers."""
     state = types.SimpleNamespace(asked=[], broken={}, cache=tmp_path / "cache")
 
     class Handler(http.server.BaseHTTPRequestHandler):
@@ -26,14 +27,13 @@ def server(monkeypatch, tmp_path):
             self.end_headers()
             self.wfile.write(answer)
 
-    for known in (catalogue.LABELLED, catalogue.PARALLEL):
-        for name, data_set in known.items():
-            sources = [s._replace(files=dict.fromkeys(s.files, BLOB_ID)) for s in data_set.sources]
-            monkeypatch.setitem(known, name, data_set._replace(sources=sources))
+    for name, folders in downloads._FILES.items():
+        files = {folder: dict.fromkeys(names, BLOB_ID) for folder, names in folders.items()}
+        monkeypatch.setitem(downloads._FILES, name, files)
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as state.http:
         threading.Thread(target=state.http.serve_forever, args=[0.01]).start()
         monkeypatch.setattr(downloads, "_SERVER", f"http://127.0.0.1:{state.http.server_port}")
-        monkeypatch.setattr(downloads._download.retry, "sleep", lambda _: None)
+        monkeypatch.setattr(pooch.core, "time", types.SimpleNamespace(sleep=lambda _: None))
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.setenv("TF_DEBLEU_CACHE", str(state.cache))
         yield state
@@ -67,10 +67,19 @@ def test_parallel_data_sets_have_all_their_splits(name, given, languages, server
     assert corpus.train == corpus.dev == corpus.test == (["hello", "world"], ["hello", "world"])
 
 
-@pytest.mark.parametrize("content", [CONTENT[:5], CONTENT.upper()])
-def test_a_broken_download_leaves_nothing_and_the_next_carries_on(content, server, refusal):
+def test_a_download_is_as_readable_as_any_other_new_file(server, tmp_path):
+    load_labelled("yelp")
+    (tmp_path / "new").touch()
+    modes = {path.stat().st_mode for path in (server.cache / "yelp").iterdir()}
+    assert modes == {(tmp_path / "new").stat().st_mode}
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"), [(CONTENT[:5], "Connection broken"), (CONTENT.upper(), "wrong checksum")]
+)
+def test_a_broken_download_leaves_nothing_and_the_next_carries_on(content, cause, server, refusal):
     server.broken["sentiment.train.1"] = [content] * 4
-    assert "wrong checksum" in refusal(load_labelled, "yelp")
+    assert cause in refusal(load_labelled, "yelp")
     assert [path.name for path in (server.cache / "yelp").iterdir()] == ["sentiment.train.0"]
     load_labelled("yelp")
     assert len(server.asked) == 14 + 4

@@ -188,4 +188,5 @@ def test_a_missing_file_is_named(tmp_path, refusal):
 def test_corpora_load_without_the_slow_libraries():
     code = "import sys, tf_debleu.corpora; print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"tensorflow", "keras", "matplotlib", "pyarrow", "ftfy", "lxml"} & set(modules)
+    slow = {"tensorflow", "keras", "matplotlib", "pyarrow", "ftfy", "lxml", "pooch"}
+    assert not slow & set(modules)

@@ -146,6 +146,14 @@ def test_stray_quotes_in_tsv_swallow_no_row(quoted, write, capsys):
     assert "line 12, has a quote" in capsys.readouterr().out
 
 
+def test_a_quoted_tsv_cell_may_hold_lines_with_tabs(write):
+    steps = ["Steps:\n1.\tStir\n2.\tBake", "Schritte:\n1.\tRühren\n2.\tBacken"]
+    path = write({"train.tsv": table([steps], ["en", "de"], delimiter="\t")})
+    write(dict.fromkeys(["dev.csv", "test.csv"], "en,de\na,b"))
+    train = load_parallel(path, "en", "de").train
+    assert train == (["Steps: 1. Stir 2. Bake"], ["Schritte: 1. Rühren 2. Backen"])
+
+
 def test_a_quote_that_may_swallow_csv_rows_is_pointed_out(write, capsys):
     real = table([*ROWS, ["Well, it\nwas, too", "bad"]])
     load_labelled(write({"t.csv": real}))

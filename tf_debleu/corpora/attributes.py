@@ -12,7 +12,7 @@ Attributes = Mapping[str, tuple[str, ...]]
 
 
 def combine(values: Sequence[str]) -> str:
-    """The style with these values, which are safe names. It is blank if any of them is."""
+    """The name of the style with these values, or "" if any of them is blank."""
     return JOINER.join(value.replace(JOINER, "%2B") for value in values) if all(values) else ""
 
 
@@ -27,7 +27,7 @@ def all_styles(attributes: Attributes) -> tuple[str, ...]:
 
 
 def with_distinct_values(attributes: Attributes, subject: str) -> Attributes:
-    """Puts its name before the values of each attribute that shares one with another."""
+    """If attributes share a value, prefixes their names: yes becomes formal_yes and polite_yes."""
     shared = _shared_values(attributes)
     renamed = {
         name: values

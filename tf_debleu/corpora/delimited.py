@@ -1,4 +1,8 @@
-"""The header and rows of a CSV or TSV file."""
+"""The header and rows of a CSV or TSV file.
+
+Python's `csv` parses the rows, but the delimiter is chosen here. Libraries that detect it go by
+how regular the rows look, and silently cut sentences at their commas. We know the column names.
+"""
 
 import csv
 import itertools
@@ -6,133 +10,142 @@ import re
 from collections.abc import Collection, Iterator
 
 from tf_debleu.corpora.files import File, Reader
+from tf_debleu.corpora.formats import HEAD_ROWS, Key, Row
 from tf_debleu.corpora.names import safe_name
-from tf_debleu.corpora.records import HEAD_ROWS, Key, Row
 from tf_debleu.errors import InputError
 
 _DELIMITERS = "\t,;|"
-_TITLE_ROWS = 3
-_NAME = re.compile(r"[^\W\d]\w*([ ./-]\w+){0,2}( ?\(\w+\))?")
+_MAX_TITLE_ROWS = 3
+# Up to three words, and perhaps one in brackets, as in "Source text (en)".
+_COLUMN_NAME = re.compile(r"[^\W\d]\w*([ ./-]\w+){0,2}( ?\(\w+\))?")
+
+
+class UnquotedTsvError(Exception):
+    """The quotes in a TSV file are part of its text, so it must be read with `quoted=False`."""
 
 
 class Delimited:
-    """A table whose header is the row with most of the `expected` names. It may have none."""
+    """A table whose header, if it has one, is the row with most of the `expected` names."""
 
     def __init__(self, path: File, reader: Reader, expected: Collection[str]) -> None:
         self._path = path
         head = list(itertools.islice(reader.quiet().lines(path), HEAD_ROWS))
-        readings = {
-            delimiter: [_cells(line, delimiter) for line in head] for delimiter in _DELIMITERS
+        parsed = {delimiter: _parse_each(head, delimiter) for delimiter in _DELIMITERS}
+        scores = {
+            (delimiter, number): score
+            for delimiter, rows in parsed.items()
+            for number, line in enumerate(head)
+            if (score := _score_as_first_row(rows, number, line, delimiter, expected))
         }
-        candidates = [
-            (rank, delimiter, number)
-            for delimiter, rows in readings.items()
-            for number in range(len(rows))
-            if (
-                rank := _rank_as_header(rows, number, expected, _plainness(head[number], delimiter))
-            )
-        ]
-        if not candidates:
+        if not scores:
             raise InputError(
                 f"{path} is not a table: its lines do not have two columns. "
                 "Give a CSV, TSV or JSON Lines file, or the folder that holds your text files."
             )
-        (known, *_), self.delimiter, number = max(candidates, key=lambda candidate: candidate[0])
-        header, *below = readings[self.delimiter][number:]
-        self.has_header = bool(known) or _looks_like_header(header, below)
-        self._first_line = number + 2 if self.has_header else 1
-        self._header = "".join(header).lower().strip() if self.has_header else ""
-        self.keys: list[Key] = [
-            (safe_name(cell) if self.has_header else str(place), str(place))
-            for place, cell in enumerate(header, 1)
+        self._delimiter, number = max(scores, key=scores.__getitem__)
+        has_expected_names = scores[self._delimiter, number][0] > 0
+        first, *below = parsed[self._delimiter][number:]
+        self.has_header = has_expected_names or _looks_like_header(first, below)
+        self._lines_above = number + 1 if self.has_header else 0
+        self._header = "".join(first).lower().strip() if self.has_header else ""
+        self.keys = [
+            Key(safe_name(cell) if self.has_header else str(place), str(place))
+            for place, cell in enumerate(first, 1)
         ]
-        if self.has_header and (not known or any(map(str.strip, head[:number]))):
+        if self.has_header and (not has_expected_names or any(map(str.strip, head[:number]))):
             reader.notify(f"Taking line {number + 1} of {path} as its header.")
 
     def rows(self, reader: Reader, quoted: bool = True) -> Iterator[Row]:
-        """With `quoted`, raises `csv.Error` with the line of a quote that is out of place."""
-        number, width, warned = self._first_line, len(self.keys), False
-        lines: list[str] = []  # those of the row at hand
+        """Skips empty rows, and the repeated headers of files that were joined with `cat`."""
+        path, delimiter, width = self._path, self._delimiter, len(self.keys)
+        number, warned = self._lines_above + 1, False
+        row_lines: list[str] = []  # the lines that the current row was parsed from
 
-        def feed() -> Iterator[str]:
-            for line in itertools.islice(reader.lines(self._path), self._first_line - 1, None):
-                lines.append(line)
+        def lines() -> Iterator[str]:
+            for line in itertools.islice(reader.lines(path), self._lines_above, None):
+                row_lines.append(line)
                 yield line.rstrip().replace("\r", " ") + "\n"
 
-        quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-        dialect = {"delimiter": self.delimiter, "skipinitialspace": True, "strict": True}
+        quote = '"' if quoted else None
         try:
-            for row in csv.reader(feed(), quoting=quoting, **dialect):  # type: ignore[arg-type]
-                if (len(lines) > 1 or len(row) != width) and self._swallows(row, lines):
-                    if self.delimiter == "\t":
+            for row in csv.reader(
+                lines(), delimiter=delimiter, quotechar=quote, skipinitialspace=True, strict=True
+            ):
+                if (len(row_lines) > 1 or len(row) != width) and self._joins_rows(row, row_lines):
+                    tabs = max(line.rstrip().count("\t") for line in row_lines)
+                    if delimiter == "\t" and tabs < width:  # Each line fits as a row of its own.
                         raise csv.Error
                     if not warned:
                         warned = True
                         reader.notify(
-                            f"{self._path}, line {number}, opens a quote that makes one cell of "
+                            f"{path}, line {number}, opens a quote that makes one cell of "
                             "what looks like several rows. If it should not, remove the quote."
                         )
-                if "".join(row[width:]).strip():
+                if len(row) > width and "".join(row[width:]).strip():
                     raise InputError(
-                        f"{self._path}, line {number}, has {len(row)} cells but the table has "
-                        f"{width} columns. Put quotes around text that holds {self.delimiter!r}."
+                        f"{path}, line {number}, has {len(row)} cells but the table has "
+                        f"{width} columns. Put quotes around text that holds {delimiter!r}."
                     )
-                # Files joined with `cat` repeat their header.
                 if "".join(row).lower().strip() not in ("", self._header):
                     yield dict(zip(self.keys, row, strict=False))
-                number += len(lines)
-                lines.clear()
+                number += len(row_lines)
+                row_lines.clear()
         except csv.Error as error:
-            raise csv.Error(f"{self._path}, line {number},") from error
+            problem = f"{path}, line {number}, has a quote that is not closed or not doubled"
+            # Spreadsheets quote the cells of a TSV file, but scripts mostly do not.
+            if delimiter == "\t":
+                raise UnquotedTsvError(problem) from error
+            raise InputError(f'{problem}. Inside a quoted cell, write " as "".') from error
 
-    def _swallows(self, row: list[str], lines: list[str]) -> bool:
-        """Whether quotes have joined cells of lines that would be whole rows without them."""
-        whole = sum(_count(line.lstrip(), self.delimiter) == len(self.keys) - 1 for line in lines)
-        filled = sum(bool(line.strip()) for line in lines)
-        return 2 * whole > filled and any(self.delimiter in cell for cell in row)
-
-
-def _count(line: str, delimiter: str) -> int:
-    """How often `delimiter` is no punctuation, which a space would follow."""
-    return line.count(delimiter) - (delimiter != "\t") * line.count(f"{delimiter} ")
-
-
-def _plainness(line: str, delimiter: str) -> int:
-    """For a table whose names do not tell its delimiter. A tab is never anything else."""
-    return 2 if delimiter == "\t" else bool(_count(line, delimiter))
+    def _joins_rows(self, row: list[str], lines: list[str]) -> bool:
+        """Whether a quoted cell spans delimiters of lines that mostly look like whole rows."""
+        counts = [_count_delimiters(line.lstrip(), self._delimiter) for line in lines]
+        mostly_whole = 2 * counts.count(len(self.keys) - 1) > sum(map(bool, map(str.strip, lines)))
+        return mostly_whole and any(self._delimiter in cell for cell in row)
 
 
-def _cells(line: str, delimiter: str) -> list[str]:
-    line = line.rstrip("\r\n").replace("\r", " ")
-    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+def _count_delimiters(line: str, delimiter: str) -> int:
+    """A comma, semicolon or bar before a space is not counted: it is probably punctuation."""
+    return line.count(delimiter) - (0 if delimiter == "\t" else line.count(f"{delimiter} "))
 
 
-def _rank_as_header(
-    rows: list[list[str]], number: int, expected: Collection[str], plainness: int
+def _parse_each(lines: list[str], delimiter: str) -> list[list[str]]:
+    """Parses each line by itself, so that a quote in a title cannot swallow the header."""
+    bare = (line.rstrip("\r\n").replace("\r", " ") for line in lines)
+    return [next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) for line in bare]
+
+
+def _score_as_first_row(
+    rows: list[list[str]], number: int, line: str, delimiter: str, expected: Collection[str]
 ) -> tuple[int, ...] | None:
-    """Higher for more known names, then for more rows like it. None if it cannot begin a table."""
-    names = list(filter(None, map(safe_name, rows[number])))
-    if len(rows[number]) < 2 or not names:
+    """How well `rows[number]`, parsed from `line`, begins a table. None if it cannot.
+
+    Scores are compared by the count of expected names, then by having two filled cells, then by
+    how unlike punctuation the delimiter is, and last by the count of later rows of that width.
+    """
+    width, names = len(rows[number]), list(filter(None, map(safe_name, rows[number])))
+    if width < 2 or not names:
         return None
-    alike = [len(row) == len(rows[number]) and sum(map(bool, row)) > 1 for row in rows]
-    # A number is a name only in the header 0,1,2 of a data frame, and a word far down is text.
+    # `--source=1` means a position, unless the header is 0,1,2,... as a data frame writes it.
     is_numbered = names == [str(place) for place in range(len(names))]
-    known = len(
-        {name for name in names if name in expected and (is_numbered or not name.isdigit())}
-    )
-    if known < 2 and sum(alike[:number]) > _TITLE_ROWS:
+    known = sum(name in expected and (is_numbered or not name.isdigit()) for name in set(names))
+    # Below several rows of data, one expected name is more likely a word of the text.
+    data_above = sum(len(row) == width and sum(map(bool, row)) > 1 for row in rows[:number])
+    if known < 2 and data_above > _MAX_TITLE_ROWS:
         return None
+    # With no expected name, the delimiter must at least split most of the lines.
     if not known and 2 * sum(len(row) > 1 for row in rows[number:]) <= sum(map(any, rows)):
         return None
-    like_it = sum(len(row) == len(rows[number]) for row in rows[number:])
-    return known, len(names) > 1, 0 if known else plainness, like_it
+    unlike_punctuation = 2 if delimiter == "\t" else _count_delimiters(line, delimiter) > 0
+    same_width = sum(len(row) == width for row in rows[number:])
+    return known, len(names) > 1, 0 if known else unlike_punctuation, same_width
 
 
 def _looks_like_header(first: list[str], below: list[list[str]]) -> bool:
-    """Whether a row holds names, none of which comes again, above rows that mostly do not."""
+    """Whether `first` holds short names that do not recur, and most rows below hold more."""
 
     def holds_names(row: list[str]) -> bool:
-        return all(_NAME.fullmatch(cell.strip()) for cell in row if cell)
+        return all(_COLUMN_NAME.fullmatch(cell.strip()) for cell in row if cell)
 
     pairs = (pair for row in below if row != first for pair in zip(first, row, strict=False))
     recurs = any(name and name == cell for name, cell in pairs)

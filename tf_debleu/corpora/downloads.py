@@ -1,78 +1,85 @@
-"""Turns `--data` into tables or a folder, downloading a named data set the first time."""
+"""The published data sets that `--data` knows by name, and their download into the cache."""
 
 import hashlib
-import http.client
 import os
-import tempfile
-import urllib.request
-import zipfile
-from collections.abc import Mapping
 from pathlib import Path
 
-import tenacity
-from tqdm import tqdm
-
-from tf_debleu.corpora.catalogue import DataSet, Source
-from tf_debleu.corpora.files import Notify, Reader
-from tf_debleu.corpora.folders import Folder
-from tf_debleu.corpora.memory import MemoryData
-from tf_debleu.corpora.tables import Tables
+from tf_debleu.corpora.files import Notify
 from tf_debleu.errors import InputError
-from tf_debleu.runs.files import replacing
+
+# The name of each data set, with its credit.
+LABELLED = {"yelp": "Li et al. 2018, with rewrites from Luo et al. 2019"}
+PARALLEL = {
+    "multi30k": "Elliott et al. 2016 and 2017, for non-commercial research",
+    "iwslt14": "Cettolo et al. 2014",
+}
 
 _SERVER = "https://raw.githubusercontent.com"
-_TIMEOUT_SECONDS = 30
+_YELP = "lijuncen/Sentiment-and-Style-Transfer/14a48fa3f49a5d0020083830901037a4640deab4/data/yelp"
+_YELP_REWRITES = "luofuli/DualRL/f412d903de683cf00ca471a1e413f916911a811c/references/yelp"
+_MULTI30K = "multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/tok"
+_IWSLT14 = "pcyin/pytorch_nmt/bf28dae8a4c71e1f3f3fcb51e989fab905886f44/data"
+# Data set -> folder on the server -> file -> its Git blob id, as `git ls-tree` shows it.
+_FILES = {
+    "yelp": {
+        _YELP: {
+            "sentiment.train.0": "e99b47df0b0ff84de07ea931769a2b5bb3325ac1",
+            "sentiment.train.1": "3e8e85b9d6b0b50f26541674d280fbd7c88ee2f8",
+            "sentiment.dev.0": "6a3b1edc58b7af4ccf8f1ebb524ae11c4d683ce5",
+            "sentiment.dev.1": "42b3eb75504547c985b3dcfecace0729ab272ace",
+            "sentiment.test.0": "2644815d5cff0683587f8890337761642ae8ca2b",
+            "sentiment.test.1": "248f90c61f8c20cb680bc507f587ad75b479c590",
+        },
+        _YELP_REWRITES: {
+            "reference0.0": "5b302defbbb23f796b405c71580e69afa92e10d1",
+            "reference0.1": "7405c42567426f8d7f48c736ea094034ff708a94",
+            "reference1.0": "c77deefbeec2686f71c795a116cd943c96410ca4",
+            "reference1.1": "af50fb44d440311dbb6fdd282eee5accca9ea805",
+            "reference2.0": "07b87afa334f9517f68efbb05ee1170e15208f08",
+            "reference2.1": "dd31317e54abab3d651562e77d93fe7bf6dd3e3a",
+            "reference3.0": "d83986c72f77d40e3f30c97682bd62268ab5584f",
+            "reference3.1": "6e8743c1c111c8e586757fc74cd853b80a99ee0e",
+        },
+    },
+    "multi30k": {
+        _MULTI30K: {
+            "train.lc.norm.tok.de": "11b78d683a4b828112b7669db5cadad3fb4e85db",
+            "train.lc.norm.tok.en": "c32171861a73baa8e03addf4ce68a171e5accb8e",
+            "train.lc.norm.tok.fr": "30daf88ff290be782913d9fe6a5b483082f9f509",
+            "val.lc.norm.tok.de": "c6857bc2d0677816724f2b1824716561680a04b2",
+            "val.lc.norm.tok.en": "92e57fca89d138f53e63344e060b1537447ee0c2",
+            "val.lc.norm.tok.fr": "728e7389ed4a42aa5a3eba3730b2344a9997bc07",
+            "test_2016_flickr.lc.norm.tok.de": "d21afb3363f4d61e9fc5ef3044c903b44935d241",
+            "test_2016_flickr.lc.norm.tok.en": "3cfeb6d491272cda612d6c22ff4ca428ba2bdd40",
+            "test_2016_flickr.lc.norm.tok.fr": "bda7341eb67e6378ac27c6edf7718dd9d17e5575",
+        },
+    },
+    "iwslt14": {
+        _IWSLT14: {
+            "train.de-en.de": "74772eeadbc0ec23795ebc3c1cde21beda730ce0",
+            "train.de-en.en": "911261df193f8aff8ebe475ee9abfc3ef78539ae",
+            "valid.de-en.de": "a8f887906bd4b1cb40c2cafdbcfaddf7e9d55bbf",
+            "valid.de-en.en": "6480b1c4ded3fc7ef6fcab34bb762d4ca10629e9",
+            "test.de-en.de": "4b0e83e063d51ad9bddc91a540ef8933b2b300de",
+            "test.de-en.en": "6c25720daee26ea004a8aeeb9b5c785a84ba3de4",
+        },
+    },
+}
 
 
-def describe(data: object) -> str:
-    """What messages call `--data`."""
-    return "The demo" if data is None else data if isinstance(data, str) else "The data"
-
-
-def find(data: str | MemoryData, known: Mapping[str, DataSet], reader: Reader) -> Tables | Folder:
-    if not isinstance(data, str):
-        return list(data.items())
-    path = _locate(data, known, reader.notify)
-    if path.is_dir():
-        folder = Folder(path, reader)
-    elif not path.is_file():
-        raise InputError(f"--data={data} is a pipe, but is read twice. Save it to a file.")
-    elif path.suffix.lower() == ".zip":
-        try:
-            folder = Folder(zipfile.Path(path), reader)
-        except (OSError, zipfile.BadZipFile) as error:
-            raise InputError(f"Cannot open {path}: {error}. Copy or pack it again.") from error
-    else:
-        return [(None, path)]
-    return folder.tables() or folder
-
-
-def _locate(data: str, known: Mapping[str, DataSet], notify: Notify) -> Path:
-    path = Path(os.path.expanduser(data))  # noqa: PTH111 (Path's own fails on an unknown user.)
-    exists = bool(data) and os.path.exists(path)  # noqa: PTH110 (Path's own can raise.)
-    if data not in known:
-        if not exists:
-            raise InputError(
-                f"--data={data} does not exist. Give a folder, a table, or {' or '.join(known)}; "
-                "or leave it out for a demo."
-            )
-        return path
-    if exists:
-        notify(f"--data={data} is the published data set; for the local one, use --data=./{data}.")
-    folder = _cache() / data
-    if missing := _missing(known[data], folder):
-        notify(f"Downloading {data} ({known[data].credit}) to {folder}.")
+def fetch(data_set: str, credit: str, notify: Notify) -> Path:
+    """The data set's folder in the cache, after downloading the files that it lacks."""
+    folder = _cache() / data_set
+    if _missing(data_set, folder):
+        notify(f"Downloading {data_set} ({credit}) to {folder}.")
     try:
-        for source in missing:
-            for name, blob_id in source.files.items():
-                _store(folder / name, _url(source) + name, blob_id)
-    except (OSError, http.client.HTTPException) as error:
-        wanted = "; ".join(
-            f"{', '.join(source.files)} from {_url(source)}"
-            for source in _missing(known[data], folder)
-        )
+        for url, files in _missing(data_set, folder).items():
+            _download(url, files, folder)
+    except (OSError, ValueError) as error:
+        missing = _missing(data_set, folder)
+        wanted = "; ".join(f"{', '.join(files)} from {url}" for url, files in missing.items())
         raise InputError(
-            f"Cannot download {data} ({' '.join(str(error).split())}). Try again, or put these "
+            f"Cannot download {data_set} ({' '.join(str(error).split())}). Try again, or put these "
             f"files in {folder} (TF_DEBLEU_CACHE moves it): {wanted}"
         ) from error
     return folder
@@ -84,40 +91,27 @@ def _cache() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "tf-debleu"
 
 
-def _missing(data_set: DataSet, folder: Path) -> list[Source]:
+def _missing(data_set: str, folder: Path) -> dict[str, dict[str, str]]:
+    """URL of a folder -> name -> blob id, for the files that are not yet in `folder`."""
     present = {path.name for path in folder.glob("*")}
-    sources = (
-        source._replace(files={n: blob for n, blob in source.files.items() if n not in present})
-        for source in data_set.sources
-    )
-    return [source for source in sources if source.files]
+    return {
+        f"{_SERVER}/{remote}/": missing
+        for remote, files in _FILES[data_set].items()
+        if (missing := {name: files[name] for name in files if name not in present})
+    }
 
 
-def _url(source: Source) -> str:
-    return f"{_SERVER}/{source.repository}/{source.commit}/{source.folder}/"
+def _download(base_url: str, blob_ids: dict[str, str], folder: Path) -> None:
+    import pooch
 
+    def download_and_check(url: str, temporary: str, _: object) -> None:
+        """pooch has no algorithm for Git's blob ids. It tries again after a ValueError."""
+        Path(temporary).unlink()  # Only its owner could read it, and users may share a cache.
+        pooch.HTTPDownloader(progressbar=True, chunk_size=1 << 16)(url, temporary, None)
+        name, content = url.removeprefix(base_url), Path(temporary).read_bytes()
+        if hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest() != blob_ids[name]:
+            raise ValueError(f"{name} arrived with the wrong checksum")
 
-def _store(path: Path, url: str, blob_id: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    # Workers that share a cache download at the same time, so each writes in its own folder.
-    with tempfile.TemporaryDirectory(prefix=".", dir=path.parent) as scratch:
-        with replacing(Path(scratch, path.name)) as file:
-            file.write(_download(url, blob_id, path.name))
-        Path(scratch, path.name).replace(path)
-
-
-@tenacity.retry(
-    retry=tenacity.retry_if_exception_type((OSError, http.client.HTTPException)),
-    stop=tenacity.stop_after_attempt(4),
-    wait=tenacity.wait_exponential(0.5),
-    reraise=True,
-)
-def _download(url: str, blob_id: str, name: str) -> bytes:
-    with (
-        urllib.request.urlopen(url, timeout=_TIMEOUT_SECONDS) as response,
-        tqdm.wrapattr(response, "read", response.length, desc=name) as shown,
-    ):
-        content = b"".join(iter(lambda: shown.read(1 << 16), b""))
-    if hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest() != blob_id:
-        raise OSError(f"{name} arrived with the wrong checksum")
-    return content
+    cache = pooch.Pooch(folder, base_url, dict.fromkeys(blob_ids), retry_if_failed=3)
+    for name in blob_ids:
+        cache.fetch(name, downloader=download_and_check)

@@ -1,4 +1,4 @@
-"""Users' files as lines of text, whatever their encoding, line ends or compression."""
+"""Reads users' files as lines of text, whatever their encoding, line ends or compression."""
 
 import bz2
 import contextlib
@@ -27,14 +27,16 @@ MAX_LINE_LENGTH = 100_000
 _GAP = re.compile(rf"\s{{2,}}|[^\S {NO_BREAK_SPACES}]")
 _BUFFER_BYTES = 1 << 20
 _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip, rb"BZh\d(1AY|\x17)": bz2, b"\xfd7zXZ": lzma}
+# Regular expressions, for a file's suffix and for its first bytes.
+COMPRESSED = r"\.(gz|bz2|xz)"
 PARQUET = rb"PAR1[\x10-\x1f]"
 _NOT_TEXT = {
     rb"version https://git-lfs": "a Git LFS pointer. Run git lfs pull",
     rb"\xd0\xcf\x11\xe0|PK\x03\x04.*(xl/work|\.spreadsheet)": "a workbook. Save it as CSV",
     rb"PK\x03\x04|7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd|.{257}ustar *\0": "an archive. Unpack it",
 }
-# The first of these begins as the third does.
-_MARKED = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
+# UTF-32 comes first, because its little-endian byte-order mark begins with UTF-16's.
+_WIDE_ENCODINGS = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
 _ESCAPED_BYTES = re.compile("[\udc80-\udcff]+")
 
 
@@ -48,25 +50,29 @@ def read_lines(path: Path | None, encoding: str | None = None) -> list[str]:
         unicodedata.normalize("NFC", line.rstrip().replace("\r", " "))
         for line in reader.lines(path)
     ]
-    return lines[: _count_to_last_sentence(lines)]
+    return lines[: _count_without_blank_end(lines)]
 
 
 def clean(text: str) -> str:
     """Composes accents, and leaves single spaces between words and none around them.
 
-    A lone no-break space stays, since French and many others spell with it.
+    A lone no-break space stays, since it is part of the spelling of French and other languages.
     """
     text = text.strip()
-    # Most lines need no splitting, which is slow. Of all white space, only " " is printable.
+    # Skip the slow path for most lines: any white space but " " makes `isprintable` false.
     if "  " in text or not text.isprintable():
-        spelled = any(space in text for space in NO_BREAK_SPACES)
-        text = _GAP.sub(" ", text) if spelled else " ".join(text.split())
+        has_no_break = any(space in text for space in NO_BREAK_SPACES)
+        text = _GAP.sub(" ", text) if has_no_break else " ".join(text.split())
     return unicodedata.normalize("NFC", text)
 
 
 @dataclasses.dataclass(frozen=True)
 class Reader:
-    """Reads files in `encoding`, or else as a byte-order mark says, or else as UTF-8."""
+    """Reads files in `encoding`, or else as a byte-order mark says, or else as UTF-8.
+
+    Where it falls back on UTF-8, a line that is not valid UTF-8 is read as Windows-1252. Encoding
+    detectors choose once for a whole file, so one such line would garble all the others.
+    """
 
     encoding: str | None
     notify: Notify
@@ -79,15 +85,14 @@ class Reader:
 
     def lines(self, path: File | None, limit: int = MAX_LINE_LENGTH) -> Iterator[str]:
         """Yields lines with their ends as they come, so a pipe need not end first."""
-        name, mended, first_mended = str(path or "Standard input"), 0, 0
+        name, number, mended, first_mended = str(path or "Standard input"), 0, 0, 0
         with unpacked(path) as file:
             if re.match(PARQUET, head := file.peek()):
                 raise InputError(f"{name} is a Parquet table. Give text, one sentence a line.")
-            marked = [e for e in _MARKED if head.startswith("\ufeff".encode(e))]
-            encoding = self.encoding or (marked[0] if marked else "utf-8")
+            by_bom = [e for e in _WIDE_ENCODINGS if head.startswith("\ufeff".encode(e))]
+            encoding = self.encoding or (by_bom[0] if by_bom else "utf-8")
             # A carriage return ends lines only in a file that has no line feed.
             end = "" if b"\r" in head and b"\n" not in head else "\n"
-            number = 0
             try:
                 text = io.TextIOWrapper(file, encoding, "surrogateescape", end)
                 read_line = functools.partial(text.readline, limit + 3)
@@ -98,11 +103,11 @@ class Reader:
                         raise UnicodeError
                     try:
                         if not line.isascii():
-                            line.encode()  # Fails on the escape of a bad byte.
+                            line.encode()  # Fails if the line holds an undecodable byte.
                     except UnicodeError:
-                        if self.encoding or marked:
+                        if self.encoding or by_bom:
                             raise
-                        line = _mend(line.removeprefix("\ufeff"))
+                        line = _as_windows_1252(line.removeprefix("\ufeff"))
                         mended, first_mended = mended + 1, first_mended or number
                     # Files joined with `cat` have byte-order marks on later lines too.
                     if line := line.removeprefix("\ufeff"):
@@ -123,8 +128,8 @@ class Reader:
             )
 
 
-def _mend(line: str) -> str:
-    """Reads a line that is not UTF-8 as Windows-1252: all of it, or just its stray bytes."""
+def _as_windows_1252(line: str) -> str:
+    """Decodes the whole line anew or, if that gives mojibake, only its undecodable bytes."""
     from ftfy.badness import is_bad
 
     whole = line.encode(errors="surrogateescape").decode("cp1252", "replace")
@@ -137,11 +142,11 @@ def _mend(line: str) -> str:
 
 @contextlib.contextmanager
 def unpacked(path: File | None) -> Iterator[Any]:
-    """Opens a file's content, or that of standard input, for one reading from the start."""
+    """Opens a file, or standard input, as bytes. Undoes gzip, bzip2 and xz."""
     name = str(path or "Standard input")
     try:
         with path.open("rb") if path else contextlib.nullcontext(sys.stdin.buffer) as source:
-            file = io.BufferedReader(_Borrowed(source), _BUFFER_BYTES)
+            file = io.BufferedReader(_NonClosing(source), _BUFFER_BYTES)
             for magic, library in _UNPACKERS.items():
                 if re.match(magic, file.peek()):
                     file = io.BufferedReader(library.open(file), _BUFFER_BYTES)
@@ -157,8 +162,8 @@ def unpacked(path: File | None) -> Iterator[Any]:
         raise InputError(f"{name} is damaged or cut short. Copy or pack it again.") from error
 
 
-class _Borrowed(io.RawIOBase):
-    """Gives what a stream has ready, without waiting for more, and never closes it."""
+class _NonClosing(io.RawIOBase):
+    """Wraps a stream without ever closing it. A read returns what is ready, and does not wait."""
 
     def __init__(self, stream: Any) -> None:
         self.readinto, self.readable = stream.readinto1, stream.readable  # type: ignore[method-assign]
@@ -172,7 +177,7 @@ def too_long(place: str, limit: int = MAX_LINE_LENGTH) -> InputError:
 
 def align(columns: Mapping[Any, list[str] | SpooledLines]) -> None:
     """Checks that files match line for line, and removes the blank lines that end them all."""
-    counts = {path: _count_to_last_sentence(lines) for path, lines in columns.items()}
+    counts = {path: _count_without_blank_end(lines) for path, lines in columns.items()}
     if len({len(lines) for lines in columns.values()}) > 1 and len(set(counts.values())) > 1:
         first, *others = counts
         other = next(path for path in others if counts[path] != counts[first])
@@ -184,5 +189,5 @@ def align(columns: Mapping[Any, list[str] | SpooledLines]) -> None:
         del lines[max(counts.values()) :]
 
 
-def _count_to_last_sentence(lines: Sequence[str]) -> int:
+def _count_without_blank_end(lines: Sequence[str]) -> int:
     return next((count for count in range(len(lines), 0, -1) if lines[count - 1]), 0)

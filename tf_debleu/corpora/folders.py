@@ -1,4 +1,4 @@
-"""Finds the splits in a folder by their file names."""
+"""Finds the train, dev and test files of a folder by their names."""
 
 import enum
 import itertools
@@ -7,29 +7,32 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from tf_debleu.corpora.files import File, Reader, unpacked
+from tf_debleu.corpora.files import COMPRESSED, File, Notify, unpacked
+from tf_debleu.corpora.formats import FORMATS
 from tf_debleu.corpora.names import safe_name
 from tf_debleu.corpora.splits import SPLIT_NAMES, SPLITS
 from tf_debleu.corpora.tables import Tables
 from tf_debleu.errors import InputError
 
 _PLAIN_TABLES = {"csv", "tsv", "jsonl", "ndjson"}
-_TABLES = _PLAIN_TABLES | {"json", "parquet", "tmx", "xlsx", "xls", "ods", "txt"}
+_TABLES = _PLAIN_TABLES | {*FORMATS, "xlsx", "xls", "ods", "txt"}
 _UNREADABLE = {"zip", "tar", "tgz", "7z", "zst", "arrow", "pkl", "npy", "xml", "sgm", "ids"}
 _NOT_DATA = re.compile(
     r"[.~].*|.*~|__macosx|.*\.(bak|bin|idx|ipynb|log|md|orig|py|sh|yaml|pdf|png|jpg)"
     r"|(readme|licen[cs]e|_?about|requirements)(\.txt)?|.*(config|infos?|results|state)\.json"
 )
+# Dropped from names: the year in the name of Multi30k's test set, ".txt" and compression.
+_IGNORED_PARTS = re.compile(rf"_2016_flickr(?=\.)|(\.txt)?({COMPRESSED})?$")
 _SPLIT_WORD = re.compile(rf"(?<![a-z])(?:news)?({'|'.join(SPLIT_NAMES)})(?:ing|set)?(?![a-z])\d*")
 
 
 class _Fit(enum.IntEnum):
-    """How well a name tells its split. The best that there is counts."""
+    """How clearly a file's name gives its split. Of rival files, the lowest value wins."""
 
     EXACT = enum.auto()  # train.de
     LOOSE = enum.auto()  # trainset.csv, src-train.txt
     PLAIN_TABLE = enum.auto()  # pairs.csv
-    OTHER_TABLE = enum.auto()  # pairs.xlsx, which may be what that was saved from
+    OTHER_TABLE = enum.auto()  # pairs.xlsx, which loses to a CSV file that was saved from it
     NONE = enum.auto()  # europarl.de
 
 
@@ -41,18 +44,12 @@ class _Entry(NamedTuple):
 
 
 class Folder:
-    """The files named `[prefix.]<split>.<name>`, or nearly so. Those not used get named."""
+    """The files named `[prefix.]<split>.<name>`, or nearly so. It reports those it leaves out."""
 
-    def __init__(self, path: File, reader: Reader) -> None:
-        self.path, self._notify = path, reader.notify
-        self._files = _list(path)
+    def __init__(self, path: File, notify: Notify) -> None:
+        self.path, self._notify, self._files = path, notify, _list(path)
         stems = {
-            # Multi30k gives the year of its usual test set in the name.
-            file: re.sub(
-                r"_2016_flickr(?=\.)|(\.txt)?(\.gz|\.bz2|\.xz)?$",
-                "",
-                safe_name(name.replace("/", ".")),
-            )
+            file: _IGNORED_PARTS.sub("", safe_name(name.replace("/", ".")))
             for file, name in self._files.items()
             if not file.is_dir()
         }
@@ -64,7 +61,7 @@ class Folder:
             for file, stem in stems.items()
         ]
         self._entries = [entry for entry in entries if entry and entry.name not in _UNREADABLE]
-        # Beside files with exact names, only their like can be meant.
+        # Beside train.de, newstest2014.de may be data too, but notes.txt and out.de are not.
         if exact := {e.name for e in self._entries if e.fit == _Fit.EXACT and e.split in SPLITS}:
             self._entries = [
                 e
@@ -73,29 +70,31 @@ class Folder:
             ]
 
     def names(self, split: str | None = None) -> list[str]:
-        """Of one split's text files."""
+        """The styles or languages of a split's text files; by default, of the main split's."""
         return sorted({entry.name for entry in self._best(split) if entry.name not in _TABLES})
 
     def references(self, name: str) -> list[File]:
         return [e.path for e in self._entries if (e.split, e.name) == ("reference", name)]
 
-    def let_references_stand_in(self) -> None:
+    def use_references_as_tests(self) -> None:
         """Where `test.<name>` is missing beside other test files, takes its first reference."""
         for entry in self._best("reference"):
             if (tests := self._best("test")) and not self._best("test", [entry.name]):
                 self._entries.append(entry._replace(split="test", fit=tests[0].fit))
 
     def tables(self) -> Tables:
-        """Those of a folder with a table, or its shards, for each split; or with one for all."""
+        """Each split's table or shards, or one table for all. Empty if the data is text files."""
         suffixes = {entry.name for entry in self._best(None)} & _TABLES
         if not suffixes or len(self.names()) > 1:
             return []
         tables: list[tuple[str | None, File]] = []
         for split in SPLITS:
+            # Prefer an exact name with the main split's suffix, then any exact name.
             exact = [entry for entry in self._best(split, _TABLES) if entry.fit == _Fit.EXACT]
             entries = (
                 [e for e in exact if e.name in suffixes] or exact or self._best(split, suffixes)
             )
+            # Shards such as train-00000-of-00002 count as one table.
             if len({re.sub(r"-\d+-of-\d+.*", "", str(entry.path)) for entry in entries}) < 2:
                 tables += [(split, entry.path) for entry in entries]
             elif exact or not tables:
@@ -105,18 +104,19 @@ class Folder:
                     "Give it as --data, or move the others out of the folder."
                 )
         self._report([path for _, path in tables])
-        # A lone table may hold every split, whatever words its name has.
+        # A lone table such as stress-test.csv is the whole corpus, despite "test" in its name.
         if len(tables) == 1 and all(entry.fit != _Fit.EXACT for entry in self._entries):
             return [(None, tables[0][1])]
         return tables
 
     def splits(self, names: list[str], references: Iterable[File] = ()) -> dict[str, list[File]]:
-        """Split -> the file of each name. `references` are used too if there is a test split."""
+        """Split -> the file of each name. With a test split, `references` count as used too."""
         splits = {}
         for split in SPLITS:
             found = [self._best(split, [name]) for name in names]
-            is_meant = split == "train" or any(e.fit == _Fit.EXACT for f in found for e in f)
-            if {*map(len, found)} == {1} or (is_meant and any(found)):
+            # An incomplete dev or test split is an error if its names are exact, else left out.
+            is_required = split == "train" or any(e.fit == _Fit.EXACT for f in found for e in f)
+            if {*map(len, found)} == {1} or (is_required and any(found)):
                 splits[split] = [self._file(split, name) for name in names]
         self._report(
             [*itertools.chain(*splits.values()), *(references if "test" in splits else ())]
@@ -128,11 +128,11 @@ class Folder:
         return InputError(f"{self.path} {problem}{found}")
 
     def _best(self, split: str | None, names: Collection[str] | None = None) -> list[_Entry]:
-        """With no `split`, train's files or, in a folder that is only to score, any."""
+        """The best-fitting files of `split`. None means train or, without it, test or dev."""
         if split is None:
             return self._best("train") or self._best("test") or self._best("dev")
         entries = [e for e in self._entries if e.split == split and (not names or e.name in names)]
-        if names is None:  # One text file alone, such as test_notes.txt, is no split.
+        if names is None:  # A single loosely named text file, such as test_notes.txt, is ignored.
             fits = Counter([_Fit.EXACT, *(entry.fit for entry in entries)])
             entries = [entry for entry in entries if entry.name in _TABLES or fits[entry.fit] > 1]
         best = min((entry.fit for entry in entries), default=None)
@@ -166,7 +166,7 @@ class Folder:
 
 
 def _list(folder: File, depth: int = 2) -> dict[File, str]:
-    """File -> its name. With no data of its own, a folder lends that of its folders."""
+    """File -> its path within `folder`. A folder that holds only folders is searched deeper."""
     try:
         paths = [p for p in folder.iterdir() if not _NOT_DATA.fullmatch(p.name.lower())]
         paths.sort(key=lambda path: path.name)
@@ -183,7 +183,7 @@ def _list(folder: File, depth: int = 2) -> dict[File, str]:
 
 
 def _shared_ending(stems: Collection[str]) -> str:
-    """What follows the style or language in every name, as in train.modern.nltktok."""
+    """The ending that all names share, such as ".nltktok" in train.modern.nltktok."""
     groups = ([stem for stem in stems if word in stem] for word in ("train", "test", "."))
     group = next(filter(None, groups), [])
     ending = ""
@@ -195,6 +195,7 @@ def _shared_ending(stems: Collection[str]) -> str:
 
 
 def _parse(file: File, stem: str, is_paired: bool) -> _Entry | None:
+    """`is_paired` says that another file differs from this one only in its last part."""
     *parts, name = stem.split(".")
     if splits := [SPLIT_NAMES[part] for part in parts if part in SPLIT_NAMES]:
         return _Entry(_Fit.EXACT, splits[-1], name, file)

@@ -1,4 +1,4 @@
-"""Sentences labelled with a style, for style transfer."""
+"""Loads a labelled corpus: sentences with their styles, for style transfer."""
 
 import dataclasses
 import itertools
@@ -6,13 +6,8 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from tf_debleu.corpora import catalogue, demo_reviews, downloads
-from tf_debleu.corpora.attributes import (
-    Attributes,
-    all_styles,
-    values_of,
-    with_distinct_values,
-)
+from tf_debleu.corpora import demo_reviews, downloads
+from tf_debleu.corpora.attributes import Attributes, all_styles, values_of, with_distinct_values
 from tf_debleu.corpora.files import Notify, Reader
 from tf_debleu.corpora.folders import Folder
 from tf_debleu.corpora.labelled_files import (
@@ -22,6 +17,7 @@ from tf_debleu.corpora.labelled_files import (
     read_folder,
     read_tables,
 )
+from tf_debleu.corpora.locate import describe, locate
 from tf_debleu.corpora.memory import MemoryData
 from tf_debleu.corpora.splits import (
     SPLITS,
@@ -32,7 +28,7 @@ from tf_debleu.corpora.splits import (
 )
 from tf_debleu.errors import InputError
 
-# Two styles and a few more characters must fit in one file name of 255 bytes.
+# Output files are named after two styles, and a file name may have 255 bytes.
 MAX_STYLE_BYTES = 100
 
 
@@ -77,7 +73,7 @@ def load_labelled(
 
     `label_column` may list several of a table's columns, with commas between them.
     """
-    name = downloads.describe(data)
+    name = describe(data)
     splits, references, label_columns = _read(
         data, Reader(encoding, notify), text_column, label_column
     )
@@ -102,7 +98,7 @@ def load_labelled(
 
 
 class Sentences(NamedTuple):
-    """One split to score, with its human rewrites, and any other split's training text."""
+    """One split to score, its human rewrites, and the training text if that is another split."""
 
     split: str
     lines: ByStyle
@@ -117,8 +113,8 @@ def load_sentences(
     text_column: str | None,
     label_column: str | None,
 ) -> Sentences:
-    """The data needs no other split, and none is cut."""
-    name = downloads.describe(data)
+    """One split, for scoring. The other splits may be missing."""
+    name = describe(data)
     splits, references, _ = _read(data, reader, text_column, label_column)
     split = choose_split(splits, split, name)
     lines = splits.pop(split)
@@ -136,7 +132,7 @@ def _read(
     if data is None:
         reader.notify("No --data was given, so this is a demo on generated restaurant reviews.")
         return *demo_reviews.generate(), []
-    if isinstance(found := downloads.find(data, catalogue.LABELLED, reader), Folder):
+    if isinstance(found := locate(data, downloads.LABELLED, reader), Folder):
         return *read_folder(found, reader), []
     splits, label_columns = read_tables(found, reader, text_column, label_column)
     return splits, {}, label_columns
@@ -180,7 +176,7 @@ def _check_style_lengths(styles: Sequence[str], name: str) -> None:
 
 
 def _fill_combinations(splits: dict[str, ByStyle], columns: list[str], name: str) -> Attributes:
-    """Gives each split every combination of values, under the names that they keep from here."""
+    """Gives each split an entry for every combination of values, under its final name."""
     found = values_of(columns, set().union(*splits.values()))
     for column, values in found.items():
         if len(values) < 2:
@@ -214,6 +210,10 @@ def _check_combinations(splits: dict[str, ByStyle], attributes: Attributes, name
 def _cut_missing_splits(
     splits: dict[str, ByStyle], name: str, notify: Notify, *, spare_rare_styles: bool
 ) -> None:
+    """Moves sentences of each style from train to each missing split.
+
+    A style with too few is an error or, with `spare_rare_styles`, stays whole in train.
+    """
     missing = [split for split in SPLITS if split not in splits]
     if not missing:
         return

@@ -1,4 +1,4 @@
-"""Reading labelled sentences from folders and tables."""
+"""Reads labelled sentences from folders and tables."""
 
 import itertools
 import math
@@ -9,7 +9,7 @@ from tf_debleu.corpora.files import Notify, Reader, align
 from tf_debleu.corpora.folders import Folder
 from tf_debleu.corpora.names import safe_name, style_names
 from tf_debleu.corpora.references import read_references
-from tf_debleu.corpora.tables import PREVIEW_ROWS, Columns, Table, Tables, point_out_missing
+from tf_debleu.corpora.tables import PREVIEW_ROWS, Columns, Table, Tables, report_missing_values
 from tf_debleu.errors import InputError
 
 MAX_STYLES = 256
@@ -54,12 +54,12 @@ def read_folder(folder: Folder, reader: Reader) -> tuple[dict[str, ByStyle], Ref
 def _read_text_and_labels(folder: Folder, reader: Reader) -> dict[str, ByStyle]:
     splits = {}
     for split, paths in folder.splits(["text", "labels"]).items():
-        # A look at the first labels spares a long read when they are not labels at all.
+        # Check the first labels now, to refuse a wrong file before a long read.
         first = itertools.islice(reader.quiet().lines(paths[1]), PREVIEW_ROWS)
         check_style_count(_count_styles(first), paths[1])
         columns = {path: reader.sentences(path) for path in paths}
         align(columns)
-        point_out_missing([columns[paths[1]]], paths[1], reader.notify)
+        report_missing_values([columns[paths[1]]], paths[1], reader.notify)
         splits[split] = list(columns.values())
     return _group(splits, folder.path, reader.notify)
 
@@ -77,17 +77,17 @@ def read_tables(
     for split, path in tables:
         table = Table(path, reader, expected=texts | labels)
         if not table.has_header and not text_column and len(table.columns) == 2:
-            # Sentences differ more than labels, and take more room than ids.
+            # The text is the column whose distinct values have the most characters in all.
             text = max(table.columns, key=lambda name: sum(map(len, table.first_values(name))))
         else:
             text = _choose_column(table, "text", texts, text_column)
         if label_column:
-            # The first table settles whether the commas are part of one column's name.
+            # "a,b" means one column if the first table has a column of that name, else two.
             if not listed or (not chosen and safe_name(label_column) in table.columns):
                 listed = [label_column]
             chosen = [_choose_column(table, "label", {safe_name(n)}, n) for n in listed]
         else:
-            # Beside the text, a lone column is the label. The reverse could take ids for text.
+            # If there is just one column beside the text, it is the label, whatever its name.
             others = set(table.columns) - {text}
             chosen = [_choose_column(table, "label", others if len(others) == 1 else labels, None)]
         if len({text, *chosen}) <= len(chosen):
@@ -108,7 +108,7 @@ def _choose_column(table: Table, role: str, names: set[str], given: str | None) 
         listed = ", ".join(name[:40] for name in table.columns[:30])
         where = "its header has" if table.has_header else "there are"
         raise InputError(
-            f"{table.path} has {cause}; {where}: {listed}.{table.remark} "
+            f"{table.path} has {cause}; {where}: {listed}.{table.hint} "
             f"Choose one with --{role}_column."
         )
     return found.pop()
@@ -121,7 +121,7 @@ def _count_styles(labels: Iterable[str]) -> int:
 def _group(
     splits: Mapping[str, Sequence[Iterable[str]]], path: object, notify: Notify
 ) -> dict[str, ByStyle]:
-    """`splits` has each one's text, and then its columns of labels."""
+    """Groups texts by style. For each split, `splits` has the texts and then the label columns."""
     by_attribute = zip(*(columns[1:] for columns in splits.values()), strict=True)
     spellings = [style_names(itertools.chain(*columns)) for columns in by_attribute]
     styles: dict[tuple[str, ...], str] = {}

@@ -1,4 +1,4 @@
-"""Data that is given from Python, as tables that need no file."""
+"""Turns data that is passed from Python into tables."""
 
 import dataclasses
 from collections.abc import Iterable, Mapping
@@ -36,12 +36,14 @@ def from_memory(data: Any) -> MemoryData:
 
 
 def _records(table: Any, name: str) -> Records:
-    if hasattr(table, "notna") and hasattr(table, "columns"):  # pandas has several kinds of blank.
+    if hasattr(table, "notna") and hasattr(
+        table, "columns"
+    ):  # A DataFrame: NA and NaT become None.
         table = table.astype(object).where(table.notna(), None)
     if hasattr(table, "items"):
         rows = _rows_of_columns(list(table.items()), name)
     else:
-        rows = list(table) if _is_series(table) else [table]
+        rows = list(table) if _is_list_like(table) else [table]
     if not rows or not all(isinstance(row, Mapping) for row in rows):
         raise InputError(
             f"{name} has no rows with named columns. Give a path, a DataFrame, or columns such as "
@@ -55,7 +57,7 @@ def _rows_of_columns(named: list[tuple[Any, Any]], name: str) -> list[Any]:
     for key, column in named:
         if key in columns:
             raise InputError(f"{name} has two columns named {key}. Rename one.")
-        if not _is_series(column):
+        if not _is_list_like(column):
             raise InputError(f"{name} has no list under {key!r}. Give one value for each row.")
         columns[key] = list(column)
     if len(set(map(len, columns.values()))) > 1:
@@ -64,12 +66,12 @@ def _rows_of_columns(named: list[tuple[Any, Any]], name: str) -> list[Any]:
     return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
 
 
-def _is_series(value: Any) -> bool:
+def _is_list_like(value: Any) -> bool:
     return isinstance(value, Iterable) and not isinstance(value, str | bytes | Mapping | set)
 
 
 def _cell(value: Any) -> Any:
-    if _is_series(value):
+    if _is_list_like(value):
         return [_cell(item) for item in value]
     if isinstance(value, bytes | set):
         raise InputError(f"The data holds {type(value).__name__}. Give strings, or lists of them.")

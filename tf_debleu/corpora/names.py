@@ -1,4 +1,4 @@
-"""How styles, languages and columns are spelled."""
+"""Normalises the names of styles, languages and columns."""
 
 import decimal
 import functools
@@ -12,16 +12,16 @@ from tf_debleu.corpora.files import clean
 NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d{1,3})?")
 
 
-@functools.lru_cache(1024)  # Each record of a table repeats its keys.
+@functools.lru_cache(1024)  # Every row of a JSON table repeats the same keys.
 def safe_name(label: str) -> str:
-    """A style or language as it is spelled from here on: lower case, and fit for a file name."""
+    """The label in lower case, and fit to be part of a file name."""
     name = clean(unicodedata.normalize("NFKC", label)).lower().replace(" ", "_")
     # Escaping keeps labels such as <3 and >3 apart, where one stand-in character would not.
     return re.sub(r'[\x00-\x1f/\\:*?"<>|]', lambda unsafe: quote(unsafe[0], safe=""), name)
 
 
 def style_names(labels: Iterable[str]) -> dict[str, str]:
-    """Label -> style, blank for NaN. Equal numbers take the shortest spelling among them."""
+    """Label -> style, or "" for NaN. Labels that are the same number get its shortest spelling."""
     # Data frames and spreadsheets write the label 1 as 1.0 or 1e+00.
     names = {
         label: re.sub(r"^(-?\d+)(\.0+|(\.0+)?e\+00)$|^nan$", r"\1", safe_name(label))

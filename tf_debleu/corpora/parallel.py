@@ -1,21 +1,16 @@
-"""Sentences with their translations."""
+"""Loads a parallel corpus: sentences with their translations."""
 
 import dataclasses
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from tf_debleu.corpora import catalogue, demo_translation, downloads
+from tf_debleu.corpora import demo_translation, downloads
 from tf_debleu.corpora.files import Notify, Reader
 from tf_debleu.corpora.folders import Folder
+from tf_debleu.corpora.locate import describe, locate
 from tf_debleu.corpora.memory import MemoryData
 from tf_debleu.corpora.names import safe_name
-from tf_debleu.corpora.parallel_files import (
-    ReadPairs,
-    Sides,
-    choose_languages,
-    read_folder,
-    read_tables,
-)
+from tf_debleu.corpora.parallel_files import ReadPairs, choose_languages, read_folder, read_tables
 from tf_debleu.corpora.references import Segments, group_by_source
 from tf_debleu.corpora.splits import (
     SPLITS,
@@ -25,7 +20,7 @@ from tf_debleu.corpora.splits import (
     report_overlap,
 )
 from tf_debleu.corpora.spool import SpooledLines
-from tf_debleu.corpora.tables import LIST_SEPARATOR
+from tf_debleu.corpora.tables import LIST_SEPARATOR, Columns
 from tf_debleu.errors import InputError
 
 
@@ -38,10 +33,12 @@ class Pairs(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class ParallelCorpus:
-    """Only `test` may hold blank sentences. `hashes` maps a split to its content's SHA-256.
+    """The three splits of a corpus. Only `test` may hold blank sentences.
 
-    `train` may lie on disk, so read it in order; `dev` and `test` hold lists. `segments` has
-    those two again, with all the references of each distinct source.
+    Attributes:
+        train: may lie on disk, so read it in order. `dev` and `test` hold lists.
+        segments: "dev" and "test" again, with all the references of each distinct source.
+        hashes: split -> SHA-256 of its cleaned content.
     """
 
     source: str
@@ -65,7 +62,7 @@ def load_parallel(
     notify: Notify = print,
 ) -> ParallelCorpus:
     """Loads `--data`: None for the demo, the name of a data set, a folder or a table."""
-    name = downloads.describe(data)
+    name = describe(data)
     read = _read(data, source, target, Reader(encoding, notify))
     splits = read.splits
     _drop_blank_pairs(splits, notify)
@@ -74,11 +71,7 @@ def load_parallel(
     _report_overlap(splits, notify)
     segments |= _cut_missing_splits(splits, name, notify)
     hashes = {split: content_hash(splits[split]) for split in SPLITS}
-    dev, test = (
-        Pairs(list(sources), [listed.split(LIST_SEPARATOR)[0] for listed in targets])
-        for sources, targets in (splits["dev"], splits["test"])
-    )
-    train = Pairs(*splits["train"])
+    train, dev, test = Pairs(*splits["train"]), _first(*splits["dev"]), _first(*splits["test"])
     return ParallelCorpus(read.source, read.target, train, dev, test, segments, hashes)
 
 
@@ -89,8 +82,8 @@ def load_segments(
     split: str | None,
     reader: Reader,
 ) -> tuple[str, Segments]:
-    """The name and rows of one split, to score. The data needs no other, and none is cut."""
-    name, read = downloads.describe(data), _read(data, source, target, reader)
+    """The name and segments of one split, for scoring. The other splits may be missing."""
+    name, read = describe(data), _read(data, source, target, reader)
     split = choose_split(read.splits, split, name)
     if not all(map(any, read.splits[split])):
         raise InputError(f"{name} has no pair with text on both sides to score. Add some.")
@@ -110,9 +103,9 @@ def _read(
             for split, sides in demo_translation.generate().items()
         }
         return ReadPairs(source, target, splits, [])
-    if isinstance(data, str) and data in catalogue.PARALLEL:
+    if isinstance(data, str) and data in downloads.PARALLEL:
         source, target = _with_defaults(source, target, "de", "en")
-    if isinstance(found := downloads.find(data, catalogue.PARALLEL, reader), Folder):
+    if isinstance(found := locate(data, downloads.PARALLEL, reader), Folder):
         return read_folder(found, source, target, reader)
     return read_tables(found, source, target, reader)
 
@@ -121,6 +114,11 @@ def _with_defaults(source: str, target: str, first: str, second: str) -> tuple[s
     """A language that was not given is its default, unless the other side has taken that."""
     source = source or (second if target == first else first)
     return source, target or (first if source == second else second)
+
+
+def _first(sources: Iterable[str], targets: Iterable[str]) -> Pairs:
+    """Keeps the first target of each row that has several."""
+    return Pairs(list(sources), [listed.split(LIST_SEPARATOR)[0] for listed in targets])
 
 
 def _segments(read: ReadPairs, split: str, notify: Notify) -> Segments:
@@ -134,36 +132,34 @@ def _segments(read: ReadPairs, split: str, notify: Notify) -> Segments:
     return segments
 
 
-def _drop_blank_pairs(splits: dict[str, Sides], notify: Notify) -> None:
+def _drop_blank_pairs(splits: Columns, notify: Notify) -> None:
     for split in ("train", "dev"):
         sides = splits.get(split, [])
         if dropped := _keep(sides, map(all, zip(*sides, strict=True))):
             notify(f"Dropped {dropped:,} {split} pairs that have a blank side.")
 
 
-def _check_not_empty(splits: dict[str, Sides], name: str) -> None:
+def _check_not_empty(splits: Columns, name: str) -> None:
     for split in ("train", *splits):
         if split not in splits or not all(map(any, splits[split])):
             raise InputError(f"{name} has no {split} pair with text on both sides. Add some.")
 
 
-def _report_overlap(splits: dict[str, Sides], notify: Notify) -> None:
-    given = {
-        split: [
-            (source, listed.split(LIST_SEPARATOR)[0]) for source, listed in zip(*sides, strict=True)
-        ]
-        for split, sides in splits.items()
-        if split != "train"
-    }
+def _report_overlap(splits: Columns, notify: Notify) -> None:
+    given = {s: list(zip(*_first(*splits[s]), strict=True)) for s in splits if s != "train"}
     held_out = {source for pairs in given.values() for source, _ in pairs}
-    # Few sources are held out, so few targets need to be read.
+    # To save time, a training target is read only if its source is also held out.
     sources, targets = splits["train"]
     train = ((source, targets[row]) for row, source in enumerate(sources) if source in held_out)
     report_overlap(train, given, "pairs", notify)
 
 
-def _cut_missing_splits(splits: dict[str, Sides], name: str, notify: Notify) -> dict[str, Segments]:
-    """A source that is cut keeps one row, and the targets of all its rows as references."""
+def _cut_missing_splits(splits: Columns, name: str, notify: Notify) -> dict[str, Segments]:
+    """Moves pairs from train to each missing split, and returns the new splits' segments.
+
+    A chosen source gets one row there, with the targets of all its rows as references. Every
+    training pair with its source or its target is removed.
+    """
     missing = [split for split in SPLITS if split not in splits]
     if not missing:
         return {}
@@ -190,8 +186,8 @@ def _cut_missing_splits(splits: dict[str, Sides], name: str, notify: Notify) -> 
     }
 
 
-def _keep(sides: Sides, wanted: Iterable[bool]) -> int:
-    """Filters in place, to spare memory, and returns how many pairs went."""
+def _keep(sides: list[SpooledLines], wanted: Iterable[bool]) -> int:
+    """Removes the unwanted pairs from `sides`, and returns how many there were."""
     flags = bytes(wanted)
     if dropped := flags.count(0):
         for side in sides:

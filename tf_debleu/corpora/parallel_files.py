@@ -1,4 +1,4 @@
-"""Reading sentences and their translations from folders and tables."""
+"""Reads sentences and their translations from folders and tables."""
 
 from typing import NamedTuple
 
@@ -8,35 +8,30 @@ from tf_debleu.corpora.memory import Records
 from tf_debleu.corpora.names import NUMBER
 from tf_debleu.corpora.references import read_references
 from tf_debleu.corpora.spool import SpooledLines
-from tf_debleu.corpora.tables import LIST_SEPARATOR, Table, Tables
+from tf_debleu.corpora.tables import LIST_SEPARATOR, Columns, Table, Tables
 from tf_debleu.errors import InputError
 
 # Columns whose names say which way to translate.
 _ROLES = (("source", "target"), ("src", "tgt"), ("input", "output"), ("mr", "ref"))
 _MOST_COLUMNS_TO_GUESS = 5
 
-# A split's sources and targets, while they are read and filtered.
-Sides = list[SpooledLines]
-
 
 class ReadPairs(NamedTuple):
-    """A dev or test target may be several, with `LIST_SEPARATOR` between them."""
+    """Each split's sources and targets. `LIST_SEPARATOR` joins a dev or test row's targets."""
 
     source: str
     target: str
-    splits: dict[str, Sides]
+    splits: Columns
     reference_files: list[SpooledLines]  # more targets for the test rows
 
 
 def choose_languages(
-    source: str,
-    target: str,
-    found: list[str],
-    name: object,
-    in_order: bool = False,
-    remark: str = "",
+    source: str, target: str, found: list[str], name: object, in_order: bool = False, hint: str = ""
 ) -> tuple[str, str]:
-    """Fills in what `found` leaves no doubt about. `in_order` takes the first of two as source."""
+    """Checks both languages against those `found`, and fills in a blank one if it is obvious.
+
+    With `in_order`, the first of exactly two is the source.
+    """
     if not source and not target:
         pairs = [pair for pair in _ROLES if set(pair) <= set(found)]
         if len(pairs) == 1 or (in_order and len(found) == 2):
@@ -53,11 +48,11 @@ def choose_languages(
     else:
         return source, target
     listed = ", ".join(language[:40] for language in found[:30])
-    raise InputError(f"{name} {cause}.{remark} Set --source and --target to two of: {listed}.")
+    raise InputError(f"{name} {cause}.{hint} Set --source and --target to two of: {listed}.")
 
 
 def read_folder(folder: Folder, source: str, target: str, reader: Reader) -> ReadPairs:
-    folder.let_references_stand_in()
+    folder.use_references_as_tests()
     if len(folder.names()) < 2:
         raise folder.refuse(
             "does not have files in two languages. "
@@ -76,7 +71,7 @@ def read_folder(folder: Folder, source: str, target: str, reader: Reader) -> Rea
 
 
 def read_tables(tables: Tables, source: str, target: str, reader: Reader) -> ReadPairs:
-    splits: dict[str, Sides] = {}
+    splits: Columns = {}
     has_lists = False
     for split, path in tables:
         expected = {source, target} - {""} or {role for pair in _ROLES for role in pair}
@@ -87,15 +82,10 @@ def read_tables(tables: Tables, source: str, target: str, reader: Reader) -> Rea
             columns = [column for column in columns if _holds_sentences(table, column)]
         columns = list(dict.fromkeys([*columns, *filter(None, named)]))
         source, target = choose_languages(
-            named[0] or source,
-            named[1] or target,
-            columns,
-            path,
-            table.source_is_first,
-            table.remark,
+            named[0] or source, named[1] or target, columns, path, table.source_is_first, table.hint
         )
         if table.source_is_first and not any(named) and not isinstance(path, Records):
-            reader.notify(f"Reading {path} as --source={source} --target={target}.{table.remark}")
+            reader.notify(f"Reading {path} as --source={source} --target={target}.{table.hint}")
         table.read([source, target], split, splits, may_list=target)
         has_lists |= table.has_lists
     if has_lists and "train" in splits:
@@ -104,12 +94,12 @@ def read_tables(tables: Tables, source: str, target: str, reader: Reader) -> Rea
 
 
 def _holds_sentences(table: Table, column: str) -> bool:
-    """Tatoeba's pairs come with ids, or with a line of credit."""
+    """False for the columns of ids and of credits that Tatoeba's pairs come with."""
     values = table.first_values(column)
     return not all(NUMBER.fullmatch(value) or value.startswith("CC-BY") for value in values)
 
 
-def _row_for_each_reference(sources: SpooledLines, targets: SpooledLines) -> Sides:
+def _row_for_each_reference(sources: SpooledLines, targets: SpooledLines) -> list[SpooledLines]:
     sides = [SpooledLines(), SpooledLines()]
     for source, listed in zip(sources, targets, strict=True):
         for target in listed.split(LIST_SEPARATOR):

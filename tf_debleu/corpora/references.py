@@ -1,8 +1,8 @@
-"""Files of references, and several references for one source."""
+"""Reads files of references, and groups the references that share a source."""
 
 import itertools
 import operator
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from tf_debleu.corpora.files import File, Reader, clean
@@ -18,14 +18,18 @@ class Segments(NamedTuple):
     of_rows: list[int]  # the segment of each row
 
     def by_row(self, values: Sequence[str]) -> list[str]:
-        """One value for each segment to one for each row."""
+        """Expands one value per segment into one value per row."""
         return [values[segment] for segment in self.of_rows]
 
 
 def read_references(
     path: File, sources: Sequence[str], reader: Reader, styles: Collection[str] = ()
 ) -> list[str]:
-    """One for each line. Li et al. (2018) put the source and a tab before it; others add labels."""
+    """One reference for each line of the file.
+
+    Published files may have more between tabs: Li et al. (2018) put the source first, and others
+    add ids and labels. The column of references is then picked out.
+    """
     lines = list(reader.lines(path))
     if 2 * sum("\t" in line.strip() for line in lines) <= sum(bool(line.strip()) for line in lines):
         return [clean(line) for line in lines]
@@ -45,26 +49,21 @@ def read_references(
             f"{path} has {len(columns)} columns between tabs, and no clear reference among them. "
             "Give each line one reference, alone or after its source and a tab."
         )
-    # Of two texts, the one less like the source, or else the later.
-    likeness = [sum(map(operator.eq, column, sources)) for column in columns]
-    chosen = min(reversed(texts or range(len(columns))), key=likeness.__getitem__)
-    if not any(likeness):
+    # Of two columns of text, take the one that matches fewer sources, or on a tie the second.
+    matches = [sum(map(operator.eq, column, sources)) for column in columns]
+    chosen = min(reversed(texts or range(len(columns))), key=matches.__getitem__)
+    if not any(matches):
         reader.notify(f"{path} has tabs. Its column {chosen + 1} is read as the reference.")
     return columns[chosen]
 
 
 def group_by_source(sources: Sequence[str], references: Iterable[Sequence[str]]) -> Segments:
     """`references` has those of each row. Blank and repeated ones are left out."""
-    # Blank sources have nothing in common, so each is a segment by itself.
-    of_rows = number_distinct(source or row for row, source in enumerate(sources))
-    pools: list[dict[str, None]] = [{} for _ in set(of_rows)]
+    numbers: dict[str | int, int] = {}
+    # Rows with a blank source are unrelated, so each is a segment by itself.
+    of_rows = [numbers.setdefault(text or row, len(numbers)) for row, text in enumerate(sources)]
+    pools: list[dict[str, None]] = [{} for _ in numbers]
     for segment, texts in zip(of_rows, references, strict=True):
         pools[segment].update(dict.fromkeys(filter(None, texts)))
     distinct = dict(zip(of_rows, sources, strict=True)).values()
     return Segments(list(distinct), [list(pool) or [""] for pool in pools], of_rows)
-
-
-def number_distinct(values: Iterable[Hashable]) -> list[int]:
-    """Equal values get one number, in the order in which they first occur."""
-    numbers: dict[Hashable, int] = {}
-    return [numbers.setdefault(value, len(numbers)) for value in values]

@@ -1,12 +1,11 @@
-"""What both kinds of corpus do with splits: name them, cut missing ones, compare and hash them."""
+"""Train, dev and test: their names, the choice of held-out rows, and their hashes."""
 
 import hashlib
-import itertools
 import random
 from collections.abc import Collection, Container, Hashable, Iterable, Iterator, Mapping, Sequence
 
 from tf_debleu.corpora.files import Notify
-from tf_debleu.corpora.spool import SpooledLines
+from tf_debleu.corpora.spool import SpooledLines, encode
 from tf_debleu.errors import InputError
 from tf_debleu.text.spaces import NO_BREAK_SPACES
 
@@ -23,9 +22,12 @@ _CANDIDATES = 100_000
 def choose_held_out(
     sentences: Sequence[str], splits: Sequence[str], taken: Container[str], subject: str, fix: str
 ) -> dict[str, list[int]]:
-    """Split -> positions of distinct sentences, none in `taken`. The run's seed plays no part."""
+    """For each of `splits`, the positions of distinct sentences that are not in `taken`.
+
+    The seed is fixed, so runs with different seeds are scored on the same sentences.
+    """
     drawn = random.Random(0).sample(range(len(sentences)), min(len(sentences), _CANDIDATES))
-    texts = {i: sentences[i] for i in sorted(drawn)}
+    texts = {i: sentences[i] for i in sorted(drawn)}  # A file on disk is quick only in order.
     pool = list({texts[i]: i for i in drawn if texts[i] not in taken}.values())
     if len(pool) <= len(splits):
         raise InputError(
@@ -56,19 +58,17 @@ def report_overlap(
 
 
 def content_hash(columns: Iterable[Sequence[str]]) -> str:
+    """SHA-256 of the lines. A run resumes only on the same hash, so this must never change."""
     digest = hashlib.sha256()
     for column in columns:
         digest.update(f"{len(column)}\n".encode())
         for text in column.encoded() if isinstance(column, SpooledLines) else _encoded(column):
-            # Stored runs hashed these as plain spaces, and must still know their data.
-            for space in map(str.encode, NO_BREAK_SPACES):
-                if space[:1] in text:  # One byte is found much more quickly.
+            for space in map(str.encode, NO_BREAK_SPACES):  # These count as plain spaces.
+                if space[:1] in text:  # Searching for one byte is much quicker than `replace`.
                     text = text.replace(space, b" ")
             digest.update(text)
     return digest.hexdigest()
 
 
-def _encoded(column: Iterable[str]) -> Iterator[bytes]:
-    lines = iter(column)
-    while chunk := list(itertools.islice(lines, 1000)):
-        yield "\n".join([*chunk, ""]).encode()
+def _encoded(lines: Sequence[str]) -> Iterator[bytes]:
+    return (encode(lines[start : start + 1000]) for start in range(0, len(lines), 1000))

@@ -1,4 +1,4 @@
-"""Millions of sentences in a temporary file, since training needs only their ids in memory."""
+"""A list of sentences in a temporary file, so that millions of them need not stay in memory."""
 
 import bisect
 import itertools
@@ -7,7 +7,7 @@ import os
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, overload
+from typing import Any
 
 from tf_debleu.errors import InputError
 
@@ -15,74 +15,59 @@ _BLOCK_LINES = 1000
 _BYTES_IN_MEMORY = 32 << 20
 
 
-class _Block(NamedTuple):
-    offset: int
-    size: int
-
-
 class SpooledLines(Sequence[str]):
-    """Lines without line feeds, stored in blocks. Read them in order of row."""
+    """Strings that hold no line feed. They are stored in blocks, so read them in order."""
 
     def __init__(self, lines: Iterable[str] = ()) -> None:
         self._file = tempfile.SpooledTemporaryFile(_BYTES_IN_MEMORY)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
-        self._blocks: list[_Block] = []
-        # The row at which each block starts, and then the tail, which is not yet stored.
-        self._starts = [0]
-        self._tail: list[str] = []
-        self._last_read: tuple[_Block | None, list[str]] = (None, [])
+        self._blocks: list[tuple[int, int]] = []  # the offset and size of each, in bytes
+        self._starts = [0]  # the first row of each block, and then of the tail
+        self._tail: list[str] = []  # the last lines, which are not yet in a block
+        self._last_read: tuple[object, list[str]] = (None, [])
         self.extend(lines)
 
     def extend(self, lines: Iterable[str]) -> None:
         lines = iter(lines)
         for line in lines:
             self.append(line)
-            # The rest of a block needs no checks.
+            # Taking the rest of the block at once is quicker.
             self._tail += itertools.islice(lines, _BLOCK_LINES - len(self._tail) - 1)
 
     def append(self, line: str) -> None:
         self._tail.append(line)
         if len(self._tail) == _BLOCK_LINES:
-            self._add_block(self._write(self._tail), _BLOCK_LINES)
+            self._blocks.append(self._write(self._tail))
+            self._starts.append(len(self))
             self._tail = []
 
     def keep(self, flags: bytes | bytearray) -> None:
-        """Removes each line whose flag is 0."""
-        blocks, starts = self._blocks, self._starts
-        self._blocks, self._starts = [], [0]
-        for block, (start, end) in zip(blocks, itertools.pairwise(starts), strict=True):
-            if 0 not in flags[start:end]:
-                self._add_block(block, end - start)
-            elif kept := list(itertools.compress(self._read(block), flags[start:end])):
-                self._add_block(self._write(kept), len(kept))
+        """Removes each line whose flag is 0. Only the blocks that change are written again."""
+        starts, self._starts = self._starts, [0]
+        for number, (start, end) in enumerate(itertools.pairwise(starts)):
+            if 0 in (its_flags := flags[start:end]):
+                kept = itertools.compress(self._block(number), its_flags)
+                self._blocks[number] = self._write(kept)
+            self._starts.append(self._starts[-1] + len(its_flags) - its_flags.count(0))
         self._tail = list(itertools.compress(self._tail, flags[starts[-1] :]))
 
     def encoded(self) -> Iterator[bytes]:
         """The lines in UTF-8, each with a line feed, a block at a time."""
-        for block in self._blocks:
-            yield self._bytes_of(block) + b"\n"
-        yield "\n".join([*self._tail, ""]).encode()
+        yield from map(self._read, self._blocks)
+        yield encode(self._tail)
 
     def __len__(self) -> int:
         return self._starts[-1] + len(self._tail)
 
     def __iter__(self) -> Iterator[str]:
-        return itertools.chain(
-            itertools.chain.from_iterable(map(self._read, self._blocks)), self._tail
-        )
+        return itertools.chain.from_iterable(map(self._block, range(len(self._starts))))
 
-    @overload
-    def __getitem__(self, index: int) -> str: ...
-
-    @overload
-    def __getitem__(self, index: slice) -> list[str]: ...
-
-    def __getitem__(self, index: int | slice) -> str | list[str]:
+    def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             return [self[row] for row in range(len(self))[index]]
         row = range(len(self))[index]
         number = bisect.bisect(self._starts, row) - 1
-        return self._lines_of(number)[row - self._starts[number]]
+        return self._block(number)[row - self._starts[number]]
 
     def __delitem__(self, rows: slice) -> None:
         flags = bytearray(b"\1") * len(self)
@@ -94,32 +79,28 @@ class SpooledLines(Sequence[str]):
             return NotImplemented
         return len(self) == len(other) and all(map(operator.eq, self, other))
 
-    def _add_block(self, block: _Block, count: int) -> None:
-        self._blocks.append(block)
-        self._starts.append(self._starts[-1] + count)
-
-    def _lines_of(self, number: int) -> list[str]:
+    def _block(self, number: int) -> list[str]:
         if number == len(self._blocks):
             return self._tail
-        if (block := self._blocks[number]) is not self._last_read[0]:
-            self._last_read = (block, self._read(block))
+        if (block := self._blocks[number]) != self._last_read[0]:
+            self._last_read = (block, self._read(block).decode().split("\n")[:-1])
         return self._last_read[1]
 
-    def _write(self, lines: list[str]) -> _Block:
+    def _read(self, block: tuple[int, int]) -> bytes:
+        self._file.seek(block[0])
+        return self._file.read(block[1])
+
+    def _write(self, lines: Iterable[str]) -> tuple[int, int]:
         try:
-            offset = self._file.seek(0, os.SEEK_END)
-            size = self._file.write("\n".join(lines).encode())
+            block = self._file.seek(0, os.SEEK_END), self._file.write(encode(lines))
             self._file.flush()
         except OSError as error:
             raise InputError(
                 f"Cannot keep a copy of the corpus in {tempfile.gettempdir()}: {error.strerror}. "
                 "Set TMPDIR to a folder with more room."
             ) from error
-        return _Block(offset, size)
+        return block
 
-    def _read(self, block: _Block) -> list[str]:
-        return self._bytes_of(block).decode().split("\n")
 
-    def _bytes_of(self, block: _Block) -> bytes:
-        self._file.seek(block.offset)
-        return self._file.read(block.size)
+def encode(lines: Iterable[str]) -> bytes:
+    return "\n".join([*lines, ""]).encode()

@@ -1,68 +1,67 @@
-"""Named columns out of a table of any format, or out of rows in memory."""
+"""Reads chosen columns from a table of any format, or from rows in memory."""
 
 import collections
-import csv
+import functools
 import itertools
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import Any
 
-from tf_debleu.corpora.delimited import Delimited
+from tf_debleu.corpora.delimited import Delimited, UnquotedTsvError
 from tf_debleu.corpora.files import MAX_LINE_LENGTH, File, Notify, Reader, clean, too_long
+from tf_debleu.corpora.formats import HEAD_ROWS, Key, Row, flatten, format_of
 from tf_debleu.corpora.memory import Records
-from tf_debleu.corpora.records import HEAD_ROWS, Row, flatten, reader_of_records, translation_units
 from tf_debleu.corpora.splits import SPLIT_NAMES
 from tf_debleu.corpora.spool import SpooledLines
 from tf_debleu.errors import InputError
 
+# How many rows are read to judge a column before the whole table is read.
 PREVIEW_ROWS = 2000
-# Between the texts of a list. No cleaned text holds it.
+# Joins the texts of a cell that holds a list. `clean` leaves no tab within a text.
 LIST_SEPARATOR = "\t"
 _MAYBE_MISSING = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "nan", "\\N"}
 
-# Each with the split that its name gives, if any.
+# Each table comes with the split that its file name gives, or None.
 Tables = Sequence[tuple[str | None, File | Records]]
+# Split -> the chosen columns.
 Columns = dict[str, list[SpooledLines]]
 
 
 class Table:
-    """`columns` has short names, or full ones where those clash. `remark` is for messages."""
+    """A table whose columns are known, and whose rows are read on demand.
+
+    Attributes:
+        columns: each column's short name, or its unique one if two share the short one.
+        hint: a sentence for error messages, if some columns can only be chosen by number.
+        has_lists: whether a cell read so far held a list of texts.
+    """
 
     def __init__(self, path: File | Records, reader: Reader, expected: Collection[str]) -> None:
-        self.path, self._reader, self._delimited = path, reader, None
+        self.path, self._reader = path, reader
         self.has_lists, self.has_header, self.source_is_first = False, True, True
-        self._rows: Callable[[Reader], Iterator[Row]]
-        head_rows: int | None = HEAD_ROWS
+        self._rows: Callable[..., Iterator[Row]]
         if isinstance(path, Records):
             self._rows = lambda _: map(flatten, path.rows)
-        elif read_records := reader_of_records(path):
-            self._rows = lambda reader: read_records(path, reader)
-            self.source_is_first = read_records is translation_units
-            # A translation memory's languages may begin anywhere.
-            head_rows = None if self.source_is_first else HEAD_ROWS
+            keys = self._first_keys(HEAD_ROWS)
+        elif found := format_of(path):
+            self._rows = functools.partial(found.rows, path)
+            keys, self.source_is_first = self._first_keys(found.head_rows), found.source_is_first
         else:
-            self._delimited = Delimited(path, reader, expected)
-            self._rows, self.has_header = self._delimited.rows, self._delimited.has_header
-            self.source_is_first = not self.has_header
-        head = itertools.islice(self._rows(reader.quiet()), head_rows)
-        keys = self._delimited.keys if self._delimited else {key: 0 for row in head for key in row}
-        counts = collections.Counter(short for short, _ in keys)
-        self._names = {key: key[0] if key[0] and counts[key[0]] == 1 else key[1] for key in keys}
-        self._keys = {key[1]: key for key in keys} | {n: key for key, n in self._names.items()}
-        self.columns = [name for (short, _), name in self._names.items() if short]
-        self.remark = next(
-            (
-                f" Column {full} has no name, but goes by number."
-                for n, full in keys
-                if full and not n
-            ),
-            "" if self.has_header else " It has no header, so its columns go by number.",
-        )
+            delimited = Delimited(path, reader, expected)
+            self._rows, keys = delimited.rows, delimited.keys
+            self.has_header, self.source_is_first = delimited.has_header, not delimited.has_header
+        counts = collections.Counter(key.short for key in keys if key.short)
+        self._names = {key: key.short if counts[key.short] == 1 else key.unique for key in keys}
+        self._keys = {key.unique: key for key in keys} | {self._names[key]: key for key in keys}
+        self.columns = [self._names[key] for key in keys if key.short]
+        self.hint = "" if self.has_header else " It has no header, so its columns go by number."
+        if unnamed := [key.unique for key in keys if key.unique and not key.short]:
+            self.hint = f" Column {unnamed[0]} has no name, but goes by number."
 
     def find(self, name: str) -> str | None:
-        """The column that a short name, a full one or a number means."""
+        """The column that a short name, a unique name or a number means."""
         if name in self._keys:
             return self._names[self._keys[name]]
-        if name and (several := [full for short, full in self._names if short == name]):
+        if name and (several := [key.unique for key in self._names if key.short == name]):
             raise InputError(
                 f"{self.path} has two columns named {name}: {' and '.join(several[:5])}. "
                 "Choose one as it is written here, with --text_column, --label_column, --source "
@@ -71,56 +70,57 @@ class Table:
         return None
 
     def first_values(self, name: str) -> set[str]:
-        """The values of one column near the top, to judge it before a long read."""
-        (column,) = self._columns([name], "train", self._reader.quiet(), most=PREVIEW_ROWS)["train"]
+        """The distinct values in the first rows of a column."""
+        (column,) = self._read([name], "train", self._reader.quiet(), limit=PREVIEW_ROWS)["train"]
         return set(column) - {""}
 
     def read(
         self, names: Sequence[str], split: str | None, into: Columns, may_list: str | None = None
     ) -> None:
-        """Adds the named columns to `split`, else to that of a column so named, else to train.
+        """Appends the named columns to `into`. Cells of the column `may_list` can be lists.
 
-        A cell of the column `may_list` can be a list of texts.
+        Rows go to `split`. If that is None, a column named "split" decides, or they go to train.
         """
-        found = self._columns(names, split, self._reader, may_list)
-        point_out_missing(itertools.chain(*found.values()), self.path, self._reader.notify)
+        found = self._read(names, split, self._reader, may_list)
+        report_missing_values(itertools.chain(*found.values()), self.path, self._reader.notify)
         for its_split, columns in found.items():
-            for earlier, column in zip(into.setdefault(its_split, columns), columns, strict=True):
-                if earlier is not column:
+            if into.setdefault(its_split, columns) is not columns:
+                for earlier, column in zip(into[its_split], columns, strict=True):
                     earlier.extend(column)
 
-    def _columns(
+    def _first_keys(self, count: int | None) -> list[Key]:
+        head = itertools.islice(self._rows(self._reader.quiet()), count)
+        if not (keys := dict.fromkeys(itertools.chain.from_iterable(head))):
+            raise InputError(f"{self.path} is empty. Give a table with named columns and rows.")
+        return [Key(*key) for key in keys]
+
+    def _read(
         self,
         names: Sequence[str],
         split: str | None,
         reader: Reader,
         may_list: str | None = None,
-        most: int | None = None,
+        limit: int | None = None,
     ) -> Columns:
         keys = [self._keys[name] for name in names]
         split_key = self._keys.get("split", ("split", "split"))
 
         def collect(rows: Iterator[Row]) -> Columns:
             splits: Columns = collections.defaultdict(lambda: [SpooledLines() for _ in names])
-            for row in itertools.islice(rows, most):
+            for row in itertools.islice(rows, limit):
                 its_split = split or (self._split(row[split_key]) if split_key in row else "train")
                 for column, key, name in zip(splits[its_split], keys, names, strict=True):
                     column.append(self._text(row.get(key), name, may_list))
-            return splits or {split or "train": splits[""]}
+            return splits or {split or "train": [SpooledLines() for _ in names]}
 
         try:
             return collect(self._rows(reader))
-        except csv.Error as place:
-            problem = f"{place} has a quote that is not closed or not doubled"
-            if not self._delimited or self._delimited.delimiter != "\t":
-                raise InputError(f'{problem}. Inside a quoted cell, write " as "".') from place
-        # Spreadsheets quote the cells of a TSV file; scripts mostly leave quotes as they are.
-        reader.notify(f"{problem}, so every line is a row and quotes are text.")
-        return collect(self._delimited.rows(reader, quoted=False))
+        except UnquotedTsvError as problem:
+            reader.notify(f"{problem}, so every line is a row and quotes are text.")
+        return collect(self._rows(reader, quoted=False))
 
     def _split(self, cell: Any) -> str:
-        value = self._text(cell, "split").lower()
-        if value not in SPLIT_NAMES:
+        if (value := self._text(cell, "split").lower()) not in SPLIT_NAMES:
             raise InputError(
                 f"{self.path} has {value[:40]!r} in its split column. "
                 "Use train, dev or test there, or rename the column."
@@ -138,13 +138,13 @@ class Table:
                     )
                 self.has_lists = True
                 return LIST_SEPARATOR.join(filter(None, (self._text(item, name) for item in cell)))
-            cell = "" if cell is None or cell != cell else str(cell)
+            cell = "" if cell is None or cell != cell else str(cell)  # NaN differs from itself.
         if len(cell) > MAX_LINE_LENGTH and not isinstance(self.path, Records):
             raise too_long(f"A cell of {self.path} under {name}")
         return "" if cell == "NaN" else clean(cell.replace("\0", ""))
 
 
-def point_out_missing(columns: Iterable[Iterable[str]], path: object, notify: Notify) -> None:
-    """NA may be North America, so such cells stay as they are."""
+def report_missing_values(columns: Iterable[Iterable[str]], path: object, notify: Notify) -> None:
+    """Names cells such as NA and NULL, but leaves them: NA may mean North America."""
     if found := sorted(_MAYBE_MISSING.intersection(itertools.chain(*columns))):
         notify(f"{path} has cells that read {', '.join(found)}. If those are missing, empty them.")
