@@ -13,7 +13,6 @@ from tests import tiny_pretrained
 from tf_debleu.data.encoding import encode_lines
 from tf_debleu.text.byte_pairs import BytePairTokenizer
 from tf_debleu.text.sentence_pieces import ModelProto, SentencePieceTokenizer
-from tf_debleu.text.unknown_words import decode_copying_unknowns
 
 PARTS = [*"    .,;'!…ﬁ६ş很🙂\x01ooo", *" ".join(tiny_pretrained.TEXT[:4]).split(), "'s", "</s>"]
 RANDOM = random.Random(0)
@@ -82,6 +81,6 @@ def test_letters_that_t5_lacks_are_copied_from_the_source_in_any_order(tmp_path)
     written = tokenizer.encode(tf.constant(["Aßa, Beşik, Aßa", "the 很soup"]))
     output_ids = tokenizer.special.as_sentences(written)[:, None]
 
-    copied = decode_copying_unknowns(tokenizer, tokens, source_ids, output_ids)
+    copied = tokenizer.decode_copying_unknowns(tokens, source_ids, output_ids)
 
     assert texts(copied[:, 0]) == ["Aßa, Beşik, Aßa", "the soup"]

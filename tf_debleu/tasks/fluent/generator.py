@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import tensorflow as tf
 
@@ -17,7 +17,6 @@ from tf_debleu.tasks.fluent.respelling import keeps_names, keeps_verbatim, respe
 from tf_debleu.tasks.fluent.rewrites import Rewrite
 from tf_debleu.tasks.style.generator import StyleGenerator
 from tf_debleu.tensors.graphs import repeat_rows
-from tf_debleu.text.unknown_words import decode_copying_unknowns
 
 # A passage with more tokens, which only a very long word can cause, is left unchanged.
 _MAX_TOKENS = 256
@@ -31,21 +30,6 @@ _WEIGHTS = {"search": 1.0, "guidance": -1.0, "style": 5.5, "fluency": 0.5, "dist
 _GUIDE = NgramPenalty(style=1.2, context=0.4)
 
 
-class Ranked(NamedTuple):
-    """Candidates and their scores. Each field is `[B, K]`, best first."""
-
-    text: tf.Tensor
-    score: tf.Tensor
-    style: tf.Tensor
-    fluency: tf.Tensor
-    content: tf.Tensor
-
-    def best(self) -> dict[str, tf.Tensor]:
-        """The fields of `Rewrite`, for each line's first candidate."""
-        fields = self._asdict() | {"confidence": self.style * tf.sqrt(self.fluency) * self.content}
-        return {name: fields[name][:, 0] for name in Rewrite._fields}
-
-
 class FluentRewriter(StyleGenerator):
     def __init__(self, model: FluentModel, config: RunConfig) -> None:
         super().__init__(model, config)
@@ -56,9 +40,7 @@ class FluentRewriter(StyleGenerator):
     def rewrite(
         self, lines: Sequence[str], beam_size: int, label: int, strength: float = 1.0
     ) -> list[Rewrite]:
-        found = search_lines(
-            lambda *inputs: self.rank(*inputs).best().values(), lines, beam_size, label, strength
-        )
+        found = search_lines(self._best, lines, beam_size, label, strength)
         return [Rewrite(text.decode(), *scores) for text, *scores in found]
 
     def signatures(self, beam_size: int) -> dict[str, Any]:
@@ -66,9 +48,9 @@ class FluentRewriter(StyleGenerator):
             text: tf.Tensor, style: tf.Tensor, strength: tf.Tensor, min_confidence: tf.Tensor
         ) -> dict[str, tf.Tensor]:
             request = self.checked_request(text, style, strength)
-            best = self.rank(text, request, tf.constant(beam_size)).best()
-            doubtful = best["confidence"] < tf.broadcast_to(min_confidence, tf.shape(text))
-            return best | {"text": tf.where(doubtful, text, best["text"])}
+            best = self._best(text, request, tf.constant(beam_size))
+            doubtful = best.confidence < tf.broadcast_to(min_confidence, tf.shape(text))
+            return best._replace(text=tf.where(doubtful, text, best.text))._asdict()
 
         own = {"with_scores": traced(with_scores, LINES, LINES, FLOATS, FLOATS)}
         return super().signatures(beam_size) | own
@@ -79,10 +61,16 @@ class FluentRewriter(StyleGenerator):
     def _search(
         self, text: tf.Tensor, request: StyleRequest, beam_size: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        return self.rank(text, request, beam_size)[:2]
+        rewrites, totals = self.rank(text, request, beam_size)
+        return rewrites.text, totals
 
-    def _rank(self, text: tf.Tensor, request: StyleRequest, beam_size: tf.Tensor) -> Ranked:
-        """Ranks each line's candidates. A line of several passages gets their worst scores."""
+    def _best(self, text: tf.Tensor, request: StyleRequest, beam_size: tf.Tensor) -> Rewrite:
+        return Rewrite(*(field[:, 0] for field in self.rank(text, request, beam_size)[0]))
+
+    def _rank(
+        self, text: tf.Tensor, request: StyleRequest, beam_size: tf.Tensor
+    ) -> tuple[Rewrite, tf.Tensor]:
+        """Each line's candidates and their ranking scores, as `[B, K]` tensors, best first."""
         sentences, lines = self.sentences(text)
         words, owners = cut_to_length(self.tokenize(sentences), self._longest_input)
         lines = tf.gather(lines, owners)
@@ -102,11 +90,13 @@ class FluentRewriter(StyleGenerator):
             for x in (texts, tf.exp(features["style"]), tf.exp(features["fluency"]), content)
         )
         rows = tf.shape(text)[0]
-        return Ranked(
-            self.join(texts, lines, rows),
-            tf.math.unsorted_segment_sum(totals, lines, rows),
-            *(tf.minimum(tf.math.unsorted_segment_min(x, lines, rows), 1.0) for x in measures),
+        # A line of several passages gets the worst of their scores.
+        style, fluency, content = (
+            tf.minimum(tf.math.unsorted_segment_min(x, lines, rows), 1.0) for x in measures
         )
+        confidence = style * tf.sqrt(fluency) * content
+        rewrites = Rewrite(self.join(texts, lines, rows), style, fluency, content, confidence)
+        return rewrites, tf.math.unsorted_segment_sum(totals, lines, rows)
 
     def candidates(
         self, words: tf.RaggedTensor, request: StyleRequest, beam_size: tf.Tensor
@@ -126,7 +116,7 @@ class FluentRewriter(StyleGenerator):
             guide=functools.partial(self._guide, model.traits(labels), request.strengths),
         )
 
-        texts = decode_copying_unknowns(pieces, tokens, source_ids, ids)
+        texts = pieces.decode_copying_unknowns(tokens, source_ids, ids)
         outputs = self.words.split(tf.reshape(texts, [-1]))
         sources = tf.gather(words, repeat_rows(tf.range(tf.size(lengths)), beam_size))
         usable = keeps_names(self.words, sources, outputs) & (outputs.row_lengths() > 0)

@@ -4,11 +4,11 @@ import functools
 
 import tensorflow as tf
 
+from tf_debleu.decoding.beam import Hypotheses
 from tf_debleu.inference.generator import StyleRequest
 from tf_debleu.tasks.style.generator import StyleGenerator
 from tf_debleu.tasks.style.surface import restore_surface
 from tf_debleu.tasks.style_vae import names
-from tf_debleu.tasks.style_vae.reranking import reranked, style_log_probs
 from tf_debleu.tasks.style_vae.settings import VAESettings
 from tf_debleu.tensors.graphs import repeat_rows
 from tf_debleu.text.patterns import is_wordless
@@ -30,14 +30,33 @@ class TextRewriter(StyleGenerator):
         self, tokens: tf.RaggedTensor, request: StyleRequest, beam_size: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
         input_ids = LEARNED_IDS.as_sentences(self.source.ids(names.drop_unknown_clauses(tokens)))
-        source_styles = functools.partial(style_log_probs, self.model, input_ids)
+        source_styles = functools.partial(self._style_log_probs, input_ids)
         request = request._replace(labels=self._names.whole_styles(request.labels, source_styles))
         max_lengths = LEARNED_IDS.token_count(input_ids) + _EXTRA_LENGTH
         found = self.beam_search(self.model.encode(input_ids, *request), max_lengths, beam_size)
         if self._settings.rerank:
-            weights = self._settings.rerank, self._settings.rerank_fluency
-            found = reranked(self.model, found, request, *weights)
+            found = self._reranked(found, request)
         return self._detokenize(tokens, found.ids), found.scores
+
+    def _style_log_probs(self, ids: tf.Tensor) -> tf.Tensor:
+        return tf.nn.log_softmax(self.model.by_style(self.model.classify(ids)))
+
+    def _reranked(self, found: Hypotheses, request: StyleRequest) -> Hypotheses:
+        """Adds the classifier's and the language model's log-probabilities to each beam's score."""
+        rows, beams, steps = tf.unstack(tf.shape(found.ids), 3)
+        ids = tf.reshape(found.ids, [rows * beams, steps])
+        longest = tf.reduce_max(tf.math.count_nonzero(ids, axis=1, dtype=tf.int32))
+        ids = ids[:, : tf.maximum(longest, 1)]
+        labels, strengths = repeat_rows(request, beams)
+        style = tf.gather(self._style_log_probs(ids), labels, batch_dims=1)
+        bonuses = self._settings.rerank * strengths * style
+        if lm := self.model.language_model:
+            log_probs = lm.log_probs(lm(ids, self.model.traits(labels)), ids[..., None])
+            mask = tf.cast(LEARNED_IDS.token_mask(ids), tf.float32)
+            fluency = tf.reduce_sum(mask * log_probs[..., 0], 1) / tf.reduce_sum(mask, 1)
+            bonuses += self._settings.rerank_fluency * fluency
+        scores = found.scores + tf.reshape(bonuses, [rows, beams])
+        return found._replace(scores=scores).best(beams)[0]
 
     def _detokenize(self, tokens: tf.RaggedTensor, output_ids: tf.Tensor) -> tf.Tensor:
         """Text `[B, K]` for `output_ids` `[B, K, T]`, written the way the source `tokens` are."""

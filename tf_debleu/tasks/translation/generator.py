@@ -14,7 +14,6 @@ from tf_debleu.tasks.translation.verbatim import put_back, taken_out
 from tf_debleu.text.patterns import contains, is_wordless
 from tf_debleu.text.rows import counted
 from tf_debleu.text.sentences import WIDE_TERMINAL
-from tf_debleu.text.unknown_words import decode_copying_unknowns
 from tf_debleu.text.verbatim import holds_all, verbatim_parts
 
 # T5 and BART were pretrained on inputs of this many tokens, so shorter ones are never cut.
@@ -53,7 +52,7 @@ class TextTranslator(Generator):
         # A learned vocabulary can spell any target, so its model never needs the unknown token.
         ids, scores = self.beam_search(encoded, max_lengths, beam_size, not self._is_pretrained)
         if self._is_pretrained:
-            return decode_copying_unknowns(self.target, tokens, source_ids, ids), scores
+            return self.target.decode_copying_unknowns(tokens, source_ids, ids), scores
         return self.target.decode(ids), scores
 
     def sentences(self, text: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
