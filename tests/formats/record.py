@@ -219,9 +219,8 @@ def shrink_first_presets():
 
 
 def main(checkout, *names):
-    # As in `conftest.py`, so that the tests round as the recording did.
-    os.environ |= {"TF_ENABLE_ONEDNN_OPTS": "0", "TF_NUM_INTRAOP_THREADS": "1"}
-    os.environ |= {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""}
+    importlib.import_module("tests.conftest")  # So that the tests round as the recording did.
+    os.environ["CUDA_VISIBLE_DEVICES"] = ""
     sys.path.insert(0, str(Path(checkout).resolve()))
     git = ["git", "-C", checkout, "rev-parse", "--short=7", "HEAD"]
     commit = subprocess.check_output(git, text=True).strip()

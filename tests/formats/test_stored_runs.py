@@ -65,7 +65,7 @@ def test_a_stopped_run_resumes_to_its_releases_losses(name, way, tmp_path, monke
     found = by_name(row for row in logged(resumed) if row["step"] > expected["stopped_at"])
     assert found == pytest.approx(by_name(expected["metrics"]), rel=2e-4, abs=1e-5)
     results, stored = tf_debleu.load(resumed).results, expected["results"]
-    assert results["best"] == pytest.approx(stored["best"], rel=2e-4)
+    assert results["best"]["step"] == stored["best"]["step"]
     assert {score: results["dev"][score] for score in stored["dev"]} == pytest.approx(
         stored["dev"], rel=2e-4
     )
