@@ -46,6 +46,7 @@ py_library(
     data = glob(["tf_debleu/reports/*.html"]),
     deps = [
         ":base",
+        ":config",
         ":metrics",
         ":runs",
     ],
@@ -582,6 +583,7 @@ py_library(
     srcs = glob(["tests/reports/*.py"]),
     deps = [
         ":base",
+        ":config",
         ":reports",
         ":runs",
         ":tests/commands",

@@ -70,7 +70,7 @@ def test_it_learns_to_change_the_style_and_nothing_else_from_unpaired_text(run):
         assert np.mean(right) > 0.9
     assert [phase["name"] for phase in run.results["phases"]] == ["pretrain", "round_1"]
     assert run.evaluate(DATA) == run.results["test"]
-    assert "The least sure rewrites" in (run.path / "report.html").read_text()
+    assert "Least confident" in (run.path / "report.html").read_text()
 
 
 def test_raw_text_keeps_its_spelling_and_never_loses_a_name_or_a_number(run):

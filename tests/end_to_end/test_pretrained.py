@@ -47,7 +47,7 @@ def test_training_beats_the_untouched_model_and_the_report_shows_both(run):
     assert scores["bleu"] > scores["untouched_bleu"] + 40
     assert [phase["name"] for phase in run.results["phases"]] == ["pretrain", "mask_2_2"]
     page = (run.path / "report.html").read_text()
-    assert "untouched model" in page and "copying the source" in page
+    assert "base model" in page and "copying the source" in page
     assert len(read_lines(run.path / "outputs/untouched.out")) == 12
 
 
@@ -174,4 +174,4 @@ def test_a_name_on_the_hub_is_found_in_the_model_cache(tmp_path, monkeypatch):
         "translation", "--model=hf://owner/name", *flags, cwd=tmp_path, process=True
     ).stdout
 
-    assert "dev, untouched model" in printed and "has no use for --layers" in printed
+    assert "dev, base model" in printed and "has no use for --layers" in printed

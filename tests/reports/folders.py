@@ -5,12 +5,14 @@ import random
 
 import sacrebleu
 
+from tf_debleu.config.phases import Phase, Update
 from tf_debleu.registry import settings_class
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.files import read_json, write_json, write_lines
 from tf_debleu.runs.folder import Metric, RunFolder
 
 SIGNATURE = "nrefs:1|case:mixed|eff:no|tok:none|smooth:exp|version:2.6.0"
+UPDATE = Update("generator", {"debleu": 1.0}, 0.1)
 _WORDS = random.Random(0)
 REFERENCES = [" ".join(f"w{_WORDS.randrange(50)}" for _ in range(10)) for _ in range(40)]
 
@@ -35,6 +37,7 @@ def make_run(path, task="translation", *, errors=0.3, seconds=10.0, test=True, *
     settings = defaults | settings
     RunConfig(
         settings=settings_class(task, settings)(**settings),
+        phases=[Phase(name, [UPDATE], 20, 100, 10) for name in ("mask_2_2", "mask_1_0")],
         versions={"sacrebleu": "2.6.0"},
         data_hashes={"train": "aaaaaaaa", "dev": "bbbbbbbb", "test": "cccccccc"},
         bleu_tokenize="none",

@@ -11,7 +11,7 @@ from tf_debleu.errors import InputError
 from tf_debleu.reports import plots
 from tf_debleu.reports.comparison import compare
 from tf_debleu.runs.config import RunConfig
-from tf_debleu.runs.files import write_lines
+from tf_debleu.runs.files import write_json, write_lines
 
 ROOT = Path(__file__).parents[2]
 
@@ -106,6 +106,22 @@ def test_labels_name_only_what_tells_rows_apart(make, page, settings, labels):
 def test_a_run_whose_test_set_was_scored_later_shares_its_seeds_row(make, page):
     runs = [make(seed=1, score_test=False), make(seed=2, score_test=True)]
     assert "score_test" not in compare(runs, page)
+
+
+def test_a_page_holds_no_path_and_tells_apart_folders_and_models_of_one_name(tmp_path, page):
+    runs = []
+    for name, model in {"a": "old/t5", "b": "new/t5", "copy": "old/t5"}.items():
+        paths = dict.fromkeys(["model", "data", "init_from"], str(tmp_path / "secret" / model))
+        runs.append(run := make_run(tmp_path / name / "run", test=False, **paths))
+        results = run.results()
+        write_json(run.results_file, results | {"dev": results["dev"] | {"untouched_bleu": 1.0}})
+
+    rows = cells(compare(runs, page))
+
+    assert list(rows) == ["old/t5", "new/t5", "old/t5, base model", "new/t5, base model"]
+    markup = page.read_text(encoding="utf-8")
+    assert "copy/run repeats a/run" in markup and "b/run" in Page(markup).text_of("td")
+    assert "secret" not in markup and tmp_path.name not in markup
 
 
 def test_other_training_text_is_another_row(make, page):

@@ -25,7 +25,7 @@ def test_a_copy_or_a_repeat_of_a_run_is_no_further_seed(tmp_path):
     table = compare([repeat, run, other], page, baseline=copy)
 
     assert cells(table) == cells(compare([run, other], page, baseline=run))
-    assert all(f"{folder.path} repeats {run.path}" in table for folder in (copy, repeat))
+    assert all(f"{folder.path.name} repeats run," in table for folder in (copy, repeat))
 
 
 def test_one_seed_that_ends_otherwise_from_another_start_counts_twice(tmp_path):

@@ -5,7 +5,9 @@ import pytest
 
 from tests.reports.folders import SIGNATURE, Page, cells, make_run
 from tf_debleu import reports
+from tf_debleu.config.phases import Phase, Update
 from tf_debleu.errors import InputError
+from tf_debleu.reports.glossary import describe_phase
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.files import write_json
 from tf_debleu.runs.folder import Metric
@@ -22,7 +24,7 @@ def report(run):
 
 @pytest.fixture
 def run_with_markup(tmp_path):
-    run = make_run(tmp_path, "style_transfer", data=SCRIPT)
+    run = make_run(tmp_path, "style_transfer", text_column=SCRIPT)
     results = run.results()
     results["phases"] = [results["phases"][0] | {"name": PHASE}]
     write_json(run.results_file, results)
@@ -64,7 +66,9 @@ def test_every_logged_name_is_plotted_over_the_phases_on_a_page_that_stands_alon
     run.append_metrics([Metric(40, "mask_1_0", "train/gradient_norm", float("nan"))])
     page = report(run)
     assert page.text_of("figcaption") == ["dev BLEU", "train loss", "train gradient norm"]
-    assert page.text_of("text").count("mask_2_2") == 3
+    assert page.text_of("text").count("BLEU training, mask 2:2") == 3
+    assert "step 40, after BLEU training." in "".join(text for _, text in page.texts)
+    assert "mask_" not in run.report_file.read_text(encoding="utf-8")
     links = [
         value
         for _, attributes in page.tags
@@ -72,6 +76,26 @@ def test_every_logged_name_is_plotted_over_the_phases_on_a_page_that_stands_alon
         if name.endswith(("href", "src"))
     ]
     assert all(link.startswith("#") for link in links)
+
+
+def test_a_page_names_the_data_the_model_and_the_first_run_without_their_paths(tmp_path):
+    names = {"data": "chats.csv", "model": "my-t5", "init_from": "first"}
+    run = make_run(tmp_path / "run", **{k: str(tmp_path / "secret" / v) for k, v in names.items()})
+    assert set(names.values()) <= set(report(run).text_of("dd"))
+    markup = run.report_file.read_text(encoding="utf-8")
+    assert "secret" not in markup and tmp_path.name not in markup
+
+
+@pytest.mark.parametrize(
+    ("name", "term", "title"),
+    [
+        ("mask_1_0_again_1", "debleu", "BLEU training"),
+        ("mask_4_2", "eisl", "sentence-level training, mask 4:2"),
+        ("mrt_2", "mrt", "minimum risk, stage 2"),
+    ],
+)
+def test_a_phase_is_called_bleu_training_only_if_its_loss_is_bleu(name, term, title):
+    assert describe_phase(Phase(name, [Update("generator", {term: 1.0}, 0.1)], 1, 1, 1))[0] == title
 
 
 @pytest.mark.filterwarnings("error")

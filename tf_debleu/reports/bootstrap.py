@@ -12,7 +12,6 @@ from tf_debleu.runs.files import read_lines
 
 
 class Pair(NamedTuple):
-    run: Run
     baseline: Run
     gain: float
     p_value: float
@@ -22,7 +21,7 @@ class Pair(NamedTuple):
 def paired_bootstrap(group: Group, baseline: Group) -> list[Pair]:
     """Tests each run against the baseline run of its seed, or else the baseline's runs in turn.
 
-    Seeds are not pooled: that would count each test sentence once a seed, and shrink p.
+    Seeds are not pooled: that would count each test sentence once per seed, and make p too small.
     """
     by_seed = {run.seed: run for run in baseline.runs}
     return [
@@ -37,8 +36,7 @@ def _test(run: Run, baseline: Run) -> Pair:
     if references != baseline_references:
         raise InputError(
             f"{run.folder.path} and {baseline.folder.path} hold different test references. "
-            "Compare runs with the same test set. If an earlier release scored one, repeat its "
-            "command to score it again."
+            "Compare runs with the same test set, or repeat a run's command to score it again."
         )
     options = bleu_options(run.config.bleu_tokenize, references)
     bleu = BLEU(references=reference_sets(references), **options)
@@ -49,11 +47,11 @@ def _test(run: Run, baseline: Run) -> Pair:
     gain = after.score - before.score
     # When no resample differs, sacrebleu finds none that exceeds zero and gives its smallest p.
     p_value = after.p_value if gain else 1.0
-    return Pair(run, baseline, gain, p_value, signatures["BLEU"].format())
+    return Pair(baseline, gain, p_value, signatures["BLEU"].format())
 
 
 def _test_lines(run: Run) -> tuple[list[str], References]:
-    """The outputs and their references, as they were scored. For style those are the sources."""
+    """The outputs and their references, as they were scored. A style run's are its sources."""
     pattern = run.folder.output_file("test.*")
     found = sorted(path.name for path in pattern.parent.glob(pattern.name))
     names = [name for name in found if run.folder.reference_file(name).exists()]
@@ -67,6 +65,6 @@ def _test_lines(run: Run) -> tuple[list[str], References]:
     if not run.folder.segments_file.exists():
         return outputs, one_each(references)
     segments = run.folder.segments()
-    return list(dict(zip(segments["of_rows"], outputs, strict=False)).values()), segments[
-        "references"
-    ]
+    # Rows that share a source are scored once, against all their references.
+    by_segment = dict(zip(segments["of_rows"], outputs, strict=False))
+    return list(by_segment.values()), segments["references"]

@@ -1,5 +1,6 @@
 """Sets runs side by side: means over seeds, gains over a baseline, and training time."""
 
+import itertools
 import statistics
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,34 +12,31 @@ from tf_debleu.errors import InputError
 from tf_debleu.reports import tables
 from tf_debleu.reports.bootstrap import Pair, paired_bootstrap
 from tf_debleu.reports.comparison_plots import colours, comparison_charts
-from tf_debleu.reports.groups import Group, Run, differing, group_runs, original, require_whole
+from tf_debleu.reports.glossary import score_title
+from tf_debleu.reports.groups import Group, Run, differing, group_runs, read_runs
 from tf_debleu.reports.pages import write_page
-from tf_debleu.reports.scores import UNTOUCHED, baselines, own_scores
-from tf_debleu.reports.tables import MISSING, Table, figure, score_title
-from tf_debleu.runs.config import RunConfig
+from tf_debleu.reports.scores import BASE_MODEL, baselines, own_scores
+from tf_debleu.reports.tables import MISSING, Table, figure
 from tf_debleu.runs.files import require_writable
 from tf_debleu.runs.folder import RunFolder
 
-# Stands at the top of compare.html, and tells our pages from files that must not be replaced.
+# A comparison page begins with this. A file that lacks it is never overwritten.
 _PAGE_MARK = b'<meta name="generator" content="tf-debleu compare">'
 
 
 def compare(folders: Sequence[RunFolder], page: Path, baseline: RunFolder | None = None) -> str:
     """Writes `page` and returns the table as Markdown. `baseline` need not be among `folders`."""
     _check_replaceable(page)
-    distinct = {folder.path.resolve(): folder for folder in [*folders, baseline] if folder}
-    given = {path: Run(f, RunConfig.read(f), f.results()) for path, f in distinct.items()}
-    originals = {path: original(run, list(given.values())) for path, run in given.items()}
-    runs = {path: run for path, run in given.items() if originals[path] is run}
-    unscored = [run for run in runs.values() if "test" not in run.results]
+    given = read_runs({folder.path.resolve(): folder for folder in [*folders, baseline] if folder})
+    originals = {run: run.original(list(given.values())) for run in given.values()}
+    runs = [run for run, original in originals.items() if run is original]
+    unscored = [run for run in runs if "test" not in run.results]
     split = "dev" if unscored else "test"
-    _check_comparable(list(given.values()), split)
-    for run in given.values():
-        require_whole(run)
+    _check_comparable(list(originals), split)
     require_writable(page)
 
-    groups = group_runs(list(runs.values()))
-    chosen = originals[baseline.path.resolve()] if baseline else _control(list(runs.values()))
+    groups = group_runs(runs)
+    chosen = originals[given[baseline.path.resolve()]] if baseline else _control(runs)
     base = next(group for group in groups if chosen in group.runs)
     main_scores = list(chosen.config.settings.MAIN_SCORES)
     tested = [group for group in groups if group is not base and not unscored]
@@ -50,11 +48,11 @@ def compare(folders: Sequence[RunFolder], page: Path, baseline: RunFolder | None
         "Seconds are means too, and leave out tracing and evaluation."
     ]
     notes += [
-        f"{run.folder.path} repeats {originals[path].folder.path}, so it is counted once."
-        for path, run in given.items()
-        if path not in runs
+        f"{run.name} repeats {original.name}, so it is counted once."
+        for run, original in originals.items()
+        if run is not original
     ]
-    signatures = dict(chosen.results.get("signatures", {}))
+    signatures = dict(chosen.results["signatures"])
     if unscored:
         notes.append(
             f"There is no bootstrap, because {len(unscored)} of {len(runs)} runs "
@@ -97,12 +95,11 @@ def _check_replaceable(page: Path) -> bool:
 
 def _check_comparable(runs: list[Run], split: str) -> None:
     def facts(run: Run) -> dict[str, str]:
-        config, settings = run.config, run.config.settings.essentials()
         return {
-            "tasks": config.settings.entry.trainer,
-            "languages": f"{settings.get('source')}-{settings.get('target')}",
-            f"{split} sets": f"hash {config.data_hashes.get(split)}",
-            "BLEU tokenizers": config.bleu_tokenize,
+            "tasks": run.config.settings.entry.trainer,
+            "languages": f"{run.experiment.get('source')}-{run.experiment.get('target')}",
+            f"{split} sets": f"hash {run.config.data_hashes.get(split)}",
+            "BLEU tokenizers": run.config.bleu_tokenize,
         }
 
     first = runs[0]
@@ -116,10 +113,10 @@ def _check_comparable(runs: list[Run], split: str) -> None:
 
 
 def _control(runs: list[Run]) -> Run:
+    """The default baseline: more cross-entropy, a style run without DEBLEU, or the first run."""
     for run in runs:
-        settings = run.config.settings.essentials()
-        more_cross_entropy = settings.get("objective") == "ce" and run.is_fine_tuned
-        if more_cross_entropy or settings.get("lambda_d") == 0:
+        more_cross_entropy = run.experiment.get("objective") == "ce" and run.is_fine_tuned
+        if more_cross_entropy or run.experiment.get("lambda_d") == 0:
             return run
     return runs[0]
 
@@ -127,9 +124,6 @@ def _control(runs: list[Run]) -> Run:
 def _summary(
     groups: list[Group], base: Group, pairs: dict[str, list[Pair]], split: str, gains: list[str]
 ) -> Table:
-    def values(group: Group, name: str) -> list[float | None]:
-        return [run.results[split].get(name) for run in group.runs]
-
     def mean(group: Group, name: str) -> float:
         return statistics.fmean(run.results[split][name] for run in group.runs)
 
@@ -138,7 +132,8 @@ def _summary(
     rows = []
     for group in groups:
         row = {"run": group.label, "seeds": str(len(group.runs))}
-        row |= {score_title(name): _spread(name, values(group, name)) for name in names}
+        for name in names:
+            row[score_title(name)] = _spread(name, [r.results[split].get(name) for r in group.runs])
         for name in gains if len(groups) > 1 else ():
             gain = f"{mean(group, name) - mean(base, name):+.2f}"
             row[f"{score_title(name)} gain"] = "baseline" if group is base else gain
@@ -151,16 +146,16 @@ def _summary(
         rows.append(row)
     for label, scores in _baseline_rows(groups, split).items():
         rows.append({"run": label} | {score_title(n): _spread(n, v) for n, v in scores.items()})
-    return Table(list(rows[0]), [[row.get(key, MISSING) for key in rows[0]] for row in rows])
+    return Table.of(rows)
 
 
 def _baseline_rows(groups: list[Group], split: str) -> dict[str, dict[str, list[Any]]]:
-    """Each score's distinct values. They differ only where a run's own judge gave them."""
+    """The distinct values of each baseline's scores. They differ if each run's judge gave them."""
     rows: dict[str, dict[str, list[Any]]] = {}
     for run in (run for group in groups for run in group.runs):
         for title, scores in baselines(run.results[split]).items():
-            if title == UNTOUCHED:
-                title = f"{run.config.settings.pretrained_model}, untouched"
+            if title == BASE_MODEL:
+                title = f"{run.experiment['model']}, {BASE_MODEL}"
             for name, value in scores.items():
                 values = rows.setdefault(title, {}).setdefault(name, [])
                 values += [] if value in values else [value]
@@ -172,19 +167,16 @@ def _each_run(
 ) -> Table:
     rows = []
     for label, runs in groups:
-        for index, run in enumerate(runs):
-            row = [str(run.folder.path), label, str(run.seed)]
-            row += [tables.score_text(name, run.results[split][name]) for name in scores]
-            row.append(figure(run.total("seconds"), decimals=1))
-            if label in pairs:
-                pair = pairs[label][index]
-                row += [f"seed {pair.baseline.seed}", f"{pair.gain:+.2f}", f"{pair.p_value:.3f}"]
-            elif pairs:
-                row += [MISSING] * 3
+        for run, pair in itertools.zip_longest(runs, pairs.get(label, [])):
+            row = {"folder": run.name, "run": label, "seed": str(run.seed)}
+            row |= {score_title(n): tables.score_text(n, run.results[split][n]) for n in scores}
+            row["seconds"] = figure(run.total("seconds"), decimals=1)
+            if pair:
+                row["baseline"] = f"seed {pair.baseline.seed}"
+                row[f"{score_title(scores[-1])} gain"] = f"{pair.gain:+.2f}"
+                row["p"] = f"{pair.p_value:.3f}"
             rows.append(row)
-    header = ["folder", "run", "seed", *map(score_title, scores), "seconds"]
-    tests = ["baseline", f"{score_title(scores[-1])} gain", "p"] if pairs else []
-    return Table(header + tests, rows)
+    return Table.of(rows)
 
 
 def _differing_settings(groups: list[Group]) -> Table:
@@ -196,11 +188,10 @@ def _differing_settings(groups: list[Group]) -> Table:
     return Table(["setting", *(group.label for group in groups)], rows)
 
 
-def _spread(name: str, values: list[float | None]) -> str:
+def _spread(name: str, values: list[Any]) -> str:
     if None in values:
         return MISSING
-    numbers = np.array(values)
-    parts = [numbers.mean(), numbers.std(ddof=1)] if len(values) > 1 else values
+    parts = [np.mean(values), np.std(values, ddof=1)] if len(values) > 1 else values
     return " ± ".join(tables.score_text(name, part) for part in parts)
 
 

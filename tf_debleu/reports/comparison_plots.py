@@ -5,8 +5,8 @@ import statistics
 from collections.abc import Iterable, Sequence
 
 from tf_debleu.reports import plots
+from tf_debleu.reports.glossary import score_title
 from tf_debleu.reports.groups import Group, Run
-from tf_debleu.reports.tables import score_title
 
 # What a run logged: {step: {name: value}}.
 History = dict[int, dict[str, float]]

@@ -1,4 +1,4 @@
-"""Sentences on what looks wrong in a translator's fine-tuning, from the figures that it logged."""
+"""Warnings about a translator's fine-tuning, from the metrics that it logged."""
 
 import statistics
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ _PRETRAINING = ("start", "pretrain", "anneal")
 
 
 def diagnoses(metrics: Sequence[Metric]) -> list[str]:
-    """Of the last phase, if that is one of fine-tuning."""
+    """A sentence for each problem in the last phase, if that phase is fine-tuning."""
     phase = metrics[-1].phase if metrics else "start"
     if phase in _PRETRAINING:
         return []
@@ -23,20 +23,20 @@ def diagnoses(metrics: Sequence[Metric]) -> list[str]:
     found = []
     if (shares := logged("train/clipped")) and statistics.fmean(shares) > _MOST_CLIPPED:
         found.append(
-            f"{statistics.fmean(shares):.0%} of the steps of {phase} were clipped, at a median "
-            f"gradient norm of {statistics.median(logged('train/gradient_norm')):.1f}, so their "
-            "direction may be noise: try larger batches, or --nofeedback_gradient if it was on."
+            f"{statistics.fmean(shares):.0%} of the steps of the last phase were clipped, at a "
+            f"median gradient norm of {statistics.median(logged('train/gradient_norm')):.1f}, so "
+            "their direction may be noise: try larger batches, or --nofeedback_gradient."
         )
     if (ratios := logged("dev/word_ratio")) and abs(ratios[-1] - 1) > _LENGTH_TOLERANCE:
         found.append(
-            f"After {phase}, dev outputs have {abs(ratios[-1] - 1):.0%} "
+            f"After fine-tuning, dev outputs have {abs(ratios[-1] - 1):.0%} "
             f"{'fewer' if ratios[-1] < 1 else 'more'} words than their references: read some, "
             "since a score can move by length alone."
         )
     if (gaps := logged("train/bleu_gap")) and abs(gap := statistics.fmean(gaps)) > _WIDEST_GAP:
         found.append(
-            f"In {phase}, soft BLEU was {abs(gap):.1f} {'below' if gap < 0 else 'above'} the true "
-            "BLEU of the same decodes, so the loss may be improving another thing: "
+            f"In the last phase, soft BLEU was {abs(gap):.1f} {'below' if gap < 0 else 'above'} "
+            "the true BLEU of the same decodes, so the loss may not be tracking BLEU: "
             "try a lower --temperature."
         )
     return found

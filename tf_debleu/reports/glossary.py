@@ -1,44 +1,56 @@
-"""What the names of phases and scores mean, for the terminal and the report."""
+"""The plain titles and meanings of phases and scores, for the terminal and the pages."""
 
 import re
 
+from tf_debleu.config.phases import Phase
+
+# A phase's stored name, as a pattern, with its title and what happens in it.
 _PHASES = {
-    "pretrain": "the model learns to predict each next word of its targets (cross-entropy)",
-    "anneal": "more cross-entropy, at a low rate",
-    r"ce_\d+": "more cross-entropy, as the control for the other objectives",
-    r"mask_\d+_0.*": "the model reads its own soft output, and is scored on the whole sentence",
-    r"mask_(\d+)_(\d+).*": (
-        "the model reads {} of its own soft words and {} of the reference's in turn, and is scored "
-        "on the whole sentence"
+    "pretrain": ("cross-entropy", "the model learns to predict each next word of its targets"),
+    "anneal": ("annealing", "more cross-entropy, at a low learning rate"),
+    r"ce_(\d+)": ("control, stage {}", "more cross-entropy, to compare other objectives with"),
+    r"mask_\d+_0.*": (
+        "{loss} training",
+        "the model reads its own soft output, and is scored on the whole sentence",
     ),
-    r"reinforce_\d+": "sampled outputs are rewarded or discouraged by their score",
-    r"mixer_\d+": "sampled endings of the reference are rewarded or discouraged by their score",
-    r"mrt_\d+": "probability moves towards the best of several sampled outputs",
-    r"round_\d+": "the model learns from the surest of its own rewrites",
+    r"mask_(\d+)_(\d+).*": (
+        "{loss} training, mask {}:{}",
+        "the model reads {} of its own soft words and {} of the reference's in turn, and is scored "
+        "on the whole sentence",
+    ),
+    r"reinforce_(\d+)": ("REINFORCE, stage {}", "sampled outputs are rewarded by their score"),
+    r"mixer_(\d+)": ("MIXER, stage {}", "sampled endings of the reference are rewarded by score"),
+    r"mrt_(\d+)": ("minimum risk, stage {}", "the best of several sampled outputs gets likelier"),
+    r"round_(\d+)": ("back-translation {}", "the model learns from its most confident rewrites"),
 }
-_SCORES = {
-    "bleu": "runs of up to four words shared with the references, 0 to 100",
-    "greedy_bleu": "BLEU without beam search, as during training",
-    "chrf": "runs of characters shared with the references, 0 to 100",
-    "length_ratio": "the outputs' characters over the references'",
-    "word_ratio": "the outputs' words over the references'",
-    "reward": "the mean of the reward that was trained on",
-    "accuracy": "outputs that a classifier finds in the wanted style, in percent",
-    "self_bleu": "BLEU against the source: how much of it was kept",
-    "ref_bleu": "BLEU against people's rewrites",
-    "copies": "outputs that equal their source, in percent",
-    "perplexity": "how surprising the outputs are to a trigram model; lower is more usual",
-    "source_perplexity": "the same for the sources",
-    "score": "the geometric mean of accuracy and self-BLEU",
+_BLEU_LOSSES = {"debleu", "lower_bound", "soft_bleu"}
+# In the order of a table's columns. Other scores follow, under their own names.
+SCORES = {
+    "bleu": ("BLEU", "runs of up to four words shared with the references, 0 to 100"),
+    "greedy_bleu": ("greedy BLEU", "BLEU without beam search, as during training"),
+    "chrf": ("chrF", "runs of characters shared with the references, 0 to 100"),
+    "length_ratio": ("length ratio", "output length over reference length, in characters"),
+    "word_ratio": ("word ratio", "output length over reference length, in words"),
+    "reward": ("reward", "the mean of the reward that was trained on"),
+    "accuracy": ("accuracy", "outputs that a classifier finds in the wanted style, in percent"),
+    "self_bleu": ("self-BLEU", "BLEU against the source: how much of it was kept"),
+    "ref_bleu": ("ref-BLEU", "BLEU against human rewrites"),
+    "copies": ("copies", "outputs that equal their source, in percent"),
+    "perplexity": ("perplexity", "the outputs' surprise to a trigram model; lower is more usual"),
+    "score": ("score", "the geometric mean of accuracy and self-BLEU"),
+    "source_perplexity": ("source perplexity", "the perplexity of the sources, for comparison"),
 }
 
 
-def phase_meaning(name: str) -> str | None:
-    for pattern, meaning in _PHASES.items():
-        if match := re.fullmatch(pattern, name):
-            return meaning.format(*match.groups())
-    return None
+def describe_phase(phase: Phase) -> tuple[str, str]:
+    """The phase's title, and what happens in it."""
+    terms = {term for update in phase.updates for term in update.terms}
+    loss = "BLEU" if terms & _BLEU_LOSSES else "sentence-level"
+    for pattern, (title, meaning) in _PHASES.items():
+        if match := re.fullmatch(pattern, phase.name):
+            return title.format(*match.groups(), loss=loss), meaning.format(*match.groups())
+    return phase.name, ""
 
 
-def score_meaning(name: str) -> str | None:
-    return _SCORES.get(name)
+def score_title(name: str) -> str:
+    return SCORES[name][0] if name in SCORES else name.replace("_", " ")

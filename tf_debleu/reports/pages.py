@@ -7,6 +7,7 @@ import jinja2
 
 from tf_debleu.reports import tables
 from tf_debleu.reports.differences import differences
+from tf_debleu.reports.glossary import score_title
 from tf_debleu.runs.files import replacing
 
 _TEMPLATES = jinja2.Environment(
@@ -16,7 +17,7 @@ _TEMPLATES = jinja2.Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters.update(score_title=tables.score_title, setting_text=tables.setting_text)
+_TEMPLATES.filters.update(score_title=score_title, setting_text=tables.setting_text)
 _TEMPLATES.globals.update(differences=differences, score_text=tables.score_text)
 
 

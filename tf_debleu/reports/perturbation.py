@@ -4,9 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from tf_debleu.reports.glossary import score_title
 from tf_debleu.reports.pages import write_page
 from tf_debleu.reports.plots import COLOURS, Series, chart
-from tf_debleu.reports.tables import Table, figure, score_title
+from tf_debleu.reports.tables import Table, figure
 
 _COLOURS = {"replace": COLOURS[0], "delete": COLOURS[1], "untrained": COLOURS[6]}
 _DOTTED = {"linestyle": "dotted"}

@@ -59,7 +59,7 @@ def chart(
 ) -> Chart:
     """Draws `series`, over a band for each of `phases`: its name, first step and last step."""
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
-        # Matplotlib's font only measures the text.
+        # Missing glyphs do no harm: the browser draws the text, and Matplotlib only measures it.
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
         figure = Figure(figsize=(5.2, 3.0))
         axes = figure.add_axes((0.13, 0.15, 0.84, 0.77))
@@ -73,7 +73,7 @@ def chart(
                 axes.plot(*zip(*points, strict=True), color=colour, **(lone | look))
         for index, (name, start, stop) in enumerate(phases):
             axes.axvspan(start, stop, color="#f1f4f8" if index % 2 else "none", lw=0, zorder=0)
-            # About sixty letters fit across. A narrow phase has its number in the phase table.
+            # About sixty letters fit across. A narrow band shows the phase's number instead.
             fits = len(name) <= 60 * (stop - start) / max(phases[-1][2], 1)
             axes.text(
                 (start + stop) / 2,

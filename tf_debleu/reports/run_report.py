@@ -1,20 +1,19 @@
 """One run's scores for the terminal, and its `report.html`."""
 
-import dataclasses
 import itertools
 from typing import Any
 
 from tf_debleu.reports import plots, scores
 from tf_debleu.reports.diagnosis import diagnoses
-from tf_debleu.reports.glossary import phase_meaning
+from tf_debleu.reports.glossary import describe_phase, score_title
 from tf_debleu.reports.pages import write_page
-from tf_debleu.reports.tables import Table, figure, score_names, score_text, score_title
+from tf_debleu.reports.tables import Table, figure, score_names, score_text, shown_settings
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.files import read_json
 from tf_debleu.runs.folder import Metric, RunFolder
 
 _DEV_ONLY = "These are dev scores: the run did not score its test set."
-_SAMPLES = {"samples": "Samples", "best": "The surest rewrites", "worst": "The least sure rewrites"}
+_SAMPLES = {"samples": "Samples", "best": "Most confident", "worst": "Least confident"}
 
 
 def score_table(run: RunFolder, config: RunConfig) -> str:
@@ -24,7 +23,7 @@ def score_table(run: RunFolder, config: RunConfig) -> str:
     shown = results.get("test") or results["dev"]
     notes += scores.copying_warnings(shown) + scores.judge_notes(shown)
     notes += _diagnoses(run, config) + scores.legend(shown)
-    return scores.with_notes(_scores(results), notes, results.get("signatures", {}))
+    return scores.with_notes(_scores(results), notes, results["signatures"])
 
 
 def write_report(run: RunFolder, config: RunConfig) -> None:
@@ -33,11 +32,15 @@ def write_report(run: RunFolder, config: RunConfig) -> None:
     samples = read_json(run.samples_file) if run.samples_file.exists() else {}
     split = "test" if "test" in results else "dev"
     notes = scores.judge_notes(results[split]) + ([] if split == "test" else [_DEV_ONLY])
+    described = {phase.name: describe_phase(phase) for phase in config.phases}
+    ran = [described.get(phase["name"], (phase["name"], "")) for phase in results["phases"]]
+    phases = [p | {"name": title} for p, (title, _) in zip(results["phases"], ran, strict=True)]
     write_page(
         run.report_file,
         "report.html",
         name=run.path.resolve().name,
-        config=dataclasses.asdict(config),
+        config=config,
+        settings=shown_settings(config.settings),
         results=results,
         split=split,
         score_names=score_names([scores.own_scores(results[split])]),
@@ -45,12 +48,20 @@ def write_report(run: RunFolder, config: RunConfig) -> None:
         warnings=scores.copying_warnings(results[split]) + _diagnoses(run, config),
         note=" ".join(notes),
         legend=scores.legend(results[split]),
-        phases=_phases(results["phases"]),
-        meanings={phase["name"]: phase_meaning(phase["name"]) for phase in results["phases"]},
-        charts=_curves(run.metrics(), results),
+        kept=_kept_weights(results["best"]["phase"], config),
+        phases=_phases(phases),
+        meanings=dict(ran),
+        charts=_curves(run.metrics(), phases, results["best"]["step"]),
         samples={title: samples[key] for key, title in _SAMPLES.items() if samples.get(key)},
         attention=samples.get("attention"),
     )
+
+
+def _kept_weights(phase_name: str, config: RunConfig) -> str:
+    for phase in config.phases:
+        if phase.name == phase_name:
+            return f"after {'cross-entropy' if phase.pretraining else describe_phase(phase)[0]}"
+    return "which it started from"
 
 
 def _diagnoses(run: RunFolder, config: RunConfig) -> list[str]:
@@ -62,38 +73,31 @@ def _scores(results: dict[str, Any]) -> Table:
 
 
 def _phases(phases: list[dict[str, Any]]) -> Table:
-    dev_scores = [phase.get("dev") or {} for phase in phases]
-    names = score_names(dev_scores)
-    header = ["phase", "steps", "epochs", "seconds", "tokens a second"]
     rows = [
-        [
-            f"{number}. {phase['name']}",
-            figure(phase["steps"]),
-            figure(phase.get("epochs"), decimals=2),
-            figure(phase["seconds"], decimals=1),
-            figure(phase.get("tokens_per_second")),
-            *(score_text(name, dev.get(name)) for name in names),
-        ]
-        for number, (phase, dev) in enumerate(zip(phases, dev_scores, strict=True), start=1)
+        {
+            "phase": f"{number}. {phase['name']}",
+            "steps": figure(phase["steps"]),
+            "epochs": figure(phase["epochs"], decimals=2),
+            "seconds": figure(phase["seconds"], decimals=1),
+            "tokens a second": figure(phase["tokens_per_second"]),
+        }
+        | {f"dev {score_title(n)}": score_text(n, value) for n, value in phase["dev"].items()}
+        for number, phase in enumerate(phases, start=1)
     ]
-    return Table([*header, *(f"dev {score_title(name)}" for name in names)], rows)
+    return Table.of(rows)
 
 
-def _curves(metrics: list[Metric], results: dict[str, Any]) -> list[plots.Chart]:
+def _curves(metrics: list[Metric], phases: list[Any], kept_step: int) -> list[plots.Chart]:
     """A chart for each logged name, dev scores first."""
-    best = results.get("best")
-    ends = itertools.accumulate(phase["steps"] for phase in results["phases"])
-    phases = [
-        (phase["name"], end - phase["steps"], end)
-        for phase, end in zip(results["phases"], ends, strict=True)
-    ]
+    ends = itertools.accumulate(phase["steps"] for phase in phases)
+    bands = [(p["name"], end - p["steps"], end) for p, end in zip(phases, ends, strict=True)]
     names = dict.fromkeys(metric.name for metric in metrics if metric.name != "train/seconds")
     charts = []
     for name in sorted(names, key=lambda name: not name.startswith("dev/")):
         logged = [metric for metric in metrics if metric.name == name]
         if name.startswith("dev/"):
             points = [(metric.step, metric.value) for metric in logged]
-            kept = [(m.step, m.value) for m in logged if best and m.step == best["step"]]
+            kept = [(m.step, m.value) for m in logged if m.step == kept_step]
             series = [plots.Series(points), plots.Series(kept[:1], plots.COLOURS[1], plots.RING)]
         else:
             # A loss changes its meaning with the phase, so no line joins two phases.
@@ -102,5 +106,5 @@ def _curves(metrics: list[Metric], results: dict[str, Any]) -> list[plots.Chart]
                 for _, phase in itertools.groupby(logged, key=lambda metric: metric.phase)
             ]
         title = " ".join(map(score_title, name.split("/")))
-        charts.append(plots.chart(title, series, "step", phases=phases))
+        charts.append(plots.chart(title, series, "step", phases=bands))
     return charts

@@ -1,18 +1,18 @@
-"""A model's scores, beside those of copying the source and of the untouched model."""
+"""A model's scores, beside those of copying the source and of the base model."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from tf_debleu.reports.glossary import score_meaning
-from tf_debleu.reports.tables import Table, score_names, score_text, score_title
+from tf_debleu.reports.glossary import SCORES, score_title
+from tf_debleu.reports.tables import Table, score_names, score_text
 
 Scores = Mapping[str, float]
-UNTOUCHED = "untouched model"
+BASE_MODEL = "base model"
 # A baseline's scores are stored beside the model's own, under these prefixes.
-_BASELINES = {"untouched_": UNTOUCHED, "copy_": "copying the source"}
-# The scores against people's texts. A model that does not beat copying on them has a problem.
-_AGAINST_PEOPLE = ("bleu", "ref_bleu")
-# Under this prefix, the share of a style's real sentences that the judge knows for what they are.
+_BASELINES = {"untouched_": BASE_MODEL, "copy_": "copying the source"}
+# Scores against human references. A model that does not beat copying on them has a problem.
+_REFERENCE_SCORES = ("bleu", "ref_bleu")
+# Under this prefix, the share of each style's real sentences that the judge classifies correctly.
 _RECALL = "recall_"
 _FAIR_RECALL = 80
 _WITHOUT_SOURCES = (
@@ -25,7 +25,7 @@ def own_scores(scores: Scores) -> dict[str, float]:
 
 
 def baselines(scores: Scores) -> dict[str, dict[str, float]]:
-    """By their titles."""
+    """The scores of each baseline, by its title."""
     found = {
         title: {n.removeprefix(prefix): v for n, v in scores.items() if n.startswith(prefix)}
         for prefix, title in _BASELINES.items()
@@ -45,15 +45,14 @@ def scores_table(first_header: str, named: Mapping[str, Scores]) -> Table:
 
 def legend(scores: Scores) -> list[str]:
     """A sentence on each column."""
-    meanings = {name: score_meaning(name) for name in score_names([own_scores(scores)])}
-    return [f"{score_title(name)} = {text}." for name, text in meanings.items() if text]
+    return [f"{title} = {meaning}." for n, (title, meaning) in SCORES.items() if n in scores]
 
 
 def copying_warnings(scores: Scores) -> list[str]:
     return [
         f"Copying the source scores {scores[f'copy_{name}']:.2f} {score_title(name)}, which this "
         f"model does not beat ({scores[name]:.2f})."
-        for name in _AGAINST_PEOPLE
+        for name in _REFERENCE_SCORES
         if f"copy_{name}" in scores and scores[name] <= scores[f"copy_{name}"]
     ]
 

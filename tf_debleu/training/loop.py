@@ -15,7 +15,7 @@ from tqdm import tqdm
 from tf_debleu.config.phases import Phase
 from tf_debleu.data.batching import Batches
 from tf_debleu.decoding.contracts import TextModel
-from tf_debleu.reports.glossary import phase_meaning
+from tf_debleu.reports.glossary import describe_phase
 from tf_debleu.runs.arrays import write_arrays
 from tf_debleu.runs.folder import RunFolder
 from tf_debleu.training.checkpoint import PhaseProgress, Progress
@@ -87,15 +87,16 @@ class Loop:
         current = self._progress.current
         if self._is_over(phase):
             return
-        if meaning := phase_meaning(phase.name):
-            self.notify(f"Phase {phase.name}: {meaning}.")
+        title, meaning = describe_phase(phase)
+        if meaning:
+            self.notify(f"Phase {len(self._progress.finished) + 1}, {title}: {meaning}.")
         trainer = self._trainer_for(phase)
         trainer.begin(phase, self._state.take_optimizer_state(len(trainer.optimizer_variables)))
         batches = functools.partial(
             self.batches(phase).dataset, self._progress.step, parts=phase.parts
         )
         with tqdm(
-            desc=f"{len(self._progress.finished) + 1}/{len(self.phases)} {phase.name}",
+            desc=f"{len(self._progress.finished) + 1}/{len(self.phases)} {title}",
             total=phase.steps,
             initial=current.steps,
             unit="step",
