@@ -34,7 +34,7 @@ class PretrainedModel(Transformer):
     @classmethod
     def create(cls, config: RunConfig, assets: Assets) -> Self:
         assert assets.files
-        settings = config.settings
+        settings: Any = config.settings  # the translation task's
         return cls(assets.files, settings.dropout, settings.prefix, settings.freeze)
 
     @staticmethod

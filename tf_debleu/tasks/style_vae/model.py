@@ -1,6 +1,6 @@
 """The controllable VAE of Hu et al. (2017), with or without attention, and its critics."""
 
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Self, cast
 
 import keras
 import tensorflow as tf
@@ -15,6 +15,7 @@ from tf_debleu.tasks.style.classifiers import BagOfNgramsClassifier, Convolution
 from tf_debleu.tasks.style.styles import HasStyles, attribute_sizes_of, spelling_of
 from tf_debleu.tasks.style.words import WordTokenizer
 from tf_debleu.tasks.style_vae.language_model import LanguageModel
+from tf_debleu.tasks.style_vae.settings import VAESettings
 
 
 class Posterior(NamedTuple):
@@ -27,7 +28,7 @@ class Posterior(NamedTuple):
 
 class StyleVAE(KerasTextModel, HasStyles):
     def __init__(self, config: RunConfig, assets: Assets) -> None:
-        settings, attribute_sizes = config.settings, attribute_sizes_of(config)
+        settings, attribute_sizes = cast(VAESettings, config.settings), attribute_sizes_of(config)
         words = WordTokenizer(assets.vocabularies["words"], spelling_of(config))
         super().__init__(words, words, name="style_vae")
         vocabulary_size = words.vocabulary.size

@@ -1,6 +1,6 @@
 """The paper's translator: a bidirectional LSTM and an attentional LSTM decoder."""
 
-from typing import Self
+from typing import Self, cast
 
 import keras
 import tensorflow as tf
@@ -11,11 +11,13 @@ from tf_debleu.layers.embedding import TokenEmbedding
 from tf_debleu.models.recurrent import RecurrentDecoder, RecurrentEncoder
 from tf_debleu.models.text_model import Assets, KerasTextModel
 from tf_debleu.runs.config import RunConfig
+from tf_debleu.tasks.translation.settings import TranslationSettings
 
 
 class LSTMTranslator(KerasTextModel):
     def __init__(self, config: RunConfig, assets: Assets) -> None:
-        settings, (source, target) = config.settings, assets.piece_tokenizers()
+        settings = cast(TranslationSettings, config.settings)
+        source, target = assets.piece_tokenizers()
         super().__init__(source, target, name="lstm")
         width = settings.embedding_size
         rnn = keras.layers.LSTM(

@@ -1,12 +1,13 @@
 """The built-in translator: a pre-norm Transformer (Vaswani et al. 2017)."""
 
-from typing import Self
+from typing import Self, cast
 
 from tf_debleu.models.spec import StackSpec, TransformerSpec
 from tf_debleu.models.text_model import Assets
 from tf_debleu.models.transformer import Transformer
 from tf_debleu.models.weight_names import NameTable, attention_rows
 from tf_debleu.runs.config import RunConfig
+from tf_debleu.tasks.translation.settings import TranslationSettings
 
 # A run's checkpoints store the weights under these names.
 _LAYERS = {
@@ -43,7 +44,8 @@ class TransformerTranslator(Transformer):
 
     @classmethod
     def create(cls, config: RunConfig, assets: Assets) -> Self:
-        settings, (source, target) = config.settings, assets.piece_tokenizers()
+        settings = cast(TranslationSettings, config.settings)
+        source, target = assets.piece_tokenizers()
         width = settings.embedding_size
         sizes = settings.layers, settings.heads, width // settings.heads, settings.hidden_size
         spec = TransformerSpec(
