@@ -79,6 +79,10 @@ def by_name(metrics):
 def test_an_untrained_run_writes_the_same_text(name, tmp_path, capfd):
     run = shutil.copytree(HERE / name, tmp_path / "run")
     ((line, expected),) = json.loads((run / "expected.json").read_text("utf-8")).items()
+    if name.endswith("/style"):
+        # A mended fault: these releases placed the unknown word "food" by counting, not by context.
+        old, new = "disgusting food bad disgusting", "disgusting bad disgusting food"
+        expected = [(text.replace(old, new), score) for text, score in expected]
     (tmp_path / "line.txt").write_text(line, "utf-8")
     style = ["--style=negative"] if run.joinpath("vocab/words.txt").exists() else []
 
