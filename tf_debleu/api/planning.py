@@ -12,7 +12,7 @@ from tf_debleu import registry
 from tf_debleu.api import resolving
 from tf_debleu.config.cluster import is_chief
 from tf_debleu.config.settings import IN_MEMORY, Settings
-from tf_debleu.corpora.catalogue import LABELLED, PARALLEL
+from tf_debleu.corpora.downloads import LABELLED, PARALLEL
 from tf_debleu.corpora.files import Notify
 from tf_debleu.corpora.memory import MemoryData
 from tf_debleu.errors import InputError
