@@ -43,7 +43,8 @@ def test_a_finished_run_writes_its_releases_text(name, tmp_path):
 
         found = [fields(row) for row in output.read_text("utf-8").splitlines()]
         right = [fields(expected["mended"].get(row, row)) for row in rows]
-        assert found == [(pytest.approx(numbers, abs=2e-3), text) for numbers, text in right]
+        assert [text for _, text in found] == [text for _, text in right]
+        assert [x for x, _ in found] == [pytest.approx(x, abs=2e-3) for x, _ in right]
 
 
 @pytest.mark.parametrize(
