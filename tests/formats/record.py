@@ -7,7 +7,8 @@ Each run is trained by CHECKOUT's own command, and stored in `releases/<commit>/
 - `runs.tar.xz` holds the run folder twice: `stopped/` at the first checkpoint of fine-tuning, and
   `finished/`. The two have most of their arrays in common, which xz stores once.
 - `expected.json` holds the command, what the run logged after the stop, its results, and what
-  `generate` wrote. Its `mended` is filled in by hand, and kept when a run is recorded again.
+  `generate` wrote. Its `mended` maps each row that a later release writes otherwise to the new
+  row. It is filled in by hand, for changes that the changelog names, and survives a new recording.
 
 The runs read `inputs/`, which is written once and must not change.
 """
@@ -38,23 +39,23 @@ LSTM = "--embedding_size=12 --encoder_size=8 --hidden_size=16"
 TRANSFORMER = "--model=transformer --layers=2 --heads=2 --embedding_size=12 --hidden_size=16"
 # Its rate takes 400 steps to warm up.
 LONGER = "--pretrain_steps=300"
-# These models spell words out, which takes longer to learn.
-PRETRAINED = "--pretrain_steps=500 --batch_tokens=400 --learning_rate=0.01 --noscore_test"
 # With three teacher masks, this stops the run in the middle of the first.
 MASKED = "--finetune_steps=18 --eval_every=3"
 QUICK = "--noscore_test"
+# For models that spell words out, which takes longer to learn.
+SPELLING = "--pretrain_steps=500 --batch_tokens=400 --learning_rate=0.01 --noscore_test"
 
 # Of a flag that is given twice, the later counts.
 COMMANDS = {
     "lstm": f"{PAIRS} {LSTM}",
     "transformer": f"{PAIRS} {TRANSFORMER} {LONGER} {QUICK} --objective=debleu",
-    "t5": f"{PAIRS} {PRETRAINED} --model=t5 --prefix=Say: --freeze=embeddings",
-    "bart": f"{PAIRS} {PRETRAINED} --model=bart",
+    "t5": f"{PAIRS} {QUICK} --model=t5 --prefix=Say: --freeze=embeddings",
+    "bart": f"{PAIRS} {QUICK} --model=bart --learning_rate=0.01",
     "style": f"{REVIEWS} {LSTM} {QUICK} {MASKED}",
-    "fluent": f"{REVIEWS} {PRETRAINED} --preset=fluent --model=bart --round_size=40",
+    "fluent": f"{REVIEWS} {SPELLING} --preset=fluent --model=bart --round_size=40",
     "lstm_paper": f"{PAIRS} {LSTM} {QUICK} {MASKED} --preset=paper --max_steps=110",
     "lstm_control": f"{PAIRS} {LSTM} {QUICK} --objective=debleu --control",
-    "gated_t5": f"{PAIRS} {PRETRAINED} --model=flan --freeze=lower --objective=reinforce",
+    "gated_t5": f"{PAIRS} {SPELLING} --model=flan --freeze=lower --objective=reinforce",
     "style_best": f"{REVIEWS} {LSTM} {QUICK} --preset=best",
     "style_paper": f"{REVIEWS} {LSTM} {QUICK} --preset=paper --encoder_size=4 --hidden_size=8"
     " --finetune_steps=20 --eval_every=2",

@@ -63,13 +63,18 @@ def test_a_stopped_run_resumes_to_its_releases_losses(name, way, tmp_path, monke
     run_command(trainer, *flags, f"--run_dir={run}", "--noscore_test")
 
     resumed = run / expected["stopped_in"]
-    found = by_name(row for row in logged(resumed) if row["step"] > expected["stopped_at"])
-    assert found == pytest.approx(by_name(expected["metrics"]), rel=2e-4, abs=1e-5)
+    assert_holds(by_name(logged(resumed)), by_name(expected["metrics"]))
     results, stored = tf_debleu.load(resumed).results, expected["results"]
     assert results["best"]["step"] == stored["best"]["step"]
-    assert {score: results["dev"][score] for score in stored["dev"]} == pytest.approx(
-        stored["dev"], rel=2e-4
-    )
+    assert [x["steps"] for x in results["phases"]] == [x["steps"] for x in stored["phases"]]
+    # The first release scored a translator's final weights against one reference for each row.
+    if not (name.startswith("39f7d50/") and trainer == "translation"):
+        assert_holds(results["dev"], stored["dev"])
+
+
+def assert_holds(found, expected):
+    """Later releases may measure more. The tolerance is for another CPU's rounding."""
+    assert {key: found.get(key) for key in expected} == pytest.approx(expected, rel=2e-4, abs=1e-5)
 
 
 def by_name(metrics):
