@@ -35,7 +35,7 @@ def unpack(name, form, folder):
 
     `folder` also gets the run's data and model, so that its command works from there.
     """
-    with tarfile.open(RELEASES / name / "runs.tar.xz", "r|xz") as tar:
+    with tarfile.open(RELEASES / name / "runs.tar.xz", "r:xz") as tar:
         for member in tar:
             if Path(member.name).parts[0] == form:
                 tar.extract(member, folder, filter="data")

@@ -29,7 +29,7 @@ class Plan(NamedTuple):
     is_new: bool
     corpus: Any
     files: ModelFiles | None  # of a pretrained model
-    parent: RunConfig | None  # of `--init_from`, until the run has copied its weights
+    parent: RunConfig | None  # the config of the `--init_from` run; None once this one has weights
 
 
 def plan_run(
@@ -67,15 +67,15 @@ def plan_run(
 
 def _with_absolute_paths(given: Mapping[str, Any]) -> dict[str, Any]:
     paths = {name: given[name] for name in ("init_from", "model") if given.get(name)}
-    if (model := paths.get("model", HUB)) in registry.MODELS or model.startswith(HUB):
-        paths.pop("model", None)
+    if "model" in paths and (paths["model"] in registry.MODELS or paths["model"].startswith(HUB)):
+        del paths["model"]  # It is a name, and no folder.
     return {**given} | {name: str(Path(p).expanduser().resolve()) for name, p in paths.items()}
 
 
 def _with_corpus(
     settings: Settings, given: Mapping[str, Any], memory: MemoryData | None, notify: Notify
 ) -> tuple[Settings, Any]:
-    is_chief(settings.strategy)  # A mistake in TF_CONFIG is refused before the data is read.
+    is_chief(settings.strategy)  # Only to refuse a mistake in TF_CONFIG before the data is read.
     resolving.report_unused_flags(settings, given, notify)
     if settings.data == IN_MEMORY and memory is None:
         raise InputError("This run's data was in memory, and is not kept. Give --data again.")
@@ -97,7 +97,9 @@ def _resumed(
 ) -> Plan:
     given_names = [name for name in settings.essentials() if name in given]
     resolving.refuse_differences(run, resolving.differences(stored.settings, settings, given_names))
-    hashes = corpus.hashes | _model_hash(settings, given.get("model"))
+    # Once the run has its own copy of a model, only a folder that the command names is checked.
+    model = given.get("model") if run.has_weights() else settings.pretrained_model
+    hashes = corpus.hashes | _model_hash(settings, model)
     changed = [
         f"the {name} data" for name in hashes if hashes[name] != stored.data_hashes.get(name)
     ]
@@ -116,7 +118,7 @@ def _resumed(
 
 
 def _model_hash(settings: Settings, model: str | None) -> dict[str, str]:
-    """Of a local model's weights, unless another run's weights take their place."""
+    """The hash of a local model's weights. Empty with `--init_from`, which does not read them."""
     is_local = model is not None and Path(model).is_absolute()
     return folder_hash(str(model)) if is_local and not settings.init_from else {}
 
@@ -135,7 +137,9 @@ def _default_folder(new: RunConfig) -> tuple[RunFolder, RunConfig | None]:
     for run in map(RunFolder, sorted(Path("runs").glob(stem + "[0-9a-f]" * 6))):
         with contextlib.suppress(InputError):  # Another command's run may be damaged.
             stored = RunConfig.read(run)
-            names = {*stored.flags, *new.flags} & settings.essentials().keys() & {*settings.flags()}
+            # Compare what either command gave, less the settings that may change on resuming.
+            given = {*stored.flags, *new.flags}.intersection(settings.flags())
+            names = given.intersection(settings.essentials())
             alike = stored.data_hashes == new.data_hashes and stored.settings.TASK == settings.TASK
             if alike and not resolving.differences(stored.settings, settings, names):
                 return run, stored

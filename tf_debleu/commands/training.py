@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from absl.flags import FlagValues
 
-from tf_debleu.commands.running import Command, Flag
+from tf_debleu.commands.running import Command, Flag, show
 from tf_debleu.config.settings import Settings
 from tf_debleu.registry import settings_classes
 
@@ -45,9 +45,9 @@ def _train(trainer: str, names: list[str], prefix: str, options: FlagValues) -> 
         return
     line, needed = task.example()
     flags = [f"--{name}={value}" for name, value in {"run_dir": run.path, **needed}.items()]
-    print(trained.summary())
+    show(trained.summary())
     if run.export_dir.exists():
-        print(f"SavedModel: {run.export_dir}")
-    print(f"Next: echo {shlex.quote(line)} | {prefix}generate {shlex.join(flags)}")
+        show(f"SavedModel: {run.export_dir}")
+    show(f"Next: echo {shlex.quote(line)} | {prefix}generate {shlex.join(flags)}")
     if not task.config.settings.data:
-        print(task.AFTER_DEMO)
+        show(task.AFTER_DEMO)

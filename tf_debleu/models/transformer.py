@@ -10,7 +10,7 @@ from tf_debleu.decoding.contracts import Encoded
 from tf_debleu.layers.dropout import ByteDropout
 from tf_debleu.models.spec import TransformerSpec, weight_shapes
 from tf_debleu.models.stack import Stack
-from tf_debleu.models.transformer_decoder import TransformerDecoder, for_each_row
+from tf_debleu.models.transformer_decoder import TransformerDecoder, tile_to_batch
 from tf_debleu.models.weight_names import NameTable
 from tf_debleu.text.tokenizer import Tokenizer
 
@@ -18,11 +18,11 @@ from tf_debleu.text.tokenizer import Tokenizer
 class Transformer:
     """A `contracts.TextModel`. A subclass gives the names under which a run stores its weights.
 
-    The encoder reads `lead_ids` before each source, and the decoder `target_lead_ids` before its
-    start token.
+    The encoder reads `lead_ids`, such as T5's task prefix, before each source. The decoder reads
+    `target_lead_ids` before its start token.
     """
 
-    NAMES: NameTable
+    NAMES: NameTable  # `expand` maps each of our weights' names to the one that is stored
 
     def __init__(
         self,
@@ -42,6 +42,7 @@ class Transformer:
         self.decoder = TransformerDecoder(
             spec, self.weights, dropout, self.target.special, target_lead_ids
         )
+        # Blocks may share a dropout layer. The random state of each is stored once, in order.
         dropouts = dict.fromkeys(self.encoder.dropouts + self.decoder.stack.dropouts)
         self.variables = [*self.weights.values(), *(v for d in dropouts for v in d.variables)]
         lead = max(len(lead_ids), len(target_lead_ids))
@@ -64,9 +65,9 @@ class Transformer:
         return self.encode_tokens(source_ids, mask, training=training)
 
     def encode_tokens(self, tokens: Any, mask: tf.Tensor, *, training: bool) -> Encoded:
-        """Reads ids or soft tokens."""
+        """Reads ids `[B, S]`, or probabilities over the vocabulary `[B, S, V]`."""
         inputs = self.encoder.embed(tokens)
         if self.lead_ids:
-            inputs = tf.concat([self.encoder.embed(for_each_row(self.lead_ids, mask)), inputs], 1)
+            inputs = tf.concat([self.encoder.embed(tile_to_batch(self.lead_ids, mask)), inputs], 1)
             mask = tf.pad(mask, [[0, 0], [len(self.lead_ids), 0]], constant_values=True)
         return self.encoder.encode(inputs, mask, training)

@@ -33,7 +33,7 @@ def prompted(ids: tf.Tensor, mask: tf.Tensor) -> Prompted:
     return Prompted(last_ids, Prefix(ids, mask & has_later))
 
 
-def for_each_row(ids: Sequence[int], batch: tf.Tensor) -> tf.Tensor:
+def tile_to_batch(ids: Sequence[int], batch: tf.Tensor) -> tf.Tensor:
     return tf.broadcast_to(tf.constant(ids, tf.int32), [tf.shape(batch)[0], len(ids)])
 
 
@@ -61,7 +61,7 @@ class TransformerDecoder:
         if isinstance(encoded, Prompted):
             prefix = encoded.context
         else:
-            memory, ids = self.stack.memory(encoded), for_each_row(self._prefix_ids, encoded.mask)
+            memory, ids = self.stack.memory(encoded), tile_to_batch(self._prefix_ids, encoded.mask)
             prefix = Prefix(ids, tf.ones_like(ids, tf.bool)) if self._prefix_ids else ()
         rows, sizes = tf.shape(encoded[0])[0], self.stack.sizes
         room = Cache.empty(rows, sizes.heads, max_steps, sizes.head_width, self.stack.dtype)

@@ -12,7 +12,7 @@ import numpy as np
 from tf_debleu.errors import InputError
 from tf_debleu.runs.files import damaged, replacing, require_fetched
 from tf_debleu.runs.folder import RunFolder
-from tf_debleu.runs.migrate import fitted
+from tf_debleu.runs.migrate import merge_head_axis
 
 Arrays = dict[str, np.ndarray]
 # zipfile takes a spoiled header for encryption or another compression, and raises a RuntimeError.
@@ -55,9 +55,11 @@ def snapshot(weights: Mapping[str, Any]) -> Arrays:
 
 def restore(weights: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
     for name, weight in weights.items():
-        if name not in arrays or fitted(arrays[name], weight.shape).shape != tuple(weight.shape):
+        if name not in arrays or merge_head_axis(arrays[name], weight.shape).shape != tuple(
+            weight.shape
+        ):
             raise InputError(
                 f"The stored weights hold no {name} of shape {tuple(weight.shape)}. "
                 "If the run's config.json, vocab/, model/ or checkpoints/ was changed, restore it."
             )
-        weight.assign(fitted(arrays[name], weight.shape))
+        weight.assign(merge_head_axis(arrays[name], weight.shape))

@@ -1,7 +1,7 @@
 """Opening the runs of earlier releases. No other module knows that there are older formats.
 
-An old `config.json` becomes today's: each key that it lacks gets the value that its release
-behaved by. Old files of weights hold the frozen weights too, which changes nothing for a reader.
+An old `config.json` becomes today's: each key that it lacks gets the value that reproduces
+the old behaviour. Old files of weights also hold the frozen ones, which needs no migration.
 """
 
 import math
@@ -12,11 +12,11 @@ from typing import Any
 FORMAT_VERSION = 3
 
 # Every config has these, so one that is missing was removed by hand. "" is for both trainers.
-_FIRST_KEYS = {
+_KEYS_SINCE_V1 = {
     "": "versions data_hashes bleu_tokenize phases vocabularies longest_input",
     "style_transfer": "styles style_labels",
 }
-_FIRST_SETTINGS = {
+_SETTINGS_SINCE_V1 = {
     "": """data encoding init_from seed max_steps strategy precision score_test pretrain_epochs
         pretrain_steps finetune_epochs finetune_steps learning_rate finetune_learning_rate
         batch_tokens finetune_batch_tokens eval_every patience masks feed temperature dropout
@@ -29,12 +29,12 @@ _FIRST_SETTINGS = {
         bidirectional latent_size code_size classifier_size filters min_count""",
 }
 
-# What format 2 began with, and the values that format 1 behaved by.
-_SECOND_KEYS: dict[str, dict[str, Any]] = {
+# What format 2 began with, and the values that reproduce format 1's behaviour.
+_KEYS_ADDED_IN_V2: dict[str, dict[str, Any]] = {
     "": {"longest_output": 0},
     "style_transfer": {"attributes": {}},
 }
-_SECOND_SETTINGS: dict[str, dict[str, Any]] = {
+_SETTINGS_ADDED_IN_V2: dict[str, dict[str, Any]] = {
     "": {
         "init_weights": "pretrained",
         "accumulate": 1,
@@ -58,8 +58,8 @@ _SECOND_SETTINGS: dict[str, dict[str, Any]] = {
         "rerank_fluency": 1.0,
     },
 }
-# What format 2 gained later. A config that has one of these also lists it under `keys`.
-_LATER_SETTINGS: dict[str, dict[str, Any]] = {
+# What format 2 gained later. A config that has one also names it in `keys`, its own list of keys.
+_SETTINGS_ADDED_DURING_V2: dict[str, dict[str, Any]] = {
     "translation": {
         "freeze": "none",
         "control": False,
@@ -79,8 +79,9 @@ _OF_THE_VAE = """embedding_size encoder_size hidden_size attention language_mode
     kl_weight kl_anneal_steps content_loss debleu_on word_noise rerank_fluency masks feed
     temperature top_k feedback_gradient free_length order_weights patience collapse_below"""
 
-# What the presets gave before `recipe` 2, where they now give something else.
-_FIRST_RECIPE: dict[str, list[Any]] = {
+# The presets had two editions, and a run stored its own as `recipe`. These are the values that the
+# first edition's presets gave, where today's give others.
+_OLD_PRESET_VALUES: dict[str, list[Any]] = {
     "objective": ["debleu"],
     "masks": ["2:2,4:2,1:0"],
     "finetune_steps": [120, 90],
@@ -96,16 +97,19 @@ _FIRST_RECIPE: dict[str, list[Any]] = {
 def migrated(config: dict[str, Any]) -> dict[str, Any]:
     """A config of format 1 or 2 as one of today's. Raises a `KeyError` for a key that it lacks."""
     task, version, old = config["task"], config["format_version"], config["settings"]
-    keys, settings = _of(task, _SECOND_KEYS), _of(task, _SECOND_SETTINGS)
+    added_keys, settings = (
+        _defaults_for(task, _KEYS_ADDED_IN_V2),
+        _defaults_for(task, _SETTINGS_ADDED_IN_V2),
+    )
     if version == 1:
-        config, old = keys | config, settings | old
-    missing = {*_names(task, _FIRST_KEYS), *keys} - config.keys()
-    missing |= {*_names(task, _FIRST_SETTINGS), *settings} - old.keys()
+        config, old = added_keys | config, settings | old
+    missing = {*_names(task, _KEYS_SINCE_V1), *added_keys} - config.keys()
+    missing |= {*_names(task, _SETTINGS_SINCE_V1), *settings} - old.keys()
     missing |= set(config.get("keys", "").split()) - {*config, *(f"settings.{n}" for n in old)}
     if missing:
         raise KeyError(min(missing))
 
-    later = _of(task, _LATER_SETTINGS)
+    later = _defaults_for(task, _SETTINGS_ADDED_DURING_V2)
     settings, recipe = later | old, old.get("recipe", 1)
     settings.pop("recipe", None)
     if task == "translation":
@@ -113,16 +117,17 @@ def migrated(config: dict[str, Any]) -> dict[str, Any]:
         if settings.pop("choose_length_penalty", False):
             settings["length_penalty"] = None
     else:
-        foreign = (_OF_THE_VAE if settings["preset"] == "fluent" else _OF_FLUENT).split()
-        settings = {name: value for name, value in settings.items() if name not in foreign}
+        of_other_task = (_OF_THE_VAE if settings["preset"] == "fluent" else _OF_FLUENT).split()
+        settings = {name: value for name, value in settings.items() if name not in of_other_task}
     for name in ("data", "model", "init_from"):
-        # Such a path was stored as typed. Today it would be read as relative to the run.
+        # Paths were stored as typed, so relative to the working directory. Today's reader would
+        # take one that begins with a dot as relative to the run.
         if str(settings.get(name)).startswith(("./", "../")):
             settings[name] = os.path.abspath(settings[name])  # noqa: PTH100
 
-    # The command's flags were not stored. Any value may have been given, but for a former default.
+    # The command's flags were not stored, so assume that it gave every value but an old preset's.
     former = {name: [value] for name, value in later.items()} if recipe == 1 else {}
-    former |= _FIRST_RECIPE if recipe == 1 and task == "translation" else {}
+    former |= _OLD_PRESET_VALUES if recipe == 1 and task == "translation" else {}
     flags = [name for name, value in settings.items() if value not in former.get(name, ())]
 
     config = config | {"settings": settings, "flags": flags, "keys": ""}
@@ -133,7 +138,7 @@ def migrated(config: dict[str, Any]) -> dict[str, Any]:
     return config | {"script_aware_words": rules > 1}
 
 
-def fitted(array: Any, shape: Sequence[int]) -> Any:
+def merge_head_axis(array: Any, shape: Sequence[int]) -> Any:
     """Formats 1 and 2 gave the heads of some attention weights an axis of their own."""
     has_extra_axis = array.ndim == len(shape) + 1 and array.size == math.prod(shape)
     return array.reshape(shape) if has_extra_axis else array
@@ -153,7 +158,7 @@ def _phase(phase: dict[str, Any]) -> dict[str, Any]:
     return phase | renamed
 
 
-def _of(task: str, table: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
+def _defaults_for(task: str, table: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
     return table.get("", {}) | table.get(task, {})
 
 

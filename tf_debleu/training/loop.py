@@ -46,7 +46,7 @@ class Loop:
     notify: Callable[[str], None] = tqdm.write
     show_progress: bool = True
     start_is_trained: bool = False  # If so, the starting weights may turn out to be the best.
-    keeps_last: bool = False
+    keeps_last: bool = False  # If so, the latest weights always count as the best.
     jit_compile: bool = False
     profile: bool = False
 
@@ -69,7 +69,7 @@ class Loop:
         return progress
 
     def _trainer_for(self, phase: Phase) -> Trainer:
-        if self._trainer is None or not self._trainer.suits(phase):
+        if self._trainer is None or not self._trainer.is_reusable_for(phase):
             self._drop_trainer()
             with self.workers.strategy.scope():
                 self._trainer = Trainer(
@@ -104,6 +104,7 @@ class Loop:
             mininterval=0.2 if sys.stderr.isatty() else 30,
             disable=not self.show_progress,
         ) as self._bar:
+            # None until the first step is over: that one traces the graph, so it is not timed.
             self._step_start: float | None = None
             trainer.fit(
                 self.workers.strategy.distribute_datasets_from_function(batches),
@@ -132,7 +133,7 @@ class Loop:
         due = current.steps % phase.eval_every == 0 or current.steps == phase.steps
         self._logger.after_step(phase.name, logs, flush=due)
         if due:
-            with trainer.averaged():
+            with trainer.averaged_weights():
                 current.evaluations.append(self._evaluate(phase.name))
             self._recover_from_collapse(phase, trainer)
             trainer.stop_training = self._is_over(phase)
@@ -145,14 +146,17 @@ class Loop:
         self._step_start = time.perf_counter()
 
     def _recover_from_collapse(self, phase: Phase, trainer: Trainer) -> None:
-        """The optimizer restarts too: its momentum points at the collapse."""
+        """Goes back to the best weights if the dev score has fallen far below theirs.
+
+        The optimizer restarts too, since its momentum points at the collapse.
+        """
         best, score = self._progress.best, self._progress.current.evaluations[-1][self.chosen_by]
         if best and phase.collapse_below and score < phase.collapse_below * best["score"]:
             self.notify(
                 f"The dev score collapsed. Going back to the weights of step {best['step']}."
             )
             self._state.return_to_best()
-            trainer.begin(phase, [])
+            trainer.begin(phase, saved_state=[])
 
     def _is_over(self, phase: Phase) -> bool:
         current = self._progress.current
@@ -190,7 +194,7 @@ class Loop:
         )
         progress.current = PhaseProgress()
         # If the run resumed at the very end of this phase, no optimizer has used the saved state.
-        state.take_optimizer_state(0)
+        state.discard_optimizer_state()
         if phase.restore_best:
             state.return_to_best()
         later = self.phases[len(progress.finished) :]

@@ -50,6 +50,9 @@ class TrainingState:
         state, self._saved_state = self._saved_state[-count:], []
         return state
 
+    def discard_optimizer_state(self) -> None:
+        self._saved_state = []
+
     def keep_if_best(self, phase: str, score: float, anyway: bool = False) -> bool:
         progress = self.progress
         # While the score is stuck at 0 it ranks nothing, and later weights are the better guess.

@@ -11,7 +11,7 @@ import tensorflow as tf
 from tf_debleu.config.phases import Phase, Update
 from tf_debleu.decoding.contracts import Batch, ScheduleValues, TextModel
 from tf_debleu.objectives.shares import sum_over_replicas
-from tf_debleu.runs.migrate import fitted
+from tf_debleu.runs.migrate import merge_head_axis
 from tf_debleu.training.averaging import WeightAverage
 from tf_debleu.training.optimizer import CLIP_NORM, clipped, make_optimizer
 
@@ -103,11 +103,11 @@ class Trainer(keras.Model):
     def optimizer_variables(self) -> list[keras.Variable]:
         return self._plan.state
 
-    def averaged(self) -> contextlib.AbstractContextManager[None]:
+    def averaged_weights(self) -> contextlib.AbstractContextManager[None]:
         """Gives the model the weights to evaluate."""
         return self._plan.average.in_place() if self._plan.average else contextlib.nullcontext()
 
-    def suits(self, phase: Phase) -> bool:
+    def is_reusable_for(self, phase: Phase) -> bool:
         return _traced(phase) == self._plan.traced
 
     def begin(self, phase: Phase, saved_state: Sequence[Any]) -> None:
@@ -118,7 +118,9 @@ class Trainer(keras.Model):
         for variable, value in zip(plan.state, saved_state or plan.fresh_state, strict=True):
             zeros = value is None
             variable.assign(
-                tf.zeros(variable.shape, variable.dtype) if zeros else fitted(value, variable.shape)
+                tf.zeros(variable.shape, variable.dtype)
+                if zeros
+                else merge_head_axis(value, variable.shape)
             )
 
     def train_step(self, batch: Batch) -> Logs:

@@ -25,8 +25,9 @@ _EXTRA_LENGTH = 8
 _FALLBACK_PENALTY = 20.0
 # The weights of the ranking features, fitted to model-labelled rewrites of Yelp's dev sentences.
 # `--rerank` and `--strength` scale the weight of style. The n-gram guide finds good candidates but
-# ranks them poorly, so what it added to the search score is subtracted again.
+# ranks them poorly, so its penalty, which is negative, is taken out of the search score again.
 _WEIGHTS = {"search": 1.0, "guidance": -1.0, "style": 5.5, "fluency": 0.5, "distance": -0.3}
+_FEATURES = ("guidance", "style", "fluency", "distance", "content")
 _GUIDE = NgramPenalty(style=1.2, context=0.4)
 
 
@@ -71,10 +72,14 @@ class FluentRewriter(StyleGenerator):
         self, text: tf.Tensor, request: StyleRequest, beam_size: tf.Tensor
     ) -> tuple[Rewrite, tf.Tensor]:
         """Each line's candidates and their ranking scores, as `[B, K]` tensors, best first."""
-        sentences, lines = self.sentences(text)
-        words, owners = cut_to_length(self.tokenize(sentences), self._longest_input)
-        lines = tf.gather(lines, owners)
-        request, dtypes = request.gather(lines), dict.fromkeys([*_WEIGHTS, "content"], tf.float32)
+        # A passage is a sentence or, if that is too long for the model, a part of one.
+        sentences, line_of_sentence = self.sentences(text)
+        words, sentence_of_passage = cut_to_length(self.tokenize(sentences), self._longest_input)
+        line_ids = tf.gather(line_of_sentence, sentence_of_passage)
+        request, dtypes = (
+            request.gather(line_ids),
+            dict.fromkeys(["search", *_FEATURES], tf.float32),
+        )
         texts, features = in_batches(
             self.candidates, (tf.string, dtypes), words, request, beam_size
         )
@@ -90,13 +95,14 @@ class FluentRewriter(StyleGenerator):
             for x in (texts, tf.exp(features["style"]), tf.exp(features["fluency"]), content)
         )
         rows = tf.shape(text)[0]
-        # A line of several passages gets the worst of their scores.
+        # A line of several passages gets the worst of their scores. A blank line gets 1.
         style, fluency, content = (
-            tf.minimum(tf.math.unsorted_segment_min(x, lines, rows), 1.0) for x in measures
+            tf.minimum(tf.math.unsorted_segment_min(x, line_ids, rows), 1.0) for x in measures
         )
+        # The root softens fluency, in which good text often scores only 0.5.
         confidence = style * tf.sqrt(fluency) * content
-        rewrites = Rewrite(self.join(texts, lines, rows), style, fluency, content, confidence)
-        return rewrites, tf.math.unsorted_segment_sum(totals, lines, rows)
+        rewrites = Rewrite(self.join(texts, line_ids, rows), style, fluency, content, confidence)
+        return rewrites, tf.math.unsorted_segment_sum(totals, line_ids, rows)
 
     def candidates(
         self, words: tf.RaggedTensor, request: StyleRequest, beam_size: tf.Tensor
@@ -122,9 +128,9 @@ class FluentRewriter(StyleGenerator):
         usable = keeps_names(self.words, sources, outputs) & (outputs.row_lengths() > 0)
         usable &= repeat_rows(whole.row_lengths() < self._max_tokens, beam_size)
         texts = respelled(self.words, sources, outputs, self._detached_clitics)
-        typed = tf.strings.reduce_join(sources, axis=1)
-        usable &= keeps_verbatim(typed, texts)
-        texts = tf.where(usable, texts, typed)
+        source_text = tf.strings.reduce_join(sources, axis=1)
+        usable &= keeps_verbatim(source_text, texts)
+        texts = tf.where(usable, texts, source_text)
         texts, usable = (tf.reshape(x, tf.shape(scores)) for x in (texts, usable))
         width = tf.maximum(tf.shape(ids)[2], tf.shape(source_ids)[1])
         ids, copies = special.widened(ids, width), special.widened(source_ids, width)
@@ -134,7 +140,7 @@ class FluentRewriter(StyleGenerator):
         features = tf.map_fn(
             lambda beam: self._features(source_ids, beam, labels, request.strengths),
             tf.transpose(ids, [1, 0, 2]),
-            fn_output_signature=dict.fromkeys([*_WEIGHTS, "content"][1:], tf.TensorSpec([None])),
+            fn_output_signature=dict.fromkeys(_FEATURES, tf.TensorSpec([None])),
             parallel_iterations=1,
         )
         search = {"search": scores - _FALLBACK_PENALTY * tf.cast(~usable, tf.float32)}
@@ -166,6 +172,8 @@ class FluentRewriter(StyleGenerator):
         ids = ids[:, : tf.maximum(tf.reduce_max(special.token_count(ids)), 1)]
         verdict = model.criticise(model.encode(ids, training=False))
         guidance = _guidance(model.ngrams.of_sentences(ids, model.traits(labels)), strengths)
+        # As in BERTScore, each token is matched to its most similar one in the other sentence.
+        # `distance` is the soft count of the tokens left unmatched.
         similarity = tf.matmul(*map(model.token_vectors, (source_ids, ids)), transpose_b=True)
         source_mask, mask = special.token_mask(source_ids), special.token_mask(ids)
         similarity = tf.where(source_mask[..., None] & mask[:, None], tf.nn.relu(similarity), 0.0)
