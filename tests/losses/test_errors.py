@@ -85,6 +85,9 @@ def test_bad_sample_weight(weight, message):
         ("epsilon", -1),
         ("pooling", "mean"),
         ("cross_entropy_weight", -1),
+        ("temperature", 0),
+        ("temperature", np.nan),
+        ("temperature", np.inf),
     ],
 )
 def test_bad_settings(argument, value):

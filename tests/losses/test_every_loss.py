@@ -9,7 +9,7 @@ import pytest
 from tests.losses import oracles
 from tests.losses.autodiff import BACKEND, differentiated, value_and_gradient, value_of
 from tests.losses.batches import EOS, assert_same, one_hot, random_batch
-from tf_debleu.losses import SEQUENCE_LOSSES
+from tf_debleu.losses import SEQUENCE_LOSSES, DEBLEULoss
 
 # JAX takes seconds to compile each case. There every loss meets its oracle in two of them, and
 # DEBLEU stands for all in what they share.
@@ -44,6 +44,44 @@ def test_probabilities_give_what_their_logits_give(name):
         value_and_gradient(lambda y, x, _: on_probs(y, keras.ops.softmax(x)), ids, logits),
         value_and_gradient(SEQUENCE_LOSSES[name](from_logits=True, eos_id=EOS), ids, logits),
     )
+
+
+@pytest.mark.parametrize(
+    ("given", "temperature"), [("logits", 0.5), ("softmax", 0.5), ("probabilities", 1.7)]
+)
+def test_a_temperature_sharpens_the_counts_and_not_the_cross_entropy(name, given, temperature):
+    ids, logits = random_batch(2, 2, EOS)
+    options = {"eos_id": EOS, "pooling": "corpus", "cross_entropy_weight": 0.3}
+    loss = SEQUENCE_LOSSES[name](from_logits=given == "logits", temperature=temperature, **options)
+    activation = {
+        "logits": lambda x: x,
+        "softmax": keras.activations.softmax,
+        "probabilities": lambda x: keras.ops.exp(keras.ops.log_softmax(x)),
+    }[given]
+
+    def oracle(logits):
+        probs = np.take_along_axis(oracles.softmax(logits[:, :8]), ids[:, 0, :, None], 2)
+        cross_entropy = -np.log(probs[ids[:, 0] > 0]).mean()
+        return oracles.loss(name, ids, logits / temperature, "corpus", EOS) + 0.3 * cross_entropy
+
+    value, gradient = value_and_gradient(lambda y, x, _: loss(y, activation(x)), ids, logits)
+
+    assert value == pytest.approx(oracle(logits), abs=5e-5)
+    for step in 1e-6 * np.random.default_rng(0).standard_normal((2, *logits.shape)):
+        slope = (oracle(logits + step) - oracle(logits - step)) / 2e-6
+        assert np.sum(gradient * step) / 1e-6 == pytest.approx(slope, abs=1e-4)
+
+
+@pytest.mark.parametrize("from_logits", [True, False])
+def test_a_temperature_leaves_exact_zeros_and_padding_without_a_gradient(from_logits):
+    ids, logits = random_batch(1)
+    logits[..., 2] = -np.inf
+    scores = logits if from_logits else oracles.softmax(logits).astype(np.float32)
+    scores[ids[:, 0] == 0] = np.nan
+    loss = DEBLEULoss(from_logits=from_logits, temperature=0.5, cross_entropy_weight=0.3)
+    value, gradient = value_and_gradient(loss, ids, scores)
+    assert np.isfinite(value) and np.isfinite(gradient).all() and gradient.any()
+    assert not gradient[ids[:, 0] == 0].any() and not gradient[..., 2].any()
 
 
 def test_more_padding_changes_nothing(name):
@@ -149,9 +187,16 @@ def test_half_precision_is_close_at_probabilities_near_a_thousandth(name, dtype)
 
 def test_config_round_trip(name):
     settings = {"from_logits": True, "pad_id": None, "epsilon": 1e-3, "eos_id": EOS}
-    settings |= {"pooling": "corpus", "cross_entropy_weight": 0.25, "name": "mine"}
+    settings |= {
+        "pooling": "corpus",
+        "cross_entropy_weight": 0.25,
+        "temperature": 0.5,
+        "name": "mine",
+    }
     loss = SEQUENCE_LOSSES[name](**settings)
     copy = keras.losses.deserialize(keras.losses.serialize(loss))
     assert type(copy) is type(loss)
     assert {key: getattr(copy, key) for key in settings} == settings
     assert copy.weights == loss.weights
+    older = {key: value for key, value in loss.get_config().items() if key != "temperature"}
+    assert type(loss).from_config(older).temperature == 1

@@ -46,7 +46,9 @@ def test_fit_learns_large_ids_under_mixed_precision():
 
 @pytest.fixture(scope="module")
 def saved(tmp_path_factory):
-    loss = DEBLEULoss(2, (0.25, 0.75), from_logits=True, pooling="sentence", eos_id=1)
+    loss = DEBLEULoss(
+        2, (0.25, 0.75), from_logits=True, pooling="sentence", eos_id=1, temperature=0.5
+    )
     model = word_model(VOCABULARY, loss, metrics=[CorpusBLEU(max_order=2)])
     path = tmp_path_factory.mktemp("saved") / "model.keras"
     model.save(path)

@@ -34,6 +34,7 @@ class SequenceLoss(keras.losses.Loss):
         eos_id: int | None = None,
         *,
         cross_entropy_weight: float = 0.0,
+        temperature: float = 1.0,
         name: str | None = None,
     ) -> None:
         super().__init__(name=name, dtype="float32")
@@ -52,6 +53,8 @@ class SequenceLoss(keras.losses.Loss):
             raise InputError(f"pooling is {pooling!r}. Give 'corpus' or 'sentence'.")
         if not 0 <= cross_entropy_weight < math.inf:
             raise InputError(f"cross_entropy_weight is {cross_entropy_weight}. Give 0 or more.")
+        if not 0.01 <= temperature <= 100:
+            raise InputError(f"temperature is {temperature}. Give a number from 0.01 to 100.")
         self.max_order = max_order
         self.weights = tuple(weights)
         self.from_logits = from_logits
@@ -60,6 +63,7 @@ class SequenceLoss(keras.losses.Loss):
         self.pooling = pooling
         self.eos_id = None if eos_id is None else int(eos_id)
         self.cross_entropy_weight = float(cross_entropy_weight)
+        self.temperature = float(temperature)
 
     @staticmethod
     def default_weights(max_order: int) -> list[float]:
@@ -94,10 +98,15 @@ class SequenceLoss(keras.losses.Loss):
         if sample_weight is not None:
             targets = targets._replace(weights=relative_weights(targets.weights))
         ids = ngrams.ids_to_score(targets, self.eos_id)
-        table, valid = gather.log_probs_at(y_pred, ids, targets.step_mask, self.from_logits)
-        loss = self.score(ngrams.compare(targets, table, self.eos_id))
+        temperatures = [self.temperature]
+        if self.cross_entropy_weight and self.temperature != 1:
+            temperatures.append(1.0)
+        tables, valid = gather.log_probs_at(
+            y_pred, ids, targets.step_mask, self.from_logits, temperatures
+        )
+        loss = self.score(ngrams.compare(targets, tables[0], self.eos_id))
         if self.cross_entropy_weight:
-            loss = loss + self.cross_entropy_weight * _cross_entropy(targets, table)
+            loss = loss + self.cross_entropy_weight * _cross_entropy(targets, tables[-1])
         return as_float(ops.where(targets.valid & valid, replica_share(loss), math.nan))
 
     def get_config(self) -> dict[str, Any]:

@@ -45,6 +45,8 @@ class DEBLEULoss(SequenceLoss):
         eos_id: the end token. The hypothesis then ends where the model ends it, and the brevity
             penalty BP applies. With `None` it has the reference's length.
         cross_entropy_weight: adds this much of the mean cross-entropy per token.
+        temperature: counts the n-grams of `softmax(logits / temperature)`. Below 1 that is closer
+            to a greedy decode. The cross-entropy stays at temperature 1.
 
     Reference: Wang et al. (2019), "Differentiable Expected BLEU for Text Generation".
     """

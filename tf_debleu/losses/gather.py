@@ -11,9 +11,9 @@ _FIX_FOR_LOGITS = "Pass from_logits=True, or end the model with a softmax."
 
 
 def log_probs_at(
-    y_pred: Tensor, ids: Tensor, step_mask: Tensor, from_logits: bool
-) -> tuple[Tensor, Tensor]:
-    """Returns float32 `[B, T, K]` for `ids` `[B, K]`, and whether every check held.
+    y_pred: Tensor, ids: Tensor, step_mask: Tensor, from_logits: bool, temperatures: list[float]
+) -> tuple[list[Tensor], Tensor]:
+    """Returns float32 `[B, T, K]` of `ids` `[B, K]` at each temperature, and whether checks held.
 
     Steps outside `step_mask` give `LOG_ZERO` and get no gradient, whatever they hold.
     """
@@ -24,19 +24,23 @@ def log_probs_at(
         f"{y_pred.shape[2]}). Widen the model's output, or set pad_id if that id is padding.",
     )
     ids = ops.where(known, ids, 0)
-    logits = y_pred if from_logits else _logits_of_half_precision_softmax(y_pred)
+    real, logits = step_mask[..., None], y_pred if from_logits else None
+    if not from_logits and (temperatures != [1] or dtype_of(y_pred) in ("float16", "bfloat16")):
+        # Keras's softmax keeps its logits where it can. They are quicker to sharpen, and still have
+        # the small probabilities that half precision rounds to 0.
+        logits = getattr(y_pred, "_keras_logits", None)
     if logits is not None:
-        log_probs = backend.log_softmax_at(logits, ids, step_mask)
-        return ops.where(step_mask[..., None], log_probs, LOG_ZERO), valid
-    probs = ops.where(step_mask[..., None], backend.probs_at(y_pred, ids), 0.0)
-    return safe_log(probs), valid & _require_probabilities(y_pred, probs, step_mask)
+        tables = backend.log_softmax_at(logits, ids, step_mask, temperatures)
+        return [ops.where(real, table, LOG_ZERO) for table in tables], valid
 
+    def sharpened(temperature: float) -> Tensor:
+        log_probs = safe_log(ops.where(real, ops.cast(y_pred, "float32"), 0.0))
+        (table,) = backend.log_softmax_at(log_probs, ids, step_mask, [temperature])
+        return ops.where(probs == 0, LOG_ZERO, table)
 
-def _logits_of_half_precision_softmax(probs: Tensor) -> Tensor | None:
-    """A half-precision softmax rounds small probabilities to 0, so use its logits if known."""
-    if dtype_of(probs) in ("float16", "bfloat16"):
-        return getattr(probs, "_keras_logits", None)
-    return None
+    probs = ops.where(real, backend.probs_at(y_pred, ids), 0.0)
+    tables = [safe_log(probs) if t == 1 else sharpened(t) for t in temperatures]
+    return tables, valid & _require_probabilities(y_pred, probs, step_mask)
 
 
 def _require_probabilities(probs: Tensor, chosen: Tensor, step_mask: Tensor) -> Tensor:

@@ -10,10 +10,10 @@ from collections.abc import Callable
 
 import tensorflow as tf
 
-from tf_debleu.losses.backends.portable import LOWEST_FLOAT, Backend
+from tf_debleu.losses.backends.portable import LOWEST_FLOAT, Backend, divided
 from tf_debleu.tensors.graphs import under_xla
 
-_Gradient = Callable[[tf.Tensor], tf.Tensor]
+_Gradient = Callable[..., tf.Tensor]
 _Scatter = Callable[[tf.Tensor, tf.Tensor, tf.Tensor], tf.Tensor]
 
 _OPS_THAT_KEEP_VALUES = {"Cast", "EnsureShape", "Identity", "Reshape", "StridedSlice", "Transpose"}
@@ -44,26 +44,31 @@ class TensorFlowBackend(Backend):
 
         return gather(probs)
 
-    def log_softmax_at(self, logits: tf.Tensor, ids: tf.Tensor, step_mask: tf.Tensor) -> tf.Tensor:
-        """One `[B, T, V]` buffer holds the exponentials, and then becomes the gradient."""
+    def log_softmax_at(
+        self, logits: tf.Tensor, ids: tf.Tensor, step_mask: tf.Tensor, temperatures: list[float]
+    ) -> list[tf.Tensor]:
+        """A `[B, T, V]` buffer holds each temperature's exponentials, then its gradient."""
         scatter = _choose_scatter()
 
         @tf.custom_gradient
-        def gather(logits: tf.Tensor) -> tuple[tf.Tensor, _Gradient]:
+        def gather(logits: tf.Tensor) -> tuple[list[tf.Tensor], _Gradient]:
             largest = tf.maximum(tf.reduce_max(logits, -1, keepdims=True), LOWEST_FLOAT)
-            exponentials = tf.exp(logits - largest)
-            # [B, T, 1]. The sum is below 1 only if every logit is -inf.
-            normaliser = tf.maximum(tf.reduce_sum(exponentials, -1, keepdims=True), 1.0)
+            shifted = logits - largest
+            powers = [tf.exp(divided(shifted, t)) for t in temperatures]
+            # [B, T, 1]. A sum is below 1 only if every logit is -inf.
+            sums = [tf.maximum(tf.reduce_sum(x, -1, keepdims=True), 1.0) for x in powers]
 
-            def gradient(upstream: tf.Tensor) -> tf.Tensor:
-                factor = -tf.reduce_sum(upstream, -1, keepdims=True) / normaliser
-                factor = tf.where(step_mask[..., None], factor, 0.0)
-                return _add_at(
-                    tf.math.multiply_no_nan(exponentials, factor), ids, upstream, scatter
-                )
+            def gradient(*upstreams: tf.Tensor) -> tf.Tensor:
+                by_chosen, parts = list(map(divided, upstreams, temperatures)), []
+                for upstream, exponentials, total in zip(by_chosen, powers, sums, strict=True):
+                    factor = -tf.reduce_sum(upstream, -1, keepdims=True) / total
+                    factor = tf.where(step_mask[..., None], factor, 0.0)
+                    parts.append(tf.math.multiply_no_nan(exponentials, factor))
+                return _add_at(tf.add_n(parts), ids, tf.add_n(by_chosen), scatter)
 
-            chosen = tf.gather(logits, ids, axis=2, batch_dims=1)
-            return chosen - largest - tf.math.log(normaliser), gradient
+            chosen = tf.gather(logits, ids, axis=2, batch_dims=1) - largest
+            pairs = zip(temperatures, sums, strict=True)
+            return [divided(chosen, t) - tf.math.log(total) for t, total in pairs], gradient
 
         return gather(tf.cast(logits, tf.float32))
 

@@ -9,7 +9,7 @@ import keras
 import torch
 from keras.src.backend.common.symbolic_scope import in_symbolic_scope
 
-from tf_debleu.losses.backends.portable import LOWEST_FLOAT, Backend, Tensor
+from tf_debleu.losses.backends.portable import LOWEST_FLOAT, Backend, Tensor, divided
 
 
 class TorchBackend(Backend):
@@ -24,9 +24,11 @@ class TorchBackend(Backend):
 
         return on_device
 
-    def log_softmax_at(self, logits: Tensor, ids: Tensor, step_mask: Tensor) -> Tensor:
+    def log_softmax_at(
+        self, logits: Tensor, ids: Tensor, step_mask: Tensor, temperatures: list[float]
+    ) -> list[Tensor]:
         places = ids.long()[:, None].expand(-1, logits.shape[1], -1)
-        return _LogSoftmaxAt.apply(logits, places, step_mask)
+        return list(_LogSoftmaxAt.apply(logits, places, step_mask, temperatures))
 
     def maximum(self, first: Tensor, second: Tensor) -> Tensor:
         return torch.where(first < second, second, first)
@@ -44,20 +46,32 @@ class TorchBackend(Backend):
 
 
 class _LogSoftmaxAt(torch.autograd.Function):
-    """Makes two tensors of the size of the logits, where the automatic gradient makes six."""
+    """Makes one tensor of the logits' size for each temperature, and one for the gradient."""
 
     @staticmethod
-    def forward(ctx: Any, logits: Tensor, places: Tensor, step_mask: Tensor) -> Tensor:
+    def forward(
+        ctx: Any, logits: Tensor, places: Tensor, step_mask: Tensor, temperatures: list[float]
+    ) -> Tensor:
         largest = logits.amax(-1, keepdim=True).float().clamp(min=LOWEST_FLOAT)
-        exponentials = (logits - largest).float().exp_()
-        normaliser = exponentials.sum(-1, keepdim=True).clamp(min=1)  # 0 if every logit is -inf.
-        ctx.save_for_backward(exponentials, normaliser, places, step_mask)
-        return logits.gather(2, places).float() - largest - normaliser.log()
+        powers = logits.new_empty((len(temperatures), *logits.shape), dtype=torch.float32)
+        for shifted, temperature in zip(powers, temperatures, strict=True):
+            torch.sub(logits, largest, out=shifted)
+            if temperature != 1:
+                shifted.mul_(1 / temperature)
+        sums = powers.exp_().sum(-1, keepdim=True).clamp(min=1)  # 0 if every logit is -inf.
+        ctx.save_for_backward(powers, sums, places, step_mask)
+        ctx.temperatures = temperatures
+        chosen = logits.gather(2, places).float() - largest
+        return torch.stack([divided(chosen, t) for t in temperatures]) - sums.log()
 
     @staticmethod
     @torch.autograd.function.once_differentiable
-    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None]:
-        exponentials, normaliser, places, step_mask = ctx.saved_tensors
-        gradient = exponentials * (-upstream.sum(-1, keepdim=True) / normaliser)
+    def backward(ctx: Any, upstream: Tensor) -> tuple[Tensor, None, None, None]:
+        powers, sums, places, step_mask = ctx.saved_tensors
+        by_chosen = torch.stack(list(map(divided, upstream, ctx.temperatures)))
+        factors = -by_chosen.sum(-1, keepdim=True) / sums
+        gradient = powers[0] * factors[0]
+        for exponentials, factor in zip(powers[1:], factors[1:], strict=True):
+            gradient.addcmul_(exponentials, factor)
         gradient[torch.where(~step_mask)] = 0  # Indexing touches only the padded steps.
-        return gradient.scatter_add_(2, places, upstream), None, None
+        return gradient.scatter_add_(2, places, by_chosen.sum(0)), None, None, None

@@ -13,6 +13,11 @@ Tensor: TypeAlias = Any  # Of TensorFlow, JAX or PyTorch.
 LOWEST_FLOAT = float(np.finfo(np.float32).min)
 
 
+def divided(logits: Tensor, temperature: float) -> Tensor:
+    """Skips the pass over `logits` at temperature 1."""
+    return logits if temperature == 1 else logits * (1 / temperature)
+
+
 class Backend:
     def entry_point(self, method: Callable) -> Callable:
         """Decorates a method `(self, y_true, y_pred, sample_weight)` that users call."""
@@ -22,8 +27,10 @@ class Backend:
         """Returns float32 `probs[b, t, ids[b, k]]`, `[B, T, K]`."""
         return ops.cast(ops.take_along_axis(probs, ids[:, None], 2), "float32")
 
-    def log_softmax_at(self, logits: Tensor, ids: Tensor, step_mask: Tensor) -> Tensor:
-        """Returns float32 `log_softmax(logits)[b, t, ids[b, k]]`, `[B, T, K]`.
+    def log_softmax_at(
+        self, logits: Tensor, ids: Tensor, step_mask: Tensor, temperatures: list[float]
+    ) -> list[Tensor]:
+        """Returns float32 `log_softmax(logits / temperature)[b, t, ids[b, k]]` for each one.
 
         A step whose logits are all -inf gives -inf. A step outside `step_mask` may hold anything,
         even NaN. Neither gets a gradient, so long as the caller passes none back for it.
@@ -31,8 +38,12 @@ class Backend:
         chosen = self.probs_at(logits, ids)
         logits = ops.where(step_mask[..., None], ops.cast(logits, "float32"), 0.0)
         largest = ops.maximum(ops.amax(ops.stop_gradient(logits), -1, True), LOWEST_FLOAT)
-        normaliser = ops.sum(ops.exp(logits - largest), -1, True)
-        return chosen - largest - ops.log(ops.where(normaliser == 0, 1.0, normaliser))
+        tables = []
+        for temperature in temperatures:
+            normaliser = ops.sum(ops.exp(divided(logits - largest, temperature)), -1, True)
+            log_normaliser = ops.log(ops.where(normaliser == 0, 1.0, normaliser))
+            tables.append(divided(chosen - largest, temperature) - log_normaliser)
+        return tables
 
     def argmax(self, scores: Tensor) -> Tensor:
         """Int32, over the last axis."""
