@@ -51,6 +51,7 @@ OBJECTIVES = {
     "mixer": Objective("tf_debleu.tasks.translation.terms:reinforce_term", "sampled"),
     "mrt": Objective("tf_debleu.tasks.translation.terms:minimum_risk_term", "sampled"),
     "debleu": Objective("tf_debleu.losses.bleu:debleu", "soft", {"weights": "order_weights"}),
+    "debleu_forced": Objective("tf_debleu.tasks.translation.terms:forced_debleu_term", "forced"),
     "lower_bound": Objective("tf_debleu.losses.bleu:lower_bound", "soft"),
     "soft_bleu": Objective("tf_debleu.losses.bleu:soft_bleu", "soft"),
     "lcs": Objective("tf_debleu.losses.lcs:lcs", "soft"),

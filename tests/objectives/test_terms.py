@@ -66,7 +66,7 @@ def test_every_objective_trains_every_translator(name, network):
     assert 0 < np.linalg.norm(gradient) < np.inf
 
 
-@pytest.mark.parametrize("name", ["ce", "debleu"])
+@pytest.mark.parametrize("name", ["ce", "debleu", "debleu_forced"])
 def test_twenty_more_columns_of_padding_change_nothing(name):
     batch, more = tiny.batch(), [[0, 0], [0, 20]]
     padded = batch._replace(
@@ -76,7 +76,7 @@ def test_twenty_more_columns_of_padding_change_nothing(name):
         np.testing.assert_allclose(changed, plain, atol=2e-5)
 
 
-@pytest.mark.parametrize("name", ["ce", "debleu", *SAMPLED])
+@pytest.mark.parametrize("name", ["ce", "debleu", "debleu_forced", *SAMPLED])
 def test_a_float16_step_is_about_as_large_as_in_float32(name):
     # With a thousand words, every probability is near 1e-3.
     batch = tiny.batch(vocabulary=1000)

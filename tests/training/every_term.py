@@ -14,6 +14,7 @@ from tf_debleu.tasks.style_vae.terms import StyleTerms
 from tf_debleu.tasks.translation.terms import TranslationTerms
 from tf_debleu.training.trainer import Trainer
 
+EXACT = ["ce", "debleu", "debleu_forced"]
 SAMPLED = ["reinforce", "mrt"]
 STYLE_TERMS = {
     "generator": "reconstruction kl attribute debleu fluency independence",

@@ -7,6 +7,7 @@ import pytest
 
 from tests.commands import python
 from tests.training.every_term import (
+    EXACT,
     NOISELESS_STYLE_TERMS,
     assert_finite,
     style,
@@ -34,7 +35,7 @@ def two():
 
 
 def test_one_global_batch_gives_the_same_update_and_logs_on_one_device_and_on_two(two):
-    assert_same(two["exact"], train(functools.partial(translation, ["ce", "debleu"])))
+    assert_same(two["exact"], train(functools.partial(translation, EXACT, temperature=0.5)))
 
 
 @pytest.mark.parametrize("name", ["t5", "bart"])

@@ -21,7 +21,14 @@ if __name__ == "__main__":
     tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})  # For speed.
     import keras
 
-    from tests.training.every_term import NOISELESS_STYLE_TERMS, SAMPLED, style, train, translation
+    from tests.training.every_term import (
+        EXACT,
+        NOISELESS_STYLE_TERMS,
+        SAMPLED,
+        style,
+        train,
+        translation,
+    )
     from tf_debleu.layers.dropout import ByteDropout, Dropout
     from tf_debleu.training.distribute import Workers
 
@@ -31,7 +38,7 @@ if __name__ == "__main__":
         "replicas": mirrored.num_replicas_in_sync,
         "devices": workers.describe(),
         "masks": {kind.__name__: dropout_masks(mirrored, kind) for kind in (Dropout, ByteDropout)},
-        "exact": train(functools.partial(translation, ["ce", "debleu"]), mirrored),
+        "exact": train(functools.partial(translation, EXACT, temperature=0.5), mirrored),
         **{
             name: train(
                 functools.partial(

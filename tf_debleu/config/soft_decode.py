@@ -39,7 +39,9 @@ class SoftDecodeConfig(Config):
     feed: str = option(
         "softmax", "How a soft token is made.", *_SOFT, choices=("softmax", "gumbel")
     )
-    temperature: float = option(1.0, "Softmax temperature of a soft token.", *_SOFT, above=0)
+    temperature: float = option(
+        1.0, "Softmax temperature of a soft token.", "finetuning", "soft_counts", above=0
+    )
     top_k: int = option(
         0,
         "Entries kept of a soft token, which is quicker. 0 keeps all.",

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 import tensorflow as tf
 
+from tf_debleu.layers.tied_log_probs import LogProbs
 from tf_debleu.tensors.shortlist import Shortlist
 from tf_debleu.tensors.special_ids import SpecialIds
 from tf_debleu.text.tokenizer import Tokenizer
@@ -72,6 +73,11 @@ class Head(Protocol):
 
         The backward pass touches only those tokens' weights.
         """
+
+    def log_probs_at(
+        self, features: tf.Tensor, ids: tf.Tensor, step_mask: tf.Tensor, temperature: float
+    ) -> LogProbs:
+        """The log-probabilities of `ids` `[B, K]` at each real step of `features` `[B, T, E]`."""
 
     def cross_entropy(
         self, features: tf.Tensor, ids: tf.Tensor, weights: tf.Tensor, smoothing: float = 0.0

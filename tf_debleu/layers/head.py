@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from tf_debleu.layers.dense import on_rows
 from tf_debleu.layers.tied_cross_entropy import tied_cross_entropy
+from tf_debleu.layers.tied_log_probs import LogProbs, tied_log_probs
 from tf_debleu.layers.top_k import top_k
 from tf_debleu.tensors.graphs import under_xla
 from tf_debleu.tensors.shortlist import Shortlist
@@ -40,6 +41,11 @@ class TableHead:
     def logits_of(self, features: tf.Tensor, ids: tf.Tensor) -> Shortlist:
         rows = tf.gather(tf.cast(self._table, self._dtype), ids)
         return Shortlist(ids, tf.cast(tf.reduce_sum(rows * features[:, None], axis=2), tf.float32))
+
+    def log_probs_at(
+        self, features: tf.Tensor, ids: tf.Tensor, step_mask: tf.Tensor, temperature: float
+    ) -> LogProbs:
+        return tied_log_probs(features, self._table, ids, step_mask, temperature)
 
     def cross_entropy(
         self, features: tf.Tensor, ids: tf.Tensor, weights: tf.Tensor, smoothing: float = 0.0

@@ -18,6 +18,10 @@ _PHASES = {
         "the model reads {} of its own soft words and {} of the reference's in turn, and is scored "
         "on the whole sentence",
     ),
+    r"debleu_forced_(\d+)": (
+        "one-pass BLEU training, stage {}",
+        "the model reads the reference, and is scored on the whole sentence",
+    ),
     r"reinforce_(\d+)": ("REINFORCE, stage {}", "sampled outputs are rewarded by their score"),
     r"mixer_(\d+)": ("MIXER, stage {}", "sampled endings of the reference are rewarded by score"),
     r"mrt_(\d+)": ("minimum risk, stage {}", "the best of several sampled outputs gets likelier"),

@@ -127,6 +127,8 @@ def _of_objective(objective: str, given: Mapping[str, Any]) -> dict[str, Any]:
     values: dict[str, Any] = {"feedback_gradient": given.get("feed") == "gumbel"}
     if "soft" in decodes_of(objective):
         values |= {"free_length": True, "temperature": 0.5}
+    if objective == "debleu_forced":
+        values["temperature"] = 0.5
     if "debleu" in terms_of(objective):
         values["top_k"] = 8
     if objective == "mixer":  # It has a phase for each mask, and a shorter gold prefix in each.

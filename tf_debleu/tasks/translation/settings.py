@@ -110,8 +110,11 @@ class TranslationSettings(Settings, SoftDecodeConfig, EarlyStoppingConfig, Width
         at_least=0,
         below=1,
     )
+    cross_entropy_weight: float = option(
+        0.3, "The cross-entropy that debleu_forced adds to DEBLEU.", _FINE, "one_pass", at_least=0
+    )
     finetune_dropout: bool = option(
-        False, "Keep dropout on in sequence-level objectives.", _FINE, "sequence_level"
+        False, "Keep dropout on in the objectives that decode or sample.", _FINE, "decoding"
     )
     finetune_warmup_steps: int = option(
         0, "Steps over which the rate climbs in each fine-tuning phase.", _FINE, at_least=0
@@ -157,7 +160,7 @@ class TranslationSettings(Settings, SoftDecodeConfig, EarlyStoppingConfig, Width
                 f"--model={self.model} cannot be used with --preset=paper, which trains from "
                 f"scratch. Give one of {', '.join(MODELS)}, or leave out --preset."
             )
-        if self.reward != "bleu" and "soft" in decodes_of(self.objective):
+        if self.reward != "bleu" and self._uses_soft_counts:
             raise InputError(
                 f"--objective={self.objective} takes no reward. Give --objective=reinforce or mrt."
             )
@@ -190,6 +193,10 @@ class TranslationSettings(Settings, SoftDecodeConfig, EarlyStoppingConfig, Width
     def _uses_reinforce(self) -> bool:
         return not {"reinforce", "mixer"}.isdisjoint(terms_of(self.objective))
 
+    @property
+    def _uses_soft_counts(self) -> bool:
+        return self.objective == "debleu_forced" or "soft" in decodes_of(self.objective)
+
     def terms(self) -> dict[str, float]:
         """The weighted terms of fine-tuning."""
         share = 0.0 if self.objective == "ce" else self.ce_share
@@ -210,6 +217,9 @@ class TranslationSettings(Settings, SoftDecodeConfig, EarlyStoppingConfig, Width
         }
         of_objective = {
             "sequence_level": self.objective != "ce",
+            "one_pass": self.objective == "debleu_forced",
+            "decoding": decodes_of(self.objective) != {"forced"},
+            "soft_counts": self._uses_soft_counts,
             "soft_decode": "soft" in decodes_of(self.objective),
             "sampling": "sampled" in decodes_of(self.objective),
             "reinforce": self._uses_reinforce,

@@ -77,7 +77,7 @@ class Translation(Task):
             encode_lines(model.target, targets),
         )
         others = None
-        if self.settings.pool_references and decodes_of(self.settings.objective) != {"forced"}:
+        if self.settings.pool_references and self.settings.objective != "ce":
             usable = target_ids.row_lengths().numpy() <= self.settings.max_length
             others = other_rows(sources, targets, usable)
         labels = tf.zeros([len(sources)], tf.int32)

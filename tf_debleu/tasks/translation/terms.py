@@ -8,9 +8,13 @@ import tensorflow as tf
 
 from tf_debleu import registry
 from tf_debleu.decoding.contracts import Batch, ScheduleValues, TextModel
-from tf_debleu.losses.soft_decode import SoftDecodeRecipe
+from tf_debleu.decoding.unroll import forced_features
+from tf_debleu.losses import ngrams
+from tf_debleu.losses.bleu import debleu
+from tf_debleu.losses.pooling import replica_share
+from tf_debleu.losses.soft_decode import SoftDecodeRecipe, fixed_length_targets
 from tf_debleu.objectives import policy_gradient
-from tf_debleu.objectives.shares import cross_entropy
+from tf_debleu.objectives.shares import cross_entropy, share_of_mean
 from tf_debleu.objectives.soft_decode import soft_decode
 from tf_debleu.objectives.text_rewards import find_reward
 from tf_debleu.tasks.translation.settings import TranslationSettings
@@ -80,6 +84,27 @@ class TranslationTerms:
 def cross_entropy_term(terms: TranslationTerms) -> tf.Tensor:
     encoded, smoothing = terms.encode(training=True), terms.settings.label_smoothing
     return cross_entropy(terms.model.decoder, encoded, terms.batch.target_ids, smoothing)
+
+
+def forced_debleu_term(terms: TranslationTerms) -> tf.Tensor:
+    """DEBLEU and cross-entropy from the same logits, of one teacher-forced pass with dropout.
+
+        L = -sum_n w_n log p_n(softmax(logits / temperature)) + cross_entropy_weight * CE(logits)
+
+    The output has the target's length, so the end token counts as a word and there is no brevity
+    penalty. The precisions `p_n` are pooled over the global batch, against all references.
+    """
+    decoder, settings, target_ids = terms.model.decoder, terms.settings, terms.batch.target_ids
+    special, mask = decoder.special, decoder.special.token_mask(target_ids)
+    features = forced_features(decoder, terms.encode(training=True), target_ids, training=True)
+    targets = fixed_length_targets(terms.reference_ids(), features, special.pad, special.end)
+    ids = ngrams.ids_to_score(targets, None)  # [B, R J], beginning with the target.
+    log_probs = decoder.head.log_probs_at(features, ids, mask, settings.temperature)
+    loss = debleu(ngrams.compare(targets, log_probs.sharpened, None), settings.order_weights)
+    costs = -tf.linalg.diag_part(log_probs.plain)  # [B, T]
+    if smoothing := settings.label_smoothing:
+        costs = (1 - smoothing) * costs - smoothing * log_probs.mean
+    return replica_share(loss) + settings.cross_entropy_weight * share_of_mean(costs, mask)
 
 
 def reinforce_term(terms: TranslationTerms) -> tf.Tensor:
