@@ -17,6 +17,7 @@ NAMES = sorted(
 # Each run takes seconds to trace, so the others are marked slow.
 QUICK_TO_GENERATE = {"b4cd64b/lstm", "b4cd64b/t5", "b4cd64b/style"}
 QUICK_TO_RESUME = {"b4cd64b/lstm"}
+ROUNDING = 2e-4  # Relative. It allows for another CPU, and not for another dropout mask.
 # Untrained runs, from before `record.py` trained them. `v2` lacks keys that its format gained.
 UNTRAINED = sorted(path.relative_to(HERE).as_posix() for path in HERE.glob("v*/*"))
 
@@ -63,18 +64,21 @@ def test_a_stopped_run_resumes_to_its_releases_losses(name, way, tmp_path, monke
     run_command(trainer, *flags, f"--run_dir={run}", "--noscore_test")
 
     resumed = run / expected["stopped_in"]
-    assert_holds(by_name(logged(resumed)), by_name(expected["metrics"]))
+    # The first release's translators left the end token out of a soft token's `top_k` entries,
+    # which moves their losses by up to 0.1%. Their final scores had one reference a row.
+    is_first_translator = name.startswith("39f7d50/") and trainer == "translation"
+    tolerance = 3e-3 if is_first_translator else ROUNDING
+    assert_holds(by_name(logged(resumed)), by_name(expected["metrics"]), tolerance)
     results, stored = tf_debleu.load(resumed).results, expected["results"]
     assert results["best"]["step"] == stored["best"]["step"]
     assert [x["steps"] for x in results["phases"]] == [x["steps"] for x in stored["phases"]]
-    # The first release scored a translator's final weights against one reference for each row.
-    if not (name.startswith("39f7d50/") and trainer == "translation"):
-        assert_holds(results["dev"], stored["dev"])
+    if not is_first_translator:
+        assert_holds(results["dev"], stored["dev"], ROUNDING)
 
 
-def assert_holds(found, expected):
-    """Later releases may measure more. The tolerance is for another CPU's rounding."""
-    assert {key: found.get(key) for key in expected} == pytest.approx(expected, rel=2e-4, abs=1e-5)
+def assert_holds(found, expected, tolerance):
+    """Later releases may measure more."""
+    assert {key: found.get(key) for key in expected} == pytest.approx(expected, tolerance, 1e-5)
 
 
 def by_name(metrics):
