@@ -72,9 +72,9 @@ def test_one_column_is_one_attribute_whatever_its_name_and_values(load):
     [
         (rows(SEEN), {"label_column": "sentiment,mood"}, "no column 'mood'"),
         (rows(SEEN), {"label_column": "tense,Tense"}, "same column twice"),
-        (rows(SEEN[:2]), {}, "fewer than two values under tense"),
+        (rows(SEEN[:2]), {}, "has only the tense "),
         (rows(SEEN, 2), {}, "too few sentences for a dev split"),
-        ([*rows(SEEN), ",positive,future"], {}, "no train sentences with 'future' under tense"),
+        ([*rows(SEEN), ",positive,future"], {}, "no train sentences in the tense 'future'"),
         (rows([(f"s{n}", f"t{n}") for n in range(17)], 3), {}, "more than 256"),
         (rows([(f"s{n}", f"t{n}") for n in range(17)], 200), {}, "more than 256"),
         (rows([("a" * 50, "b" * 50), ("c", "d")]), {}, "longer than 100 bytes"),

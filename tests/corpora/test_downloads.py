@@ -1,4 +1,7 @@
+import hashlib
 import http.server
+import io
+import tarfile
 import threading
 import types
 
@@ -23,7 +26,7 @@ def server(monkeypatch, tmp_path):
             if answer is None:  # The connection drops.
                 return
             self.send_response(503 if answer == b"busy" else 200)
-            self.send_header("Content-Length", len(CONTENT))
+            self.send_header("Content-Length", max(len(CONTENT), len(answer)))
             self.end_headers()
             self.wfile.write(answer)
 
@@ -102,3 +105,32 @@ def test_offline_says_which_files_to_put_where(server, refusal, monkeypatch, tmp
     for name in message.rpartition("): ")[2].partition(" from ")[0].split(", "):
         (folder / name).write_text("by hand\n")
     assert load_parallel("multi30k", None, None).test.sources == ["by hand"]
+
+
+def archive(stem):
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w:gz") as tar:
+        for name in (f"{stem}.en", f"{stem}.vi"):
+            member = tarfile.TarInfo(name)
+            member.size = len(name)
+            tar.addfile(member, io.BytesIO(name.encode()))
+    return packed.getvalue()
+
+
+def test_iwslt15_is_unpacked_into_its_splits_and_never_in_part(server, refusal):
+    (blob_ids,) = downloads._FILES["iwslt15"].values()
+    stems = ("train", "tst2012", "tst2013")
+    for name, content in zip(list(blob_ids), map(archive, stems), strict=True):
+        blob_ids[name] = hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
+        server.broken[name] = [content]
+    by_hand = server.cache / "iwslt15" / "test-2013-en-vi.tgz"
+    by_hand.parent.mkdir(parents=True)
+    by_hand.write_bytes(archive("tst2013")[:60])
+    assert "Cannot unpack the archives" in refusal(load_parallel, "iwslt15", None, None)
+
+    by_hand.unlink()
+    corpus = load_parallel("iwslt15", None, None)
+    expected = [([f"{stem}.en"], [f"{stem}.vi"]) for stem in stems]
+    assert [corpus.train, corpus.dev, corpus.test] == expected
+    assert load_parallel("iwslt15", "vi", None).test == expected[2][::-1]
+    assert len(server.asked) == 3

@@ -17,16 +17,15 @@ def test_spooled_lines_behave_as_a_list(seed, monkeypatch):
     rng = random.Random(seed)
     expected, lines = [], SpooledLines()
     for _ in range(4):
-        for line in rng.choices(["", "ä b", "很好", "c\u2028d", "🙂"], k=rng.randrange(20)):
-            expected.append(line)
-            lines.append(line)
-        more = [str(n) for n in range(rng.randrange(9))]
+        more = rng.choices(["", "ä b", "很好", "c\u2028d", "🙂"], k=rng.randrange(20))
+        more += [str(n) for n in range(rng.randrange(9))]
         expected += more
         lines.extend(more)
         flags = bytes(rng.random() < 0.6 for _ in expected)
         expected = list(itertools.compress(expected, flags))
         lines.keep(flags)
-        del expected[12:], lines[12:]
+        del expected[12:]
+        lines.keep(b"\1" * 12)
 
         rows = range(-len(expected), len(expected))
         assert [lines[row] for row in rows] == expected * 2

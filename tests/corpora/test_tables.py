@@ -223,3 +223,31 @@ def test_columns_go_by_number_where_there_is_doubt(write, refusal):
 def test_a_long_table_in_windows_1252_is_announced_once(write, capsys):
     load_labelled(write({"t.csv": table(ROWS * 30).encode("cp1252")}))
     assert capsys.readouterr().out.count("as cp1252") == 1
+
+
+@pytest.mark.parametrize("delimiter", ",\t")
+@pytest.mark.parametrize(
+    ("header", "later", "languages"),
+    [
+        (["en", "de"], ["de", "en"], ("en", "de")),
+        (["en", "de"], ["DE ", "En"], ("en", "de")),
+        (["", "en", "de"], ["", "de", "en"], ("en", "de")),
+        (["", "en", "de"], ["en", "de", ""], ("en", "de")),
+        (["id", "en", "de"], ["id", "de", "en"], ("2", "3")),
+    ],
+)
+def test_a_later_header_in_another_order_is_refused(
+    header, later, languages, delimiter, write, refusal
+):
+    rows = [[n, f"It is {n}.", f"Es ist {n}."][-len(header) :] for n in range(9)]
+    path = write({"t": table([*rows, later, *rows], header, delimiter=delimiter)}) + "/t"
+    message = refusal(load_parallel, path, *languages)
+    assert "line 11, has the header's names in another order" in message
+
+
+def test_a_row_with_only_some_of_the_headers_names_is_data(write):
+    rows = [["de", "von"], ["de", "de"], ["en", "in"]]
+    folder = write(
+        {f"{split}.csv": table(rows, ["en", "de"]) for split in ("train", "dev", "test")}
+    )
+    assert load_parallel(folder, "en", "de").train == (["de", "de", "en"], ["von", "de", "in"])

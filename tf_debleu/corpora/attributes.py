@@ -18,7 +18,8 @@ def combine(values: Sequence[str]) -> str:
 
 def values_of(names: Sequence[str], styles: Iterable[str]) -> Attributes:
     """Each attribute's values among `styles`, sorted."""
-    rows = [style.split(JOINER) for style in styles]
+    # The style of a lone attribute is its value, in which a joiner is not escaped.
+    rows = [style.split(JOINER, len(names) - 1) for style in styles]
     return {name: tuple(sorted({row[n] for row in rows})) for n, name in enumerate(names)}
 
 

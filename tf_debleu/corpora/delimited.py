@@ -10,7 +10,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from tf_debleu.corpora.files import File, Reader
-from tf_debleu.corpora.formats import HEAD_ROWS, Key, Row
+from tf_debleu.corpora.formats import HEAD_ROWS, Row
 from tf_debleu.corpora.names import safe_name
 from tf_debleu.errors import InputError
 
@@ -47,9 +47,9 @@ class Delimited:
         first, *below = parsed[self._delimiter][number:]
         self.has_header = has_expected_names or _looks_like_header(first, below)
         self._lines_above = number + 1 if self.has_header else 0
-        self._header = "".join(first).lower().strip() if self.has_header else ""
+        self._header = first if self.has_header else []
         self.keys = [
-            Key(safe_name(cell) if self.has_header else str(place), str(place))
+            (safe_name(cell) if self.has_header else str(place), str(place))
             for place, cell in enumerate(first, 1)
         ]
         if self.has_header and (not has_expected_names or any(map(str.strip, head[:number]))):
@@ -59,6 +59,7 @@ class Delimited:
         """Skips empty rows, and the repeated headers of files that were joined with `cat`."""
         path, delimiter, width = self._path, self._delimiter, len(self.keys)
         number, warned = self._lines_above + 1, False
+        header, names = "".join(self._header).lower().strip(), _names(self._header)
         row_lines: list[str] = []  # the lines that the current row was parsed from
 
         def lines() -> Iterator[str]:
@@ -86,7 +87,12 @@ class Delimited:
                         f"{path}, line {number}, has {len(row)} cells but the table has "
                         f"{width} columns. Put quotes around text that holds {delimiter!r}."
                     )
-                if "".join(row).lower().strip() not in ("", self._header):
+                if row and row[0].strip().lower() in names and _is_reordered(row, self._header):
+                    raise InputError(
+                        f"{path}, line {number}, has the header's names in another order. "
+                        "Put the columns below it in the header's order, and remove that line."
+                    )
+                if "".join(row).lower().strip() not in ("", header):
                     yield dict(zip(self.keys, row, strict=False))
                 number += len(row_lines)
                 row_lines.clear()
@@ -102,6 +108,16 @@ class Delimited:
         counts = [_count_delimiters(line.lstrip(), self._delimiter) for line in lines]
         mostly_whole = 2 * counts.count(len(self.keys) - 1) > sum(map(bool, map(str.strip, lines)))
         return mostly_whole and any(self._delimiter in cell for cell in row)
+
+
+def _names(row: list[str]) -> list[str]:
+    return [cell.strip().lower() for cell in row]
+
+
+def _is_reordered(row: list[str], header: list[str]) -> bool:
+    """Whether `row` holds the names of `header`, but some of them in other columns."""
+    new, old = ({name: n for n, name in enumerate(_names(r)) if name} for r in (row, header))
+    return new.keys() == old.keys() and new != old
 
 
 def _count_delimiters(line: str, delimiter: str) -> int:
@@ -147,7 +163,7 @@ def _looks_like_header(first: list[str], below: list[list[str]]) -> bool:
     def holds_names(row: list[str]) -> bool:
         return all(_COLUMN_NAME.fullmatch(cell.strip()) for cell in row if cell)
 
-    pairs = (pair for row in below if row != first for pair in zip(first, row, strict=False))
-    recurs = any(name and name == cell for name, cell in pairs)
+    data = [row for row in below if sorted(row) != sorted(first)]  # without repeated headers
+    recurs = any(a and a == b for row in data for a, b in zip(first, row, strict=False))
     rows = list(filter(any, below))
     return holds_names(first) and not recurs and 2 * sum(map(holds_names, rows)) <= len(rows)

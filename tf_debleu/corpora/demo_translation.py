@@ -1,5 +1,6 @@
 """Generated English and German, with gender and case agreement and verbs that move."""
 
+import itertools
 import random
 
 _SIZES = {"test": 200, "dev": 200, "train": 6000}
@@ -53,12 +54,9 @@ def generate() -> dict[str, dict[str, list[str]]]:
     while len(pairs) < sum(_SIZES.values()):
         english, german = _pair(rng)
         pairs[english] = german
-    sentences = list(pairs)
-    splits = {}
-    for split, size in _SIZES.items():
-        chosen, sentences = sentences[:size], sentences[size:]
-        splits[split] = {"en": chosen, "de": [pairs[english] for english in chosen]}
-    return splits
+    unused = iter(pairs)
+    chosen = {split: list(itertools.islice(unused, size)) for split, size in _SIZES.items()}
+    return {split: {"en": en, "de": [pairs[text] for text in en]} for split, en in chosen.items()}
 
 
 def _pair(rng: random.Random) -> list[str]:

@@ -1,17 +1,24 @@
 """The published data sets that `--data` knows by name, and their download into the cache."""
 
+import contextlib
 import hashlib
 import os
+import tarfile
+import tempfile
+import zlib
 from pathlib import Path
 
 from tf_debleu.corpora.files import Notify
 from tf_debleu.errors import InputError
 
-# The name of each data set, with its credit.
-LABELLED = {"yelp": "Li et al. 2018, with rewrites from Luo et al. 2019"}
-PARALLEL = {
+LABELLED = ("yelp",)
+# With the default source and target.
+PARALLEL = {"multi30k": ("de", "en"), "iwslt14": ("de", "en"), "iwslt15": ("en", "vi")}
+_CREDITS = {
+    "yelp": "Li et al. 2018, with rewrites from Luo et al. 2019",
     "multi30k": "Elliott et al. 2016 and 2017, for non-commercial research",
     "iwslt14": "Cettolo et al. 2014",
+    "iwslt15": "Cettolo et al. 2015, as prepared by Luong and Manning 2015; CC BY-NC-ND",
 }
 
 _SERVER = "https://raw.githubusercontent.com"
@@ -19,6 +26,7 @@ _YELP = "lijuncen/Sentiment-and-Style-Transfer/14a48fa3f49a5d0020083830901037a46
 _YELP_REWRITES = "luofuli/DualRL/f412d903de683cf00ca471a1e413f916911a811c/references/yelp"
 _MULTI30K = "multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/tok"
 _IWSLT14 = "pcyin/pytorch_nmt/bf28dae8a4c71e1f3f3fcb51e989fab905886f44/data"
+_IWSLT15 = "stefan-it/nmt-en-vi/93193ddf269449c98495e3455b2bb261b4851234/data"
 # Data set -> folder on the server -> file -> its Git blob id, as `git ls-tree` shows it.
 _FILES = {
     "yelp": {
@@ -64,14 +72,21 @@ _FILES = {
             "test.de-en.en": "6c25720daee26ea004a8aeeb9b5c785a84ba3de4",
         },
     },
+    "iwslt15": {
+        _IWSLT15: {
+            "train-en-vi.tgz": "76ce2671526e0b05a9422020820e656b6e2a1472",
+            "dev-2012-en-vi.tgz": "cd22909b078747a13aeed7fb134de8d5ad7c5151",
+            "test-2013-en-vi.tgz": "39b3722a15dbf07e9a112be4051b2884b1bb0f3f",
+        },
+    },
 }
 
 
-def fetch(data_set: str, credit: str, notify: Notify) -> Path:
+def fetch(data_set: str, notify: Notify) -> Path:
     """The data set's folder in the cache, after downloading the files that it lacks."""
     folder = _cache() / data_set
     if _missing(data_set, folder):
-        notify(f"Downloading {data_set} ({credit}) to {folder}.")
+        notify(f"Downloading {data_set} ({_CREDITS[data_set]}) to {folder}.")
     try:
         for url, files in _missing(data_set, folder).items():
             _download(url, files, folder)
@@ -82,7 +97,27 @@ def fetch(data_set: str, credit: str, notify: Notify) -> Path:
             f"Cannot download {data_set} ({' '.join(str(error).split())}). Try again, or put these "
             f"files in {folder} (TF_DEBLEU_CACHE moves it): {wanted}"
         ) from error
-    return folder
+    return _unpacked(folder) if data_set == "iwslt15" else folder
+
+
+def _unpacked(folder: Path) -> Path:
+    """Unpacks each `<split>-*.tgz` into `text/<split>`, which appears only when all are whole."""
+    import pooch
+
+    if not (text := folder / "text").exists():
+        try:
+            with tempfile.TemporaryDirectory(dir=folder) as partial:
+                for archive in folder.glob("*.tgz"):
+                    inner = Path(Path(partial).name, "text", archive.name.split("-")[0])
+                    pooch.Untar(extract_dir=inner)(str(archive), "download", None)
+                with contextlib.suppress(OSError):  # Another process may have been quicker.
+                    Path(partial, "text").rename(text)
+        except (OSError, EOFError, tarfile.TarError, zlib.error) as error:
+            raise InputError(
+                f"Cannot unpack the archives in {folder}. Check that it can be written to, "
+                "or delete them to download them again."
+            ) from error
+    return text
 
 
 def _cache() -> Path:

@@ -16,7 +16,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from tf_debleu.corpora.spool import SpooledLines
+from tf_debleu.corpora.spool import SpooledLines, keep
 from tf_debleu.errors import InputError
 from tf_debleu.text.spaces import NO_BREAK_SPACES
 
@@ -81,7 +81,7 @@ class Reader:
         return Reader(self.encoding, lambda _: None)
 
     def sentences(self, path: File) -> list[str]:
-        return [clean(line) for line in self.lines(path)]
+        return list(map(clean, self.lines(path)))
 
     def lines(self, path: File | None, limit: int = MAX_LINE_LENGTH) -> Iterator[str]:
         """Yields lines with their ends as they come, so a pipe need not end first."""
@@ -186,7 +186,7 @@ def align(columns: Mapping[Any, list[str] | SpooledLines]) -> None:
             "line for line; if you filtered one file, filter the other the same way."
         )
     for lines in columns.values():
-        del lines[max(counts.values()) :]
+        keep(lines, b"\1" * max(counts.values()))
 
 
 def _count_without_blank_end(lines: Sequence[str]) -> int:

@@ -1,14 +1,19 @@
-"""Finds the train, dev and test files of a folder by their names."""
+"""Finds the train, dev and test files that `--data` means, going by their names."""
 
 import enum
 import itertools
+import os
 import re
+import zipfile
 from collections import Counter
 from collections.abc import Collection, Iterable
+from pathlib import Path
 from typing import NamedTuple
 
+from tf_debleu.corpora import downloads
 from tf_debleu.corpora.files import COMPRESSED, File, Notify, unpacked
 from tf_debleu.corpora.formats import FORMATS
+from tf_debleu.corpora.memory import MemoryData
 from tf_debleu.corpora.names import safe_name
 from tf_debleu.corpora.splits import SPLIT_NAMES, SPLITS
 from tf_debleu.corpora.tables import Tables
@@ -163,6 +168,38 @@ class Folder:
     def _listed(self, files: Iterable[File]) -> str:
         names = [self._files[file] for file in files]
         return ", ".join(names[:20]) + (f" and {len(names) - 20:,} more" if names[20:] else "")
+
+
+def locate(data: str | MemoryData, published: Collection[str], notify: Notify) -> Tables | Folder:
+    """What `--data` means. `published` has the names of the task's published data sets."""
+    if not isinstance(data, str):
+        return list(data.items())
+    # pathlib's versions of these raise for an unknown user, or a name that is too long.
+    path = Path(os.path.expanduser(data))  # noqa: PTH111
+    exists = bool(data) and os.path.exists(path)  # noqa: PTH110
+    if data in published:
+        if exists:
+            notify(
+                f"--data={data} is the published data set; for the local one, use --data=./{data}."
+            )
+        path = downloads.fetch(data, notify)
+    elif not exists:
+        raise InputError(
+            f"--data={data} does not exist. Give a folder, a table, or {' or '.join(published)}; "
+            "or leave it out for a demo."
+        )
+    if path.is_dir():
+        folder = Folder(path, notify)
+    elif not path.is_file():
+        raise InputError(f"--data={data} is a pipe, but is read twice. Save it to a file.")
+    elif path.suffix.lower() == ".zip":
+        try:
+            folder = Folder(zipfile.Path(path), notify)
+        except (OSError, zipfile.BadZipFile) as error:
+            raise InputError(f"Cannot open {path}: {error}. Copy or pack it again.") from error
+    else:
+        return [(None, path)]
+    return folder.tables() or folder
 
 
 def _list(folder: File, depth: int = 2) -> dict[File, str]:

@@ -6,7 +6,7 @@ A format is a function that yields rows, and an entry in `FORMATS`.
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from tf_debleu.corpora.files import COMPRESSED, PARQUET, File, Reader, unpacked
 from tf_debleu.corpora.names import safe_name
@@ -17,23 +17,9 @@ HEAD_ROWS = 100
 _MAX_ARRAY_LINE = 200_000_000
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
-
-class Key(NamedTuple):
-    """A column's two names, such as `text` and `review.text`, `en` and `en-us`, or `de` and `2`."""
-
-    short: str
-    unique: str
-
-
-# A row's keys may be plain tuples, which equal a `Key` and are quicker to make.
-Row = dict[tuple[str, str], Any]
-
-
-class Format(NamedTuple):
-    first_bytes: bytes  # a regular expression
-    rows: Callable[[File, Reader], Iterator[Row]]
-    head_rows: int | None = HEAD_ROWS  # None if a new column may begin in any row
-    source_is_first: bool = False  # whether the order of columns says which way to translate
+# A column's short name and its unique one: ("text", "review.text"), ("en", "en-us"), ("de", "2").
+Key = tuple[str, str]
+Row = dict[Key, Any]
 
 
 def flatten(record: Mapping[str, Any], prefix: str = "") -> Row:
@@ -124,26 +110,26 @@ def _tmx(path: File, reader: Reader) -> Iterator[Row]:
         raise InputError(f"{path} is XML, but not TMX. Save it as TMX or CSV first.")
 
 
-def _language(code: str) -> tuple[str, str]:
+def _language(code: str) -> Key:
     name = safe_name(code)
     return re.split("[-_]", name)[0], name
 
 
-# By file suffix.
-FORMATS = {
-    "parquet": Format(PARQUET, _parquet),
-    "tmx": Format(rb"<(\?xml|!DOCTYPE tmx|tmx)", _tmx, head_rows=None, source_is_first=True),
-    "json": Format(rb"\[\s*\{", _json_array),
-    "jsonl": Format(rb"""\{\s*["'}]""", _json_lines),
+# File suffix -> a regular expression for the first bytes, and the function that yields rows.
+FORMATS: dict[str, tuple[bytes, Callable[[File, Reader], Iterator[Row]]]] = {
+    "parquet": (PARQUET, _parquet),
+    "tmx": (rb"<(\?xml|!DOCTYPE tmx|tmx)", _tmx),
+    "json": (rb"\[\s*\{", _json_array),
+    "jsonl": (rb"""\{\s*["'}]""", _json_lines),
 }
 
 
-def format_of(path: File) -> Format | None:
-    """Goes by the file's first bytes, and then by its suffix. None means CSV or TSV."""
+def format_of(path: File) -> str:
+    """The suffix that the file's first bytes call for, or else the one that it has."""
     with unpacked(path) as file:
         # Without zero bytes and byte-order marks, ASCII patterns match UTF-16 and UTF-32 too.
         head = file.peek().replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff \t\r\n")
     if not head:
         raise InputError(f"{path} is empty. Give a table with a header and rows.")
-    by_suffix = FORMATS.get(re.sub(rf"{COMPRESSED}$", "", path.name.lower()).rpartition(".")[2])
-    return next((each for each in FORMATS.values() if re.match(each.first_bytes, head)), by_suffix)
+    suffix = re.sub(rf"{COMPRESSED}$", "", path.name.lower()).rpartition(".")[2]
+    return next((name for name, (start, _) in FORMATS.items() if re.match(start, head)), suffix)

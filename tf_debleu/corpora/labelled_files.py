@@ -1,5 +1,7 @@
 """Reads labelled sentences from folders and tables."""
 
+import collections
+import functools
 import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
@@ -124,22 +126,21 @@ def _group(
     """Groups texts by style. For each split, `splits` has the texts and then the label columns."""
     by_attribute = zip(*(columns[1:] for columns in splits.values()), strict=True)
     spellings = [style_names(itertools.chain(*columns)) for columns in by_attribute]
-    styles: dict[tuple[str, ...], str] = {}
-    grouped: dict[str, ByStyle] = {split: {} for split in splits}
-    for split, (texts, *label_columns) in splits.items():
-        groups = grouped[split]
-        for text, label in zip(texts, zip(*label_columns, strict=True), strict=True):
-            if label not in styles:
-                values = [names[value] for names, value in zip(spellings, label, strict=True)]
-                styles[label] = combine(values) if len(values) > 1 else values[0]
-                check_style_count(len((groups.keys() | {styles[label]}) - {""}), path)
-            groups.setdefault(styles[label], []).append(text)
+    grouped: dict[str, ByStyle] = {}
+    for split, (texts, *labels) in splits.items():
+        values = [map(names.__getitem__, labels[n]) for n, names in enumerate(spellings)]
+        styles = map(functools.cache(combine), zip(*values, strict=True))
+        groups = collections.defaultdict(list)
+        for text, style in zip(texts, styles if len(values) > 1 else values[0], strict=True):
+            groups[style].append(text)
         if unlabelled := groups.pop("", []):
             if split == "test" and any(unlabelled):
                 raise InputError(
                     f"{path} has no label for the test sentence {max(unlabelled)[:40]!r}. Add one."
                 )
             notify(f"Dropped {len(unlabelled):,} {split} lines that have no label.")
+        check_style_count(len(groups), path)
+        grouped[split] = dict(groups)
     return grouped
 
 

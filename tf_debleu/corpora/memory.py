@@ -36,9 +36,7 @@ def from_memory(data: Any) -> MemoryData:
 
 
 def _records(table: Any, name: str) -> Records:
-    if hasattr(table, "notna") and hasattr(
-        table, "columns"
-    ):  # A DataFrame: NA and NaT become None.
+    if hasattr(table, "notna") and hasattr(table, "columns"):  # A DataFrame: NA becomes None.
         table = table.astype(object).where(table.notna(), None)
     if hasattr(table, "items"):
         rows = _rows_of_columns(list(table.items()), name)

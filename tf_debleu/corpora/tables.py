@@ -8,16 +8,14 @@ from typing import Any
 
 from tf_debleu.corpora.delimited import Delimited, UnquotedTsvError
 from tf_debleu.corpora.files import MAX_LINE_LENGTH, File, Notify, Reader, clean, too_long
-from tf_debleu.corpora.formats import HEAD_ROWS, Key, Row, flatten, format_of
+from tf_debleu.corpora.formats import FORMATS, HEAD_ROWS, Key, Row, flatten, format_of
 from tf_debleu.corpora.memory import Records
-from tf_debleu.corpora.splits import SPLIT_NAMES
-from tf_debleu.corpora.spool import SpooledLines
+from tf_debleu.corpora.splits import LIST_SEPARATOR, SPLIT_NAMES
+from tf_debleu.corpora.spool import SpooledLines, in_blocks
 from tf_debleu.errors import InputError
 
 # How many rows are read to judge a column before the whole table is read.
 PREVIEW_ROWS = 2000
-# Joins the texts of a cell that holds a list. `clean` leaves no tab within a text.
-LIST_SEPARATOR = "\t"
 _MAYBE_MISSING = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NULL", "null", "None", "nan", "\\N"}
 
 # Each table comes with the split that its file name gives, or None.
@@ -32,36 +30,38 @@ class Table:
     Attributes:
         columns: each column's short name, or its unique one if two share the short one.
         hint: a sentence for error messages, if some columns can only be chosen by number.
-        has_lists: whether a cell read so far held a list of texts.
+        source_is_first: whether the order of columns says which way to translate.
     """
 
     def __init__(self, path: File | Records, reader: Reader, expected: Collection[str]) -> None:
         self.path, self._reader = path, reader
-        self.has_lists, self.has_header, self.source_is_first = False, True, True
+        self.has_header = self.source_is_first = True
         self._rows: Callable[..., Iterator[Row]]
         if isinstance(path, Records):
             self._rows = lambda _: map(flatten, path.rows)
             keys = self._first_keys(HEAD_ROWS)
-        elif found := format_of(path):
-            self._rows = functools.partial(found.rows, path)
-            keys, self.source_is_first = self._first_keys(found.head_rows), found.source_is_first
+        elif (suffix := format_of(path)) in FORMATS:
+            self._rows = functools.partial(FORMATS[suffix][1], path)
+            self.source_is_first = suffix == "tmx"
+            # In a TMX file, a new language may begin in any row.
+            keys = self._first_keys(None if suffix == "tmx" else HEAD_ROWS)
         else:
             delimited = Delimited(path, reader, expected)
             self._rows, keys = delimited.rows, delimited.keys
             self.has_header, self.source_is_first = delimited.has_header, not delimited.has_header
-        counts = collections.Counter(key.short for key in keys if key.short)
-        self._names = {key: key.short if counts[key.short] == 1 else key.unique for key in keys}
-        self._keys = {key.unique: key for key in keys} | {self._names[key]: key for key in keys}
-        self.columns = [self._names[key] for key in keys if key.short]
+        counts = collections.Counter(short for short, _ in keys if short)
+        self._names = {(short, full): short if counts[short] == 1 else full for short, full in keys}
+        self._keys = {key[1]: key for key in keys} | {self._names[key]: key for key in keys}
+        self.columns = [self._names[short, full] for short, full in keys if short]
         self.hint = "" if self.has_header else " It has no header, so its columns go by number."
-        if unnamed := [key.unique for key in keys if key.unique and not key.short]:
+        if unnamed := [full for short, full in keys if full and not short]:
             self.hint = f" Column {unnamed[0]} has no name, but goes by number."
 
     def find(self, name: str) -> str | None:
         """The column that a short name, a unique name or a number means."""
         if name in self._keys:
             return self._names[self._keys[name]]
-        if name and (several := [key.unique for key in self._names if key.short == name]):
+        if name and (several := [full for short, full in self._names if short == name]):
             raise InputError(
                 f"{self.path} has two columns named {name}: {' and '.join(several[:5])}. "
                 "Choose one as it is written here, with --text_column, --label_column, --source "
@@ -92,7 +92,7 @@ class Table:
         head = itertools.islice(self._rows(self._reader.quiet()), count)
         if not (keys := dict.fromkeys(itertools.chain.from_iterable(head))):
             raise InputError(f"{self.path} is empty. Give a table with named columns and rows.")
-        return [Key(*key) for key in keys]
+        return list(keys)
 
     def _read(
         self,
@@ -102,15 +102,13 @@ class Table:
         may_list: str | None = None,
         limit: int | None = None,
     ) -> Columns:
-        keys = [self._keys[name] for name in names]
-        split_key = self._keys.get("split", ("split", "split"))
-
         def collect(rows: Iterator[Row]) -> Columns:
             splits: Columns = collections.defaultdict(lambda: [SpooledLines() for _ in names])
-            for row in itertools.islice(rows, limit):
-                its_split = split or (self._split(row[split_key]) if split_key in row else "train")
-                for column, key, name in zip(splits[its_split], keys, names, strict=True):
-                    column.append(self._text(row.get(key), name, may_list))
+            for block in in_blocks(itertools.islice(rows, limit)):
+                for its_split, its_rows in self._by_split(block, split).items():
+                    for column, name in zip(splits[its_split], names, strict=True):
+                        key = self._keys[name]
+                        column.extend(self._text(row.get(key), name, may_list) for row in its_rows)
             return splits or {split or "train": [SpooledLines() for _ in names]}
 
         try:
@@ -119,13 +117,19 @@ class Table:
             reader.notify(f"{problem}, so every line is a row and quotes are text.")
         return collect(self._rows(reader, quoted=False))
 
-    def _split(self, cell: Any) -> str:
-        if (value := self._text(cell, "split").lower()) not in SPLIT_NAMES:
-            raise InputError(
-                f"{self.path} has {value[:40]!r} in its split column. "
-                "Use train, dev or test there, or rename the column."
-            )
-        return SPLIT_NAMES[value]
+    def _by_split(self, rows: list[Row], split: str | None) -> dict[str, list[Row]]:
+        if split:
+            return {split: rows}
+        key, splits = self._keys.get("split", ("split", "split")), collections.defaultdict(list)
+        for row in rows:
+            value = self._text(row[key], "split").lower() if key in row else "train"
+            if value not in SPLIT_NAMES:
+                raise InputError(
+                    f"{self.path} has {value[:40]!r} in its split column. "
+                    "Use train, dev or test there, or rename the column."
+                )
+            splits[SPLIT_NAMES[value]].append(row)
+        return splits
 
     def _text(self, cell: Any, name: str, may_list: str | None = None) -> str:
         if not isinstance(cell, str):
@@ -136,7 +140,6 @@ class Table:
                     raise InputError(
                         f"{self.path} has a list under {name}. Give one value per line."
                     )
-                self.has_lists = True
                 return LIST_SEPARATOR.join(filter(None, (self._text(item, name) for item in cell)))
             cell = "" if cell is None or cell != cell else str(cell)  # NaN differs from itself.
         if len(cell) > MAX_LINE_LENGTH and not isinstance(self.path, Records):
