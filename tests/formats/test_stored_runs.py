@@ -64,15 +64,12 @@ def test_a_stopped_run_resumes_to_its_releases_losses(name, way, tmp_path, monke
     run_command(trainer, *flags, f"--run_dir={run}", "--noscore_test")
 
     resumed = run / expected["stopped_in"]
-    # The first release's translators left the end token out of a soft token's `top_k` entries,
-    # which moves their losses by up to 0.1%. Their final scores had one reference a row.
-    is_first_translator = name.startswith("39f7d50/") and trainer == "translation"
-    tolerance = 3e-3 if is_first_translator else ROUNDING
-    assert_holds(by_name(logged(resumed)), by_name(expected["metrics"]), tolerance)
+    assert_holds(by_name(logged(resumed)), by_name(expected["metrics"]), ROUNDING)
     results, stored = tf_debleu.load(resumed).results, expected["results"]
     assert results["best"]["step"] == stored["best"]["step"]
     assert [x["steps"] for x in results["phases"]] == [x["steps"] for x in stored["phases"]]
-    if not is_first_translator:
+    # The first release's translators had one reference for each row in their final scores.
+    if not (name.startswith("39f7d50/") and trainer == "translation"):
         assert_holds(results["dev"], stored["dev"], ROUNDING)
 
 

@@ -21,7 +21,9 @@ def main(arguments: Sequence[str] | None = None, prefix: str = "tf-debleu ") -> 
     `prefix` is what the user typed before that name, for help and suggested commands.
     """
     name, *rest = (sys.argv[1:] if arguments is None else arguments) or ["--help"]
-    tasks = {t: f"Train, score and export a {t.replace('_', ' ')} model." for t in registry.TASKS}
+    tasks = {
+        t: f"Train, score and export a {t.replace('_', ' ')} model." for t in registry.TRAINERS
+    }
     summaries = tasks | _TOOLS
     if name in _TOOLS:
         running.run(importlib.import_module(f"{__name__}.{name}").COMMAND, rest)

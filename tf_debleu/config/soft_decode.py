@@ -58,6 +58,8 @@ class SoftDecodeConfig(Config):
     free_length: bool = option(
         False, "Let a soft decode end where the model ends it, under the brevity penalty.", *_SOFT
     )
+    # Whether a decode of free length always has the end token among its `top_k` entries.
+    shortlists_end: bool = True
     # DEBLEU's weight for each n-gram order, as its authors chose them.
     order_weights: tuple[float, ...] = (0.1, 0.3, 0.3, 0.3)
 

@@ -60,7 +60,7 @@ class SoftDecodeRecipe:
         """
         if not self.config.top_k:
             return None
-        if not self.config.free_length:
+        if not (self.config.free_length and self.config.shortlists_end):
             return self.config.top_k, teacher_ids[..., None]
         end_ids = ops.zeros_like(teacher_ids) + self.eos_id
         return self.config.top_k + 1, ops.stack([teacher_ids, end_ids], 2)

@@ -77,7 +77,8 @@ _OF_FLUENT = "model rounds round_size twins"
 _OF_THE_VAE = """embedding_size encoder_size hidden_size attention language_model bidirectional
     latent_size code_size classifier_size filters lambda_c lambda_d lambda_lm lambda_z lambda_u
     kl_weight kl_anneal_steps content_loss debleu_on word_noise rerank_fluency masks feed
-    temperature top_k feedback_gradient free_length order_weights patience collapse_below"""
+    temperature top_k feedback_gradient free_length order_weights patience collapse_below
+    shortlists_end"""
 
 # The presets had two editions, and a run stored its own as `recipe`. These are the values that the
 # first edition's presets gave, where today's give others.
@@ -112,6 +113,7 @@ def migrated(config: dict[str, Any]) -> dict[str, Any]:
     later = _defaults_for(task, _SETTINGS_ADDED_DURING_V2)
     settings, recipe = later | old, old.get("recipe", 1)
     settings.pop("recipe", None)
+    settings["shortlists_end"] = version > 1
     if task == "translation":
         settings["pool_references"] = version > 1
         if settings.pop("choose_length_penalty", False):
