@@ -22,6 +22,12 @@ if os.environ.get("KERAS_BACKEND") == "jax":
 
 @pytest.fixture(autouse=True, scope="module")
 def spare_needless_work():
+    if "tensorflow" in sys.modules:
+        # TensorFlow keeps every graph that has a custom gradient: gigabytes, over all modules.
+        registry = sys.modules["tensorflow.python.framework.ops"]._gradient_registry._registry
+        for name in [name for name in registry if name.startswith("CustomGradient-")]:
+            del registry[name]
+    gc.unfreeze()
     gc.collect()
     gc.freeze()
     # Most graphs here run too few times to repay Grappler. Commands in new processes keep it.

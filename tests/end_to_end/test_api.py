@@ -75,8 +75,9 @@ def test_the_callers_keras_settings_and_random_numbers_are_left_alone(trained):
 
 
 def test_the_size_flags_shape_the_model(run):
-    (block,) = run.model.decoder.blocks
-    assert (tuple(block.widen.kernel.shape), block.past.heads) == ((24, 40), 3)
+    weights = run.model.stored_weights().items()
+    (shape,) = [tuple(w.shape) for name, w in weights if name.endswith("widen/kernel")]
+    assert (shape, run.model.spec.decoder.heads) == ((24, 40), 3)
 
 
 def test_each_distinct_source_is_scored_once_against_all_its_references(run):
@@ -135,7 +136,7 @@ def test_a_longer_run_inherits_the_sizes_and_compares_on_pooled_references(run, 
         (lambda run: tf_debleu.train("translation", **SIZES | {"heads": 5}), "does not divide"),
         (lambda run: tf_debleu.train("translation", init_weights="best"), "Add init_from="),
         (lambda run: tf_debleu.train("translation", {"a": ["x"], "b": []}), "different lengths"),
-        (lambda run: tf_debleu.train("translation", DATA, run_dir=run.path), "differs in"),
+        (lambda run: tf_debleu.train("translation", DATA, run_dir=run.path, seed=9), "differs in"),
         (lambda run: tf_debleu.load(run.path / "vocab"), "not a run folder"),
         (lambda run: run.generate("one line"), "Give a list of strings"),
         (lambda run: run.generate(["a", None]), "index 1 is None"),

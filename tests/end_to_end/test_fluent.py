@@ -81,7 +81,8 @@ def test_raw_text_keeps_its_spelling_and_never_loses_a_name_or_a_number(run):
 
 
 def test_the_scores_tell_a_good_rewrite_from_a_doubtful_one_in_every_interface(run, served):
-    lines = [sentence("soup", "river", "icy"), "Zanzibar 1984 hours!"]
+    # The model cannot copy the second line's name and number, so that line stays in the old style.
+    lines = [sentence("soup", "river", "icy"), "the soup by the Zanzibar 1984 was cold ."]
     good, doubtful = run.rewrite(lines, style="hot")
     assert good.style > 0.9 and 0.5 < good.content < 1
     threshold = 0.9 * good.confidence

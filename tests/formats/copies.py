@@ -25,6 +25,14 @@ def copy_of(name, folder):
     return RunFolder(shutil.copytree(HERE / name, folder / "run"))
 
 
+def untrained_text(name):
+    """A line, and the texts and scores that the run `name`, such as `v2/style`, writes for it."""
+    ((line, expected),) = json.loads((HERE / name / "expected.json").read_text("utf-8")).items()
+    # A mended fault: these releases placed the unknown word "food" by counting, not by context.
+    old, new = "disgusting food bad disgusting", "disgusting bad disgusting food"
+    return line, [(x.replace(old, new) if "style" in name else x, score) for x, score in expected]
+
+
 def expected_of(name):
     """`name` is such as `b4cd64b/lstm`."""
     return json.loads((RELEASES / name / "expected.json").read_text("utf-8"))

@@ -49,7 +49,8 @@ SPELLING = "--pretrain_steps=500 --batch_tokens=400 --learning_rate=0.01 --nosco
 COMMANDS = {
     "lstm": f"{PAIRS} {LSTM}",
     "transformer": f"{PAIRS} {TRANSFORMER} {LONGER} {QUICK} --objective=debleu",
-    "t5": f"{PAIRS} {QUICK} --model=t5 --prefix=Say: --freeze=embeddings",
+    # With no teacher mask, so weak a model's soft decode blows rounding errors up.
+    "t5": f"{PAIRS} {QUICK} --model=t5 --prefix=Say: --freeze=embeddings --masks=1:2",
     "bart": f"{PAIRS} {QUICK} --model=bart --learning_rate=0.01",
     "style": f"{REVIEWS} {LSTM} {QUICK} {MASKED}",
     "fluent": f"{REVIEWS} {SPELLING} --preset=fluent --model=bart --round_size=40",

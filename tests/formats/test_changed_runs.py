@@ -8,7 +8,7 @@ import zipfile
 import numpy as np
 import pytest
 
-from tests.formats.copies import copy_of
+from tests.formats.copies import copy_of, untrained_text
 from tf_debleu.api.planning import plan_run
 from tf_debleu.api.stored_run import Search, StoredRun
 from tf_debleu.errors import InputError
@@ -77,7 +77,7 @@ def test_a_run_checked_out_on_windows_writes_the_same_text(name, tmp_path):
     run = copy_of(name, tmp_path)
     for path in run.path.rglob("*.txt"):
         path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
-    ((line, expected),) = json.loads((run.path / "expected.json").read_bytes()).items()
+    line, expected = untrained_text(name)
     (found,) = StoredRun(run.path).n_best([line], Search(2, 0, 1.0))
     assert found == [(text, pytest.approx(score, rel=1e-4)) for text, score in expected]
 

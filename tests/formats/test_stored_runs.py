@@ -3,13 +3,20 @@
 `record.py` makes them. Only the public command and API are used, so the internals may change.
 """
 
-import json
 import shutil
 
 import pytest
 
 import tf_debleu
-from tests.formats.copies import HERE, RELEASES, expected_of, logged, run_command, unpack
+from tests.formats.copies import (
+    HERE,
+    RELEASES,
+    expected_of,
+    logged,
+    run_command,
+    unpack,
+    untrained_text,
+)
 
 NAMES = sorted(
     path.parent.relative_to(RELEASES).as_posix() for path in RELEASES.glob("*/*/expected.json")
@@ -85,11 +92,7 @@ def by_name(metrics):
 @pytest.mark.parametrize("name", UNTRAINED)
 def test_an_untrained_run_writes_the_same_text(name, tmp_path, capfd):
     run = shutil.copytree(HERE / name, tmp_path / "run")
-    ((line, expected),) = json.loads((run / "expected.json").read_text("utf-8")).items()
-    if name.endswith("/style"):
-        # A mended fault: these releases placed the unknown word "food" by counting, not by context.
-        old, new = "disgusting food bad disgusting", "disgusting bad disgusting food"
-        expected = [(text.replace(old, new), score) for text, score in expected]
+    line, expected = untrained_text(name)
     (tmp_path / "line.txt").write_text(line, "utf-8")
     style = ["--style=negative"] if run.joinpath("vocab/words.txt").exists() else []
 

@@ -11,7 +11,6 @@ import tensorflow as tf
 from tests import tiny
 from tf_debleu.decoding.contracts import Batch
 from tf_debleu.errors import InputError
-from tf_debleu.layers.embedding import TokenEmbedding
 from tf_debleu.losses import SEQUENCE_LOSSES
 from tf_debleu.objectives.soft_decode import soft_decode
 from tf_debleu.registry import OBJECTIVES
@@ -152,11 +151,14 @@ def test_without_the_feedback_gradient_soft_inputs_are_constants(network, top_k,
     def term(**changes):
         return translation_term("debleu", tiny.batch(), network, top_k=top_k, **changes)
 
-    whole, cut, embed = term(), term(feedback_gradient=False), TokenEmbedding.call
+    whole, cut, kind = (
+        term(),
+        term(feedback_gradient=False),
+        type(tiny.translator(network)[0].decoder),
+    )
+    embed = kind.embed
     monkeypatch.setattr(
-        TokenEmbedding,
-        "call",
-        lambda self, tokens: embed(self, tf.nest.map_structure(tf.stop_gradient, tokens)),
+        kind, "embed", lambda self, x: embed(self, tf.nest.map_structure(tf.stop_gradient, x))
     )
 
     assert cut[0] == pytest.approx(whole[0], abs=1e-5)

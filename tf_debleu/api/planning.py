@@ -49,8 +49,10 @@ def plan_run(
         settings = resolving.resumed_settings(run, stored.settings, given)
         return _resumed(run, stored, given, *_with_corpus(settings, given, memory, notify), notify)
 
-    parent = _parent(given.get("init_from"))
+    start = given.get("init_from")
+    parent = _parent(start) if start and RunFolder(Path(start)).config_file.exists() else None
     settings, files = resolving.new_settings(trainer, given, parent)
+    parent = parent or _parent(start)  # A missing run is refused after any flags that clash.
     settings, corpus = _with_corpus(settings, given, memory, notify)
     hashes = corpus.hashes | _model_hash(settings, settings.pretrained_model)
     config = RunConfig(settings=settings, flags=list(given), data_hashes=hashes)

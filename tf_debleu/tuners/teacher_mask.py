@@ -1,5 +1,6 @@
 """Fine-tuning a user's decoder on its soft decode."""
 
+import dataclasses
 from typing import Any
 
 import keras
@@ -15,6 +16,11 @@ from tf_debleu.objectives.soft_decode import soft_decode
 from tf_debleu.tensors.shortlist import Shortlist
 from tf_debleu.tensors.special_ids import SpecialIds
 from tf_debleu.tuners.base import Tuner
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class _TunerConfig(SoftDecodeConfig):
+    top_k: int = 0  # Unlike the flag, it has no upper limit.
 
 
 class TeacherMaskTuner(Tuner):
@@ -54,9 +60,9 @@ class TeacherMaskTuner(Tuner):
         free_length: bool = False,
     ) -> None:
         super().__init__(model, embedding, start, step, temperature, seed)
-        if top_k not in (0, *range(2, 1001)):
-            raise InputError(f"top_k is {top_k}. Give a whole number from 2 to 1000, or 0 for all.")
-        self._config = SoftDecodeConfig(
+        if top_k < 0 or top_k == 1 or top_k % 1:
+            raise InputError(f"top_k is {top_k}. Give a whole number of 2 or more, or 0 for all.")
+        self._config = _TunerConfig(
             temperature=temperature,
             top_k=int(top_k),
             feedback_gradient=feedback_gradient,
