@@ -35,7 +35,7 @@ def prepare(data: str, model: str, turn: int, folder: Path) -> tuple[Split, Spli
     from tf_debleu.models.text_model import Assets
     from tf_debleu.tasks.translation.task import Translation
     from tf_debleu.text.pieces import PieceTokenizer
-    from tf_debleu.training.optimizer import learning_rates
+    from tf_debleu.training.optimizer import WarmupCosine
 
     settings = TranslationSettings.resolve(
         data=data, source="de", target="en", model=model, objective="ce"
@@ -51,7 +51,7 @@ def prepare(data: str, model: str, turn: int, folder: Path) -> tuple[Split, Spli
         settings.seed,
     )
     phase = task.phases(lambda _: batches.steps_per_epoch)[0]
-    rate = learning_rates(phase.updates[0], phase.steps)
+    rate = WarmupCosine(phase.updates[0], phase.steps)
     job = {
         "settings": dataclasses.asdict(settings),
         "vocabularies": [vocabularies["source"], vocabularies["target"]],

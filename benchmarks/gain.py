@@ -29,6 +29,7 @@ PARTS: dict[str, Flags] = {
     "webnlg": {"model": "hf://google-t5/t5-small", "freeze": "none"},
     "demo": {"target_noise": 0.1},
 }
+_AS_MEASURED: Flags = {"length_price": False, "word_reward": 0}
 _PRETRAINING: dict[str, Flags] = {"webnlg": {"pretrain_steps": 600, "precision": "mixed_bfloat16"}}
 
 
@@ -59,7 +60,8 @@ def main(_: list[str]) -> None:
     check_parts(given.parts, tuple(PARTS))
     for part in given.parts:
         folder = Path(given.folder, part)
-        runs = Runs("trainers.translation", folder, **PARTS[part] | data_of(part, folder))
+        shared = _AS_MEASURED | PARTS[part] | data_of(part, folder)
+        runs = Runs("trainers.translation", folder, **shared)
         start = runs.train("pretrained", True, objective="ce", **_PRETRAINING.get(part, {}))
         start.base_model_file.unlink(missing_ok=True)  # Every later run would score it again.
         for name, seed in itertools.product(given.objectives, given.seeds):

@@ -28,6 +28,7 @@ _PUBLISHED = {"free_length": False, "finetune_dropout": False, "temperature": 1.
 _PRESET = {"free_length": True, "finetune_dropout": True, "temperature": 0.5, "top_k": 8}
 CONTENDERS: dict[str, tuple[str, dict[str, Any]]] = {
     "Cross-entropy": ("ce", {}),
+    "One-pass DEBLEU": ("debleu_forced", {"temperature": 0.5}),
     "DEBLEU, the small preset's": ("debleu", _PRESET | {"feedback_gradient": False}),
     "The same, `--feedback_gradient`": ("debleu", _PRESET | {"feedback_gradient": True}),
     "DEBLEU as published": ("debleu", _PUBLISHED | {"feedback_gradient": True}),
@@ -57,6 +58,7 @@ def main(_: list[str]) -> None:
     from tf_debleu.inference.loading import load_generator
     from tf_debleu.tasks.translation.task import Translation
     from tf_debleu.tasks.translation.terms import TranslationTerms
+    from tf_debleu.training.distribute import unfused_ops
     from tf_debleu.training.trainer import Trainer
 
     tf.get_logger().setLevel("ERROR")  # It would take the contenders' traces for retracing.
@@ -81,11 +83,12 @@ def main(_: list[str]) -> None:
 
     steps = {
         label + mask_name: traced(term, changes, mask)
-        for label, (term, changes) in [*CONTENDERS.items()][: 2 if PRESET_ONLY.value else None]
+        for label, (term, changes) in [*CONTENDERS.items()][: 3 if PRESET_ONLY.value else None]
         for mask_name, mask in (MASKS if term == "debleu" else {"": {}}).items()
     }
     timed = list(dataset.take(BATCHES.value))
-    seconds = seconds_by_step(steps, timed)
+    with unfused_ops():  # As in training.
+        seconds = seconds_by_step(steps, timed)
     print("| objective | ms | over cross-entropy |\n|---|---|---|")
     for label, each in seconds.items():
         print(f"| {label} | {1000 * each:.0f} | {each / seconds['Cross-entropy']:.2f}x |")

@@ -43,7 +43,12 @@ def test_the_tutorial_leads_to_an_export_that_agrees_with_generate(tmp_path, mon
     served = python("-c", *blocks(page, "python"), cwd=tmp_path).stdout
 
     assert served == printed["generate"]
-    for words in ("BLEU training: the model reads", "test, base model", "chrF = runs of"):
+    for words in (
+        "trial of debleu: a short try",
+        "The trial chose",
+        "test, base model",
+        "chrF = runs of",
+    ):
         assert words in printed["translation"]
     assert "copying the source" in printed["evaluate"]
 

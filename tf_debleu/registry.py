@@ -44,6 +44,11 @@ class Objective(NamedTuple):
     decode: Literal["forced", "sampled", "soft"]
     options: Mapping[str, str] = {}  # keyword -> the setting that gives it
 
+    @property
+    def step_cost(self) -> float:
+        """About how long a step takes, where one of cross-entropy takes 1."""
+        return {"forced": 1.0, "soft": 1.4, "sampled": 4.5}[self.decode]
+
 
 OBJECTIVES = {
     "ce": Objective("tf_debleu.tasks.translation.terms:cross_entropy_term", "forced"),
@@ -60,6 +65,8 @@ OBJECTIVES = {
 }
 # Objectives that weigh several of those equally. A soft one comes first, and gives the phases.
 MIXTURES = {"debleu_reinforce": ("debleu", "reinforce")}
+# In place of an objective: a short trial on dev chooses among the candidates.
+AUTO, CANDIDATES = "auto", ("ce", "debleu", "debleu_forced")
 
 # Each maps ids `[B, T]`, references `[B, R, J]` and their tokenizer to scores `[B]`. All but
 # BLEU are `TextReward`s, whose mean on dev then chooses the weights.
@@ -118,7 +125,7 @@ def imported(code: str) -> Any:
 
 
 def terms_of(objective: str) -> tuple[str, ...]:
-    return MIXTURES.get(objective, (objective,))
+    return CANDIDATES if objective == AUTO else MIXTURES.get(objective, (objective,))
 
 
 def decodes_of(objective: str) -> set[str]:

@@ -83,7 +83,7 @@ def test_one_declaration_gives_a_setting_its_flag_its_check_and_its_notice():
         ({"temperature": 0.0}, "more than 0"),
         ({"temperature": float("nan")}, "finite"),
         ({"dropout": 1.0}, "less than 1"),
-        ({"objective": "bleu"}, "one of ce, reinforce"),
+        ({"objective": "bleu"}, "one of auto, ce, reinforce"),
         ({"objective": "reinforce", "samples": 1}, "--baseline=greedy"),
         ({"objective": "debleu_reinforce", "samples": 1}, "--baseline=greedy"),
         ({"objective": "debleu_reinforce", "reward": "chrf"}, "takes no reward"),
@@ -127,7 +127,9 @@ def test_flags_that_could_not_take_effect_are_refused(given, cause):
 
 def test_a_mixture_shares_what_cross_entropy_leaves_and_uses_the_options_of_both_parts():
     settings = TranslationSettings.resolve(data="x", objective="debleu_reinforce", ce_share=0.2)
-    assert settings.terms() == pytest.approx({"debleu": 0.4, "reinforce": 0.4, "ce": 0.2})
+    assert settings.terms(settings.objective) == pytest.approx(
+        {"debleu": 0.4, "reinforce": 0.4, "ce": 0.2}
+    )
     assert (settings.top_k, settings.free_length, settings.sample_temperature) == (8, True, 0.7)
     report_unused_flags(settings, ["top_k", "samples", "baseline", "ce_share"], pytest.fail)
 
@@ -135,7 +137,7 @@ def test_a_mixture_shares_what_cross_entropy_leaves_and_uses_the_options_of_both
 @pytest.mark.parametrize(
     ("given", "objective"),
     [
-        ({"data": "x"}, "debleu_reinforce"),
+        ({"data": "x"}, "auto"),
         ({"data": "x", "reward": "chrf"}, "reinforce"),
         ({"data": "x", "preset": "paper"}, "debleu"),
         ({}, "debleu"),

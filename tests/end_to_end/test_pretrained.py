@@ -37,6 +37,7 @@ def run(request, tmp_path_factory):
     tiny_pretrained.write_model(request.param, folder / "model")
     rates = {"pretrain_steps": 200, "learning_rate": 0.01, "finetune_learning_rate": 1e-4}
     options = QUICK | rates | {"model": folder / "model", "dropout": 0.0, "masks": "2:2"}
+    options["objective"] = "debleu"
     tf_debleu.train("translation", DATA, run_dir=folder / "first", **options)
     shutil.rmtree(folder / "model")
     return tf_debleu.load((folder / "first").rename(folder / "moved"))

@@ -2,6 +2,7 @@
 
 import errno
 import fcntl
+import gc
 import os
 import stat
 
@@ -24,12 +25,19 @@ def files(folder):
     return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.*")}
 
 
+def live_graphs():
+    gc.collect()
+    return sum(type(x).__name__.endswith("FuncGraph") for x in gc.get_objects())
+
+
 def test_a_finished_command_given_again_loses_nothing(tmp_path, capsys):
     def train(**more):
         data, options = dict.fromkeys(["train", "dev", "test"], PAIRS), TINY | more
         return tf_debleu.train("translation", data, run_dir=tmp_path, objective="ce", **options)
 
+    graphs_before = live_graphs()
     scores, run = train(deterministic=True).results["test"], RunFolder(tmp_path)
+    assert live_graphs() < graphs_before + 20  # Its train steps alone are over forty.
     assert "Training on " in capsys.readouterr().out
     config = RunConfig.read(run)
     hashes = {name: vocabulary_hash(x) for name, x in read_vocabularies(run, config).items()}

@@ -12,7 +12,7 @@ from tf_debleu.reports.comparison import compare
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.files import read_lines
 from tf_debleu.runs.folder import RunFolder
-from tf_debleu.tasks.translation.length_penalty import best_length_penalty
+from tf_debleu.tasks.translation.search_tuning import best_length_penalty
 
 pytestmark = pytest.mark.slow
 # Cross-entropy prefers "plain", which two rows in three have.

@@ -114,3 +114,29 @@ def test_the_manuals_loop_matches_the_plain_one():
     assert value_of(loss, TARGET_IDS, ops.convert_to_tensor(TABLE)) == pytest.approx(
         -expected, 1e-5
     )
+
+
+@pytest.mark.parametrize("end_logit", [-2.0, 1.0])
+def test_a_price_keeps_the_loss_and_pulls_alike_on_long_and_short_outputs(end_logit):
+    recipe, references = recipe_for(free_length=True), TARGET_IDS[:, None]
+    logits = np.random.default_rng(1).standard_normal((2, 9, VOCABULARY), np.float32)
+    logits[..., EOS] = end_logit
+
+    def priced(price):
+        return lambda ids, x, _: recipe.priced_debleu(ids, ops.softmax(x), price)[0]
+
+    def ratio(logits):
+        going = np.cumprod(1 - np.array([[oracles.softmax(x)[EOS] for x in r] for r in logits]), 1)
+        return going.sum() / sum(map(len, SENTENCES))
+
+    plain = value_of(
+        lambda ids, x, _: recipe.sequence_loss("debleu", ids, ops.softmax(x)), references, logits
+    )
+    (value, free), (_, charged) = (
+        value_and_gradient(priced(p), references, logits) for p in (0.0, 1.0)
+    )
+    nudge = np.zeros_like(logits)
+    nudge[0, 1, EOS] = 1e-2
+    assert value == pytest.approx(plain, rel=1e-5) and (ratio(logits) > 1) == (end_logit < 0)
+    slope = (ratio(logits + nudge) - ratio(logits - nudge)) / 2e-2
+    assert (free - charged)[0, 1, EOS] == pytest.approx(slope, rel=1e-2)

@@ -25,7 +25,12 @@ def logged(phase, changes):
     ],
 )
 def test_one_sentence_names_what_looks_wrong_in_fine_tuning(changes, words):
-    (sentence,) = diagnoses(logged("mask_1_0", changes))
+    (sentence,) = diagnoses(logged("mask_1_0", changes), True)
     assert words in sentence
-    assert diagnoses(logged("pretrain", changes)) == []
-    assert diagnoses(logged("pretrain", changes) + logged("mask_1_0", {})) == []
+    assert diagnoses(logged("pretrain", changes), True) == []
+    assert diagnoses(logged("pretrain", changes) + logged("mask_1_0", {}), True) == []
+
+
+def test_only_a_decode_with_a_feedback_gradient_is_told_to_drop_it():
+    metrics = logged("last", {"train/clipped": 1.0})
+    assert ["feedback" in diagnoses(metrics, has)[0] for has in (True, False)] == [True, False]

@@ -18,8 +18,10 @@ from tf_debleu.errors import InputError
 from tf_debleu.runs.arrays import read_arrays, snapshot
 from tf_debleu.runs.folder import RunFolder
 from tf_debleu.tasks.translation.terms import TranslationTerms
+from tf_debleu.training import loop as loop_module
 from tf_debleu.training.distribute import Workers
 from tf_debleu.training.loop import Evaluation, Loop
+from tf_debleu.training.time_limit import TimeLimit
 
 EXAMPLES = tiny.examples([3, 4, 5, 6] * 5, [0] * 20)
 
@@ -48,7 +50,7 @@ def phase(name, steps=6, term="distance", eval_every=2, **changes):
     return Phase(name, [Update("generator", {term: 1.0}, 0.05)], steps, 20, eval_every, **changes)
 
 
-def train(path, model, objective, phases, score):
+def train(path, model, objective, phases, score, **options):
     path.mkdir(exist_ok=True)
     messages = []
     loop = Loop(
@@ -61,11 +63,12 @@ def train(path, model, objective, phases, score):
         "bleu",
         Workers("single"),
         messages.append,
+        **options,
     )
     return loop.train(), messages
 
 
-def train_bowl(path, phases, scores):
+def train_bowl(path, phases, scores, **options):
     """Also returns the weight at each evaluation."""
     bowl, seen = Bowl(), []
 
@@ -73,7 +76,7 @@ def train_bowl(path, phases, scores):
         seen.append(float(bowl.weights[0].numpy()))
         return scores[len(seen) - 1]
 
-    progress, messages = train(path, bowl, bowl.objective, phases, score)
+    progress, messages = train(path, bowl, bowl.objective, phases, score, **options)
     return bowl, progress, seen, messages
 
 
@@ -235,3 +238,81 @@ def test_the_gradients_norm_is_logged_before_it_is_clipped(tmp_path):
     )
     np.testing.assert_allclose(norm, 2 * np.sqrt(loss), rtol=1e-5)
     assert clipped == [0, 1]
+
+
+def test_each_trial_starts_from_the_same_weights_and_the_winner_trains_on(tmp_path):
+    def trial(name, scale):
+        return phase(name, 2, trial=True, restore_best=True, schedule_values={"scale": scale})
+
+    planned = [phase("first", 2, pretraining=True), trial("up", 1.0), trial("down", -1.0)]
+    chosen = [*planned, phase("winner", 2, schedule_values={"scale": -1.0})]
+    options = {"after_trial": lambda progress: chosen}
+    _, progress, seen, _ = train_bowl(tmp_path, [*planned, phase("x")], [1, 9, 9, 2], **options)
+
+    np.testing.assert_allclose(seen, [0.1, 0.2, 0.0, 0.0], atol=0.02)
+    assert progress.best == {"phase": "winner", "step": 8, "score": 2}
+
+
+def test_weights_whose_outputs_degenerate_are_passed_over_whatever_their_score(tmp_path):
+    def degeneration(scores, start):
+        return "it loops" if scores["bleu"] > start["bleu"] + 5 else None
+
+    phases = [phase("first", 2, pretraining=True), phase("second", guarded=True)]
+    _, progress, _, messages = train_bowl(tmp_path, phases, [1, 5, 9, 4], degeneration=degeneration)
+    assert progress.best["score"] == 5 and sum("it loops" in m for m in messages) == 1
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Each step takes one second, and nothing else takes any."""
+    now = types.SimpleNamespace(seconds=0.0)
+    fake = types.SimpleNamespace(monotonic=lambda: now.seconds, perf_counter=lambda: now.seconds)
+    monkeypatch.setattr(loop_module, "time", fake)
+    after_step = Loop._after_step
+
+    def a_second_later(*arguments):
+        now.seconds += 1
+        after_step(*arguments)
+
+    monkeypatch.setattr(Loop, "_after_step", a_second_later)
+    return now
+
+
+@pytest.mark.parametrize(("repeats", "steps"), [(0, [60, 20]), (1, [39, 13])])
+def test_a_time_limit_shortens_every_phase_alike_and_the_rate_still_decays(
+    repeats, steps, clock, tmp_path
+):
+    update = Update("generator", {"distance": 1.0}, 0.05, decay_to=0.1)
+    first = Phase("first", [update], 600, 20, 999, pretraining=True, schedule_values={"scale": 1.0})
+    options = {"time_limit": TimeLimit(96 + repeats, 0, repeats), "started": 0.0}
+    phases = [first, phase("second", 200, eval_every=999)]
+
+    progress = train_bowl(tmp_path, phases, range(9), **options)[1]
+
+    assert [done["steps"] for done in progress.finished] == pytest.approx(steps, abs=1)
+    logged = RunFolder(tmp_path).metrics()
+    rates = [m.value for m in logged if (m.phase, m.name) == ("first", "train/learning_rate")]
+    assert 0.005 < rates[-1] < 0.01  # The mean over its last few steps.
+
+
+def test_a_phase_ends_once_its_steps_have_taken_its_seconds(clock, tmp_path):
+    only = phase("only", 10**9, eval_every=999, pretraining=True, seconds=12.0)
+    (done,) = train_bowl(tmp_path, [only], [1])[1].finished
+    assert done["seconds"] == 12
+
+
+def test_the_price_on_length_rises_while_outputs_are_short_also_across_a_stop(tmp_path):
+    def objective(values, batch):
+        def term(name):
+            return bowl.weights[0] * 0
+
+        term.measures = {"length_ratio": tf.constant(0.5), "price": values["length_price"] + 0}
+        return term
+
+    bowl, scores = Bowl(), [0, 0]
+    phases = [phase("only", 5, eval_every=1, schedule_values={"length_price": 0.0})]
+    with pytest.raises(IndexError):
+        train(tmp_path, bowl, objective, phases, scores.pop)
+    train(tmp_path, bowl, objective, phases, lambda: 0)
+    prices = [m.value for m in RunFolder(tmp_path).metrics() if m.name == "train/price"]
+    np.testing.assert_allclose(prices, [0, 0.1, 0.2, 0.3, 0.4], atol=1e-6)

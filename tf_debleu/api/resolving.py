@@ -54,8 +54,14 @@ def resumed_settings(run: RunFolder, stored: Settings, given: Mapping[str, Any])
     return dataclasses.replace(stored, **changes)
 
 
-def awaits_control(run: RunFolder, settings: Settings) -> bool:
-    return getattr(settings, "control", False) and not RunFolder(run.control_dir).is_finished()
+def awaits_control(run: RunFolder, settings: Any) -> bool:
+    """Whether the run has a control, or other seeds, that it has yet to finish."""
+    if not getattr(settings, "control", False):
+        return False
+    last = (
+        RunFolder(run.seed_dir(settings.seed + settings.seeds - 1)) if settings.seeds > 1 else run
+    )
+    return not RunFolder(last.control_dir).is_finished()
 
 
 def differences(

@@ -59,6 +59,9 @@ class StoredRun:
 
     @functools.cached_property
     def generator(self) -> Any:
+        """Of the model that was exported, which is the control's if that did better on dev."""
+        if self.config.exports_control:
+            return StoredRun(self.folder.control_dir).generator
         return self._load(self.folder.weights_file)
 
     def _load(self, weights: Path) -> Any:

@@ -1,9 +1,9 @@
 """Training a model, from its options to its finished folder."""
 
-import dataclasses
 import os
+import time
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 from tqdm import tqdm
 
@@ -11,7 +11,7 @@ from tf_debleu import registry
 from tf_debleu.api import keywords
 from tf_debleu.api.environment import import_tensorflow, own_keras_settings
 from tf_debleu.api.planning import Plan, plan_run
-from tf_debleu.api.resolving import awaits_control, differences, refuse_differences
+from tf_debleu.api.resolving import awaits_control
 from tf_debleu.api.runs import Run
 from tf_debleu.api.stored_run import StoredRun
 from tf_debleu.config.settings import IN_MEMORY
@@ -19,10 +19,7 @@ from tf_debleu.corpora.files import Notify
 from tf_debleu.corpora.memory import MemoryData
 from tf_debleu.errors import InputError
 from tf_debleu.runs.claim import claim_run
-from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.folder import RunFolder
-from tf_debleu.runs.model_files import ModelFiles
-from tf_debleu.tasks.translation.settings import TranslationSettings
 
 
 class Trained(NamedTuple):
@@ -97,6 +94,7 @@ def train_task(
     reward: Callable[..., Any] | None = None,
 ) -> Trained:
     """`memory` takes the place of the `data` flag, and `reward` is a user's own function."""
+    started = time.monotonic()
     plan = plan_run(trainer, given, run_dir, memory, notify)
     run, settings = plan.run, plan.config.settings
     if getattr(settings, "reward", None) == registry.OWN_REWARD and not reward:
@@ -105,46 +103,30 @@ def train_task(
             "Call tf_debleu.train with the function itself as the reward."
         )
 
-    def complete(plan: Plan, *, skip_if_done: bool = False) -> Any:
+    def complete(plan: Plan, *, skip_if_done: bool = False, **options: bool) -> Any:
         needs_weights = not plan.run.has_weights() and not plan.parent
         weight_files = plan.files.weight_files() if plan.files and needs_weights else []
         import_tensorflow()
         from tf_debleu.tasks.job import Job, join_workers
 
         workers = join_workers(plan.run, settings.strategy)
-        kind = registry.imported(settings.entry.task)
-        config = (
-            kind.described(plan.config, plan.corpus, plan.parent) if plan.is_new else plan.config
-        )
+        kind, config = registry.imported(settings.entry.task), plan.config
+        if plan.is_new:
+            config = kind.described(config, plan.corpus, plan.parent)
         task = kind(config, plan.corpus, **{"own_reward": reward} if reward else {})
-        job = Job(task, plan.run, workers, notify, show_progress)
+        job = Job(task, plan.run, workers, notify, show_progress, started, **options)
         with own_keras_settings(), task.own_errors():
             job.complete(plan.files, weight_files, plan.parent, skip_if_done=skip_if_done)
         return task
 
     with claim_run(run, settings, plan.is_new, notify):
-        task, comparison = complete(plan, skip_if_done=awaits_control(run, settings)), ""
+        resumes = awaits_control(run, settings)
+        task, comparison = complete(plan, skip_if_done=resumes), ""
         if getattr(settings, "control", False):
-            from tf_debleu.reports.comparison import compare
+            from tf_debleu.api import control
 
-            notify("Training the control: more cross-entropy from the same start.")
-            control = _plan_of_control(plan, task.config)
-            with claim_run(control.run, settings, not control.run.config_file.exists(), notify):
-                complete(control)
-            comparison = compare([control.run, run], run.comparison_file, control.run)
+            pairs = control.train_pairs(
+                plan._replace(config=task.config), complete, resumes, notify
+            )
+            task.config, comparison = control.conclude(task.config, pairs)
     return Trained(run, task, comparison)
-
-
-def _plan_of_control(plan: Plan, config: RunConfig) -> Plan:
-    """A run that starts from the main one. It reads and writes text as that one does."""
-    run, main_settings = RunFolder(plan.run.control_dir), cast(TranslationSettings, config.settings)
-    settings = main_settings.as_control(str(plan.run.path.resolve()))
-    if run.config_file.exists():
-        stored = RunConfig.read(run)
-        fixed = [name for name in settings.essentials() if name != "init_from"]
-        refuse_differences(run, differences(stored.settings, settings, fixed))
-    else:
-        stored = dataclasses.replace(config, chosen_length_penalty=None)
-    files = ModelFiles.of_run(plan.run) if plan.files else None
-    control_config = dataclasses.replace(stored, settings=settings)
-    return Plan(run, control_config, False, plan.corpus, files, config)

@@ -39,8 +39,9 @@ class Phase:
     # Whether the next phase starts from the run's best weights so far, or else from the last.
     restore_best: bool = False
     pretraining: bool = False
-    # Numbers that objectives read: a teacher mask's `unmasked` and `masked`, or MIXER's
-    # `gold_prefix`. They live in variables, so phases that differ only in them share one trace.
+    # Numbers that objectives read: a teacher mask's `unmasked` and `masked`, MIXER's
+    # `gold_prefix`, or the first `length_price`. They live in variables, so phases that differ
+    # only in them share one trace.
     schedule_values: Mapping[str, float] = dataclasses.field(default_factory=dict)
     # A dev score under this share of the best sends training back to the best weights.
     collapse_below: float = 0.0
@@ -50,6 +51,14 @@ class Phase:
     by_source: bool = False
     # Whether a running mean of the weights is evaluated, or else the step's own.
     averaged: bool = False
+    # It ends once its steps have taken this long.
+    seconds: float | None = None
+    # About how long a step takes, where one of cross-entropy takes 1.
+    step_cost: Annotated[float, Meta(gt=0)] = 1.0
+    # Whether it only tries an objective out, so that its weights are never kept.
+    trial: bool = False
+    # Whether weights are passed over if their outputs have degenerated, whatever their score.
+    guarded: bool = False
 
     def has_stalled(self, scores: Sequence[float]) -> bool:
         """Whether the phase's dev `scores` so far have stopped improving."""

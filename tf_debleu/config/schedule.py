@@ -13,6 +13,9 @@ _PRE, _FINE = "pretraining", "finetuning"
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ScheduleConfig(Config):
     max_steps: int | None = option(None, "A cap on the steps of each phase.", at_least=1)
+    time_limit: float | None = option(
+        None, "Minutes for the whole run. Its phases are shortened to fit.", above=0
+    )
 
     pretrain_epochs: float | None = option(None, "Length of pretraining, in epochs.", _PRE, above=0)
     pretrain_steps: int | None = option(None, "Length of pretraining, in steps.", _PRE, at_least=1)

@@ -15,6 +15,8 @@ from tf_debleu.registry import TASKS, Architecture, TaskEntry
 BLEU_TOKENIZERS = ("13a", "none", "intl", "char", "zh")
 # Stands for `data` in the settings of a run whose data had no path.
 IN_MEMORY = "in memory"
+# The length of a phase that only the clock ends.
+UNLIMITED_STEPS = 10**9
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -86,6 +88,8 @@ class Settings(DeviceConfig, ScheduleConfig):
             lengths = {f"{stage}_epochs": None, f"{stage}_steps": None}
             if lengths.keys() & given.keys():
                 values |= lengths
+        if given.get("finetune_minutes") and not given.keys() & lengths.keys():
+            values |= {"finetune_epochs": None, "finetune_steps": UNLIMITED_STEPS}
         return cls(**values | given)
 
     @classmethod

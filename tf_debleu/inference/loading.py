@@ -1,6 +1,5 @@
 """A run's model and generator, from its folder."""
 
-import dataclasses
 from pathlib import Path
 
 from tf_debleu import registry
@@ -26,8 +25,8 @@ def make_generator(model: TextModel, config: RunConfig) -> Generator:
 
 def load_generator(run: RunFolder, config: RunConfig, weights: Path | None = None) -> Generator:
     """With the run's best weights, or with those in another of its files."""
-    if weights == run.base_model_file:  # The penalty was chosen for the trained weights.
-        config = dataclasses.replace(config, chosen_length_penalty=None)
+    if weights == run.base_model_file:
+        config = config.with_search(config.base_model_search)
     model = build_model(config, read_assets(run, config))
     restore(model.stored_weights(), read_weights(run, weights or run.weights_file))
     return make_generator(model, config)

@@ -146,12 +146,31 @@ def _log_bleu(
     return weighted + _log_brevity_penalty(comparison, pooling)
 
 
-def _log_brevity_penalty(comparison: Comparison, pooling: Pooling) -> Tensor:
+def with_length_price(loss: Tensor, comparison: Comparison, price: Tensor) -> tuple[Tensor, Tensor]:
+    """DEBLEU's `loss` with the same value, but with `price` as its gradient's pull on length.
+
+    A batch's brevity penalty pulls on a batch that is too short and not on one that is too long,
+    while precision favours short outputs in both, so training settles on short ones. A price pulls
+    alike on every batch. Also returns the ratio of the lengths, by which to adjust the price.
+    """
+    pooling = Pooling.of(comparison.targets, "corpus")
+    ratio = ops.divide_no_nan(*_lengths(comparison, pooling))
+    change = pooling.mean(_log_brevity_penalty(comparison, pooling) - price * ratio)
+    return loss + change - ops.stop_gradient(change), ops.stop_gradient(pooling.mean(ratio))
+
+
+def _lengths(comparison: Comparison, pooling: Pooling) -> tuple[Tensor, Tensor]:
+    """The hypotheses' and the references', for each group."""
     reference_lengths = ngrams.of_reference(
         lengths(comparison.targets.word_mask), ngrams.closest_reference(comparison)
     )
     pooled = pooling.sum(ops.stack([ngrams.hypothesis_lengths(comparison), reference_lengths], 1))
-    ratio = ops.divide_no_nan(pooled[:, 0], pooled[:, 1])
+    return pooled[:, 0], pooled[:, 1]
+
+
+def _log_brevity_penalty(comparison: Comparison, pooling: Pooling) -> Tensor:
+    length, reference_length = _lengths(comparison, pooling)
+    ratio = ops.divide_no_nan(length, reference_length)
     below = ops.minimum(ratio - _SHORTEST_RATIO, 0.0)
     log_penalty = 1 - 1 / ops.maximum(ratio, _SHORTEST_RATIO) + below / _SHORTEST_RATIO**2
-    return ops.where(pooled[:, 0] < pooled[:, 1], log_penalty, 0.0)
+    return ops.where(length < reference_length, log_penalty, 0.0)

@@ -13,6 +13,7 @@ from tf_debleu import registry
 from tf_debleu.config.soft_decode import SoftDecodeConfig
 from tf_debleu.losses import ngrams
 from tf_debleu.losses.backends import Tensor, backend
+from tf_debleu.losses.bleu import debleu, with_length_price
 from tf_debleu.losses.log_domain import as_float, safe_log
 from tf_debleu.losses.pooling import replica_share
 from tf_debleu.losses.targets import Targets, cut_at_end, read_targets
@@ -70,6 +71,21 @@ class SoftDecodeRecipe:
 
         The first of each source's `reference_ids` `[B, R, J]` must be the teacher's.
         """
+        objective = registry.look_up(registry.OBJECTIVES, name, "objective")
+        options = {key: getattr(self.config, field) for key, field in objective.options.items()}
+        comparison = self._compare(reference_ids, tokens)
+        return replica_share(registry.imported(objective.function)(comparison, **options))
+
+    def priced_debleu(
+        self, reference_ids: Tensor, tokens: SoftTokens, price: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """This replica's shares of DEBLEU `with_length_price`, and of the ratio of the lengths."""
+        comparison = self._compare(reference_ids, tokens)
+        loss = debleu(comparison, self.config.order_weights)
+        loss, ratio = with_length_price(loss, comparison, price)
+        return replica_share(loss), replica_share(ratio)
+
+    def _compare(self, reference_ids: Tensor, tokens: SoftTokens) -> ngrams.Comparison:
         probs = tokens.values if isinstance(tokens, Shortlist) else tokens
         eos_id = self.eos_id if self.config.free_length else None
         if self.config.free_length:
@@ -79,10 +95,7 @@ class SoftDecodeRecipe:
         else:
             targets = fixed_length_targets(reference_ids, probs, self.pad_id, self.eos_id)
         log_probs = safe_log(probs_of(tokens, ngrams.ids_to_score(targets, eos_id)))
-        comparison = ngrams.compare(targets, log_probs, eos_id)
-        objective = registry.look_up(registry.OBJECTIVES, name, "objective")
-        options = {key: getattr(self.config, field) for key, field in objective.options.items()}
-        return replica_share(registry.imported(objective.function)(comparison, **options))
+        return ngrams.compare(targets, log_probs, eos_id)
 
     def bleu_gap(self, debleu_share: Tensor, reference_ids: Tensor, tokens: SoftTokens) -> Tensor:
         """This replica's share of soft BLEU minus the true BLEU of each step's likeliest token.

@@ -70,12 +70,15 @@ class Scorer:
         metric = sacrebleu.BLEU(**bleu_options(self.tokenize, references))
         return self._score(metric, name, outputs, references)
 
+    def chrf(self, outputs: Sequence[str], references: References) -> dict[str, float]:
+        return self._score(sacrebleu.CHRF(), "chrf", outputs, references)
+
     def translation(self, outputs: Sequence[str], references: References) -> dict[str, float]:
         """BLEU, chrF, and the ratio of output length to mean reference length, in characters."""
         expected = sum(statistics.fmean(map(len, texts)) for texts in references)
         return {
             **self.bleu("bleu", outputs, references),
-            **self._score(sacrebleu.CHRF(), "chrf", outputs, references),
+            **self.chrf(outputs, references),
             "length_ratio": sum(map(len, outputs)) / max(1, expected),
         }
 

@@ -31,8 +31,8 @@ def paired_bootstrap(group: Group, baseline: Group) -> list[Pair]:
 
 
 def _test(run: Run, baseline: Run) -> Pair:
-    outputs, references = _test_lines(run)
-    baseline_outputs, baseline_references = _test_lines(baseline)
+    outputs, references = scored_lines(run)
+    baseline_outputs, baseline_references = scored_lines(baseline)
     if references != baseline_references:
         raise InputError(
             f"{run.folder.path} and {baseline.folder.path} hold different test references. "
@@ -50,7 +50,7 @@ def _test(run: Run, baseline: Run) -> Pair:
     return Pair(baseline, gain, p_value, signatures["BLEU"].format())
 
 
-def _test_lines(run: Run) -> tuple[list[str], References]:
+def scored_lines(run: Run) -> tuple[list[str], References]:
     """The outputs and their references, as they were scored. A style run's are its sources."""
     pattern = run.folder.output_file("test.*")
     found = sorted(path.name for path in pattern.parent.glob(pattern.name))

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from tf_debleu.reports import plots
 from tf_debleu.reports.glossary import score_title
 from tf_debleu.reports.groups import Group, Run
+from tf_debleu.runs.folder import RunFolder
 
 # What a run logged: {step: {name: value}}.
 History = dict[int, dict[str, float]]
@@ -60,9 +61,22 @@ def comparison_charts(groups: Sequence[Group], scores: Sequence[str]) -> list[pl
 
 
 def _history(run: Run) -> History:
+    """A fine-tuning's begins with the weights that it started from, at step 0 and second 0."""
     history: History = {0: {"step": 0, "train/seconds": 0.0}}
-    for metric in run.folder.metrics():
-        history.setdefault(metric.step, {"step": metric.step})[metric.name] = metric.value
+    metrics, skipped_steps, skipped_seconds = run.folder.metrics(), 0, 0.0
+    earlier = {
+        p.name for p in run.config.phases if (p.trial or p.pretraining) and run.is_fine_tuned
+    }
+    for phase in (phase for phase in run.results["phases"] if phase["name"] in earlier):
+        skipped_steps += phase["steps"]
+        skipped_seconds += phase["seconds"]
+    if earlier and (control := RunFolder(run.folder.control_dir)).metrics_file.exists():
+        metrics += [metric for metric in control.metrics() if metric.phase == "start"]
+    for metric in (metric for metric in metrics if metric.phase not in earlier):
+        is_start = metric.phase == "start"
+        step = 0 if is_start else metric.step - skipped_steps
+        offset = skipped_seconds if metric.name == "train/seconds" and not is_start else 0
+        history.setdefault(step, {"step": step})[metric.name] = metric.value - offset
     return history
 
 

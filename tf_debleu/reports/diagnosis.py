@@ -11,7 +11,7 @@ _WIDEST_GAP = 5.0
 _PRETRAINING = ("start", "pretrain", "anneal")
 
 
-def diagnoses(metrics: Sequence[Metric]) -> list[str]:
+def diagnoses(metrics: Sequence[Metric], has_feedback_gradient: bool) -> list[str]:
     """A sentence for each problem in the last phase, if that phase is fine-tuning."""
     phase = metrics[-1].phase if metrics else "start"
     if phase in _PRETRAINING:
@@ -25,7 +25,8 @@ def diagnoses(metrics: Sequence[Metric]) -> list[str]:
         found.append(
             f"{statistics.fmean(shares):.0%} of the steps of the last phase were clipped, at a "
             f"median gradient norm of {statistics.median(logged('train/gradient_norm')):.1f}, so "
-            "their direction may be noise: try larger batches, or --nofeedback_gradient."
+            "their direction may be noise: try a higher --finetune_batch_tokens"
+            f"{', or --nofeedback_gradient' if has_feedback_gradient else ''}."
         )
     if (ratios := logged("dev/word_ratio")) and abs(ratios[-1] - 1) > _LENGTH_TOLERANCE:
         found.append(

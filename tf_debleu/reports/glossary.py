@@ -8,7 +8,8 @@ from tf_debleu.config.phases import Phase
 _PHASES = {
     "pretrain": ("cross-entropy", "the model learns to predict each next word of its targets"),
     "anneal": ("annealing", "more cross-entropy, at a low learning rate"),
-    r"ce_(\d+)": ("control, stage {}", "more cross-entropy, to compare other objectives with"),
+    r"trial_(.+)": ("trial of {}", "a short try, whose dev score helps to choose the objective"),
+    r"ce_(\d+)": ("more cross-entropy, stage {}", "what the other objectives have to beat"),
     r"mask_\d+_0.*": (
         "{loss} training",
         "the model reads its own soft output, and is scored on the whole sentence",
@@ -35,6 +36,7 @@ SCORES = {
     "chrf": ("chrF", "runs of characters shared with the references, 0 to 100"),
     "length_ratio": ("length ratio", "output length over reference length, in characters"),
     "word_ratio": ("word ratio", "output length over reference length, in words"),
+    "loops": ("loops", "outputs in which some words come three times in a row, in percent"),
     "reward": ("reward", "the mean of the reward that was trained on"),
     "accuracy": ("accuracy", "outputs that a classifier finds in the wanted style, in percent"),
     "self_bleu": ("self-BLEU", "BLEU against the source: how much of it was kept"),

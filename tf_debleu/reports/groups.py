@@ -28,6 +28,12 @@ class Run:
         self.is_fine_tuned = bool(settings.init_from) or folder.control_dir.is_dir()
         self.experiment = settings.essentials()
         del self.experiment["seed"], self.experiment["init_from"]
+        if self.config.chosen_objective:
+            self.experiment["objective"] = self.config.chosen_objective
+        if self.config.settings.time_limit:  # The clock set its length, whatever these say.
+            self.experiment |= dict.fromkeys(
+                ["finetune_steps", "finetune_epochs", "finetune_minutes"]
+            )
         self.experiment["start"] = "fine-tuned" if self.is_fine_tuned else "from scratch"
         self.experiment["training_data"] = hashes["train"][:8]
 

@@ -13,6 +13,10 @@ from tf_debleu.runs.files import read_json
 from tf_debleu.runs.folder import Metric, RunFolder
 
 _DEV_ONLY = "These are dev scores: the run did not score its test set."
+_OF_THE_CONTROL = (
+    "These are the fine-tuned model's scores. `generate` and the export use the control, which did "
+    "better on dev, and whose scores are in control/."
+)
 _SAMPLES = {"samples": "Samples", "best": "Most confident", "worst": "Least confident"}
 
 
@@ -22,8 +26,10 @@ def score_table(run: RunFolder, config: RunConfig) -> str:
     notes = [] if "test" in results else [_DEV_ONLY]
     shown = results.get("test") or results["dev"]
     notes += scores.copying_warnings(shown) + scores.judge_notes(shown)
+    notes += [_OF_THE_CONTROL] if config.exports_control else []
     notes += _diagnoses(run, config) + scores.legend(shown)
-    return scores.with_notes(_scores(results), notes, results["signatures"])
+    table = scores.with_notes(_scores(results), notes, results["signatures"])
+    return f"{results['verdict']['sentence']}\n\n{table}" if "verdict" in results else table
 
 
 def write_report(run: RunFolder, config: RunConfig) -> None:
@@ -32,6 +38,7 @@ def write_report(run: RunFolder, config: RunConfig) -> None:
     samples = read_json(run.samples_file) if run.samples_file.exists() else {}
     split = "test" if "test" in results else "dev"
     notes = scores.judge_notes(results[split]) + ([] if split == "test" else [_DEV_ONLY])
+    notes += [_OF_THE_CONTROL] if config.exports_control else []
     described = {phase.name: describe_phase(phase) for phase in config.phases}
     ran = [described.get(phase["name"], (phase["name"], "")) for phase in results["phases"]]
     phases = [p | {"name": title} for p, (title, _) in zip(results["phases"], ran, strict=True)]
@@ -65,7 +72,11 @@ def _kept_weights(phase_name: str, config: RunConfig) -> str:
 
 
 def _diagnoses(run: RunFolder, config: RunConfig) -> list[str]:
-    return diagnoses(run.metrics()) if config.settings.TASK == "translation" else []
+    if config.settings.TASK != "translation":
+        return []
+    decodes_softly = any("masked" in phase.schedule_values for phase in config.phases[-1:])
+    feedback = config.settings.essentials()["feedback_gradient"]
+    return diagnoses(run.metrics(), has_feedback_gradient=decodes_softly and feedback)
 
 
 def _scores(results: dict[str, Any]) -> Table:

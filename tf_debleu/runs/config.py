@@ -39,7 +39,13 @@ class RunConfig:
     data_hashes: Mapping[str, str] = _mapping()
     vocabularies: Mapping[str, _Count] = _mapping()
     vocabulary_hashes: Mapping[str, str] = _mapping()
+
+    # What dev decided.
+    chosen_objective: str | None = None
     chosen_length_penalty: float | None = None
+    chosen_word_reward: float | None = None
+    base_model_search: Mapping[str, float] = _mapping()  # those two, for the base model
+    exports_control: bool = False  # whether the control's model is the one that the run gives out
 
     # What the corpus showed.
     bleu_tokenize: str = "13a"
@@ -60,6 +66,15 @@ class RunConfig:
         """The one given, or else the one chosen on dev, or else the usual one."""
         candidates = (self.settings.length_penalty, self.chosen_length_penalty, 1.0)
         return next(penalty for penalty in candidates if penalty is not None)
+
+    @property
+    def word_reward(self) -> float:
+        return getattr(self.settings, "word_reward", None) or self.chosen_word_reward or 0.0
+
+    def with_search(self, chosen: Mapping[str, float]) -> Self:
+        """`chosen` has the `length_penalty` and the `word_reward`, if dev chose them."""
+        penalty, reward = chosen.get("length_penalty"), chosen.get("word_reward")
+        return dataclasses.replace(self, chosen_length_penalty=penalty, chosen_word_reward=reward)
 
     @classmethod
     def read(cls, run: RunFolder) -> Self:

@@ -91,6 +91,13 @@ class RunFolder:
     def vocabulary_file(self, name: str) -> Path:
         return self.path / "vocab" / f"{name}.txt"
 
+    def trial_file(self, phase: str) -> Path:
+        """The dev outputs that a phase of the trial ended with."""
+        return self.path / "trial" / f"{phase}.json"
+
+    def seed_dir(self, seed: int) -> Path:
+        return self.path / "seeds" / str(seed)
+
     def pairs_file(self, name: str) -> Path:
         return self.path / "pairs" / f"{name}.json"
 

@@ -9,6 +9,8 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from tf_debleu.registry import MODELS
+
 FORMAT_VERSION = 3
 
 # Every config has these, so one that is missing was removed by hand. "" is for both trainers.
@@ -102,10 +104,11 @@ def migrated(config: dict[str, Any]) -> dict[str, Any]:
         _defaults_for(task, _KEYS_ADDED_IN_V2),
         _defaults_for(task, _SETTINGS_ADDED_IN_V2),
     )
+    missing = _names(task, _KEYS_SINCE_V1) - config.keys()
+    missing |= _names(task, _SETTINGS_SINCE_V1) - old.keys()
     if version == 1:
         config, old = added_keys | config, settings | old
-    missing = {*_names(task, _KEYS_SINCE_V1), *added_keys} - config.keys()
-    missing |= {*_names(task, _SETTINGS_SINCE_V1), *settings} - old.keys()
+    missing |= (added_keys.keys() - config.keys()) | (settings.keys() - old.keys())
     missing |= set(config.get("keys", "").split()) - {*config, *(f"settings.{n}" for n in old)}
     if missing:
         raise KeyError(min(missing))
@@ -130,6 +133,8 @@ def migrated(config: dict[str, Any]) -> dict[str, Any]:
     # The command's flags were not stored, so assume that it gave every value but an old preset's.
     former = {name: [value] for name, value in later.items()} if recipe == 1 else {}
     former |= _OLD_PRESET_VALUES if recipe == 1 and task == "translation" else {}
+    if recipe == 2 and task == "translation":  # The default objective, before there was a trial.
+        former["objective"] = ["debleu_reinforce" if settings["model"] in MODELS else "debleu"]
     flags = [name for name, value in settings.items() if value not in former.get(name, ())]
 
     config = config | {"settings": settings, "flags": flags, "keys": ""}
@@ -164,5 +169,5 @@ def _defaults_for(task: str, table: Mapping[str, dict[str, Any]]) -> dict[str, A
     return table.get("", {}) | table.get(task, {})
 
 
-def _names(task: str, table: Mapping[str, str]) -> list[str]:
-    return f"{table['']} {table.get(task, '')}".split()
+def _names(task: str, table: Mapping[str, str]) -> set[str]:
+    return set(f"{table['']} {table.get(task, '')}".split())

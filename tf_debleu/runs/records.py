@@ -21,7 +21,12 @@ class _Phase(TypedDict):
     dev: dict[str, float]
 
 
+class _Verdict(TypedDict):
+    sentence: str
+
+
 class Results(TypedDict):
+    verdict: NotRequired[_Verdict]
     best: _Best
     phases: list[_Phase]
     dev: dict[str, float]

@@ -24,6 +24,7 @@ def begin_run(
     assets: Assets,
     frozen: Mapping[str, Any],
     trained: Mapping[str, Any],
+    copies_base_model: bool,
 ) -> RunConfig:
     """Returns the config as written. The starting weights go last, and mark the rest as whole."""
     config = dataclasses.replace(
@@ -41,7 +42,8 @@ def begin_run(
         write_arrays(run.frozen_file, frozen)
     if config.settings.init_from:
         write_arrays(run.pretrained_file, trained)
-        _copy_base_model(RunFolder(Path(config.settings.init_from)), run, frozen)
+        if copies_base_model:
+            _copy_base_model(RunFolder(Path(config.settings.init_from)), run, frozen)
     elif assets.files:
         write_arrays(run.base_model_file, trained)
     return config

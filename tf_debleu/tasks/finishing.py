@@ -1,5 +1,6 @@
 """Scoring the weights that a run kept, and writing what it leaves for its user."""
 
+import dataclasses
 from collections.abc import Callable
 
 from tf_debleu import reports
@@ -18,6 +19,7 @@ def finish(
     generator: Generator,
     progress: Progress,
     notify: Callable[[str], None],
+    exports: bool = True,
 ) -> None:
     settings, best = task.config.settings, progress.best or {}
     notify(
@@ -25,6 +27,13 @@ def finish(
     )
     if not best["score"]:
         notify("Every dev score was 0, so those are the last. BLEU needs four-word matches.")
+    config = task.config
+    if config.chosen_length_penalty is None and config.chosen_word_reward is None:
+        config = config.with_search(chosen := task.tune_search(generator))
+        if values := [f"a {name.replace('_', ' ')} of {x:g}" for name, x in chosen.items()]:
+            notify(f"Beam search did best on dev with {' and '.join(values)}.")
+    task.config = dataclasses.replace(config, exports_control=False)
+    task.config.write(run)
     splits = ["dev", "test"] if settings.score_test or has_scored_test(run) else ["dev"]
     scores = {}
     for split in splits:
@@ -32,6 +41,10 @@ def finish(
         if split == splits[-1] and task.SCORES_BASE_MODEL and run.base_model_file.exists():
             notify(f"Scoring the {split} set, and the base model on it.")
             base = load_generator(run, task.config, run.base_model_file)
+            if not task.config.base_model_search:
+                search = task.tune_search(base)
+                task.config = dataclasses.replace(task.config, base_model_search=search)
+                task.config.write(run)
         outcome = task.outcome(generator, split, base)
         scores[split] = outcome.scores
     if "test" in splits:
@@ -43,6 +56,7 @@ def finish(
         if segments := outcome.segments:
             pooled = {"references": segments.references, "of_rows": segments.of_rows}
             write_json(run.segments_file, pooled)
+    if "test" in splits and exports:
         # Files that the user added to the export, such as TF Serving's warm-up requests, stay.
         with updating(run.export_dir) as export_dir:
             generator.export(export_dir, settings.beam_size)

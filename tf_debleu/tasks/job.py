@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import math
+import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -24,9 +25,10 @@ from tf_debleu.tasks.failures import explained_failures, require_room
 from tf_debleu.tasks.finishing import finish, has_scored_test
 from tf_debleu.tasks.task import Task
 from tf_debleu.training.checkpoint import Progress
-from tf_debleu.training.distribute import Workers, deterministic_ops, unfused_ops
+from tf_debleu.training.distribute import Workers, deterministic_ops, released_graphs, unfused_ops
 from tf_debleu.training.loop import Loop
 from tf_debleu.training.state import frozen_and_trained
+from tf_debleu.training.time_limit import TimeLimit
 
 _XLA_LENGTH_MULTIPLE = 8
 
@@ -40,6 +42,10 @@ class Job:
     workers: Workers  # from `join_workers`
     notify: Callable[[str], None] = print
     show_progress: bool = True
+    started: float = dataclasses.field(default_factory=time.monotonic)  # when the command began
+    exports: bool = True
+    # A control or a further seed. Its main run scores the base model, and sets its length.
+    is_repeat: bool = False
 
     def complete(
         self,
@@ -62,6 +68,7 @@ class Job:
             self.task.config.write(run)
             return
         with (
+            released_graphs(),
             explained_failures(run, settings.strategy),
             deterministic_ops(settings.deterministic),
             unfused_ops(),
@@ -75,9 +82,7 @@ class Job:
             if workers.is_chief:
                 self._remove_what_only_resuming_needs()
                 generator = generator or load_generator(run, self.task.config)
-                self._choose_length_penalty(generator)
-                self.task.config.write(run)
-                finish(self.task, run, generator, progress, self.notify)
+                finish(self.task, run, generator, progress, self.notify, self.exports)
 
     def _train(
         self, files: ModelFiles | None, weight_files: Sequence[Path], parent: RunConfig | None
@@ -93,12 +98,16 @@ class Job:
         model, assets = self._starting_model(resumes, files, weight_files, parent)
         examples = task.examples(model)
         batches = self._batches(examples, model.max_positions)
+
+        def steps_per_epoch(*batching: Any) -> int:
+            return batches(*batching).steps_per_epoch
+
         if resumes:
             self._check_stored_phases()
         else:
             task.config = dataclasses.replace(
                 task.config,
-                phases=self._new_phases(lambda *how: batches(*how).steps_per_epoch),
+                phases=self._new_phases(steps_per_epoch),
                 longest_input=batches(settings.batch_tokens).longest_source,
                 longest_output=task.longest_output(examples),
             )
@@ -129,6 +138,10 @@ class Job:
             keeps_last=task.KEEPS_LAST,
             jit_compile=settings.jit_compile,
             profile=settings.profile,
+            time_limit=self._time_limit(),
+            started=self.started,
+            degeneration=task.degeneration,
+            after_trial=functools.partial(self._after_trial, steps_per_epoch),
         ).train()
         # Final scores and the export are in float32, and for any one device.
         return generator if replicas == 1 and settings.precision == "float32" else None, progress
@@ -188,6 +201,29 @@ class Job:
             if not (phase.pretraining and settings.init_from)
         ]
 
+    def _time_limit(self) -> TimeLimit | None:
+        settings: Any = self.task.config.settings
+        if not settings.time_limit or self.is_repeat:
+            return None
+        repeats = 2 * settings.seeds - 1 if getattr(settings, "control", False) else 0
+        return TimeLimit(60 * settings.time_limit, self.task.evaluations_to_finish(), repeats)
+
+    def _after_trial(self, steps_per_epoch: Callable[..., int], progress: Progress) -> list[Phase]:
+        task = self.task
+        if task.config.chosen_objective is None:
+            self.workers.gather([0])  # Waits until the chief has written the trial's outputs.
+            winner, reason = task.trial_winner(self.run, progress)
+            self.notify(reason)
+            done = task.config.phases[: len(progress.finished)]
+            task.config = dataclasses.replace(task.config, chosen_objective=winner)
+            tuning = [
+                p for p in self._new_phases(steps_per_epoch) if not (p.pretraining or p.trial)
+            ]
+            task.config = dataclasses.replace(task.config, phases=[*done, *tuning])
+            if self.workers.is_chief:
+                task.config.write(self.run)
+        return list(task.config.phases)
+
     def _check_stored_phases(self) -> None:
         """A term's name chooses code, so the file may hold only names that the task would use."""
 
@@ -205,7 +241,7 @@ class Job:
             sizes = [4 * sum(math.prod(w.shape) for w in x.values()) for x in (frozen, trained)]
             require_room(run, sizes[0], sizes[1], any(p.averaged for p in task.config.phases))
         if not resumes:
-            task.config = begin_run(run, task.config, assets, frozen, trained)
+            task.config = begin_run(run, task.config, assets, frozen, trained, not self.is_repeat)
             return
         if frozen and not run.frozen_file.exists():  # The checkpoints to come will leave them out.
             write_arrays(run.frozen_file, frozen)
@@ -215,14 +251,6 @@ class Job:
         unscored = [] if self.task.SCORES_BASE_MODEL else [self.run.base_model_file]
         for path in (*self.run.checkpoint_files, *unscored):
             path.unlink(missing_ok=True)
-
-    def _choose_length_penalty(self, generator: Generator) -> None:
-        if self.task.config.chosen_length_penalty is not None:
-            return
-        if (penalty := self.task.length_penalty(generator)) is not None:
-            self.notify(f"Beam search did best on dev with a length penalty of {penalty:g}.")
-            generator.length_penalty.assign(penalty)
-            self.task.config = dataclasses.replace(self.task.config, chosen_length_penalty=penalty)
 
 
 def join_workers(run: RunFolder, strategy: str) -> Workers:

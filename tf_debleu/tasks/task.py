@@ -13,6 +13,7 @@ from tf_debleu.metrics.scores import Scorer
 from tf_debleu.models.text_model import Vocabularies
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.folder import RunFolder
+from tf_debleu.training.checkpoint import Progress
 from tf_debleu.training.loop import Evaluation
 from tf_debleu.training.trainer import Objective
 
@@ -77,9 +78,21 @@ class Task(abc.ABC):
     def evaluate(self, generator: Any) -> Evaluation:
         """Quick dev scores, decoded greedily."""
 
-    def length_penalty(self, generator: Any) -> float | None:
-        """The best on dev for the kept weights, or None for that of the settings."""
+    def degeneration(self, scores: dict[str, float], start: dict[str, float]) -> str | None:
+        """How the outputs with these dev `scores` have gone wrong since `start`, if they have."""
         return None
+
+    def trial_winner(self, run: RunFolder, progress: Progress) -> tuple[str, str]:
+        """For a task that has trial phases: the objective to go on with, and why."""
+        raise NotImplementedError
+
+    def tune_search(self, generator: Any) -> dict[str, float]:
+        """Sets the search settings that do best on dev, and returns those that it chose."""
+        return {}
+
+    def evaluations_to_finish(self) -> float:
+        """About how many of `evaluate`'s greedy passes the final scores take as long as."""
+        raise NotImplementedError
 
     @abc.abstractmethod
     def outcome(self, generator: Any, split: str, base: Any = None) -> Outcome:
@@ -95,6 +108,11 @@ class Task(abc.ABC):
     @abc.abstractmethod
     def example(self) -> tuple[str, dict[str, str]]:
         """A line to try the finished run on, and the options that `generate` needs for it."""
+
+
+def beam_cost(beam_size: int) -> float:
+    """The time of a search, where a greedy one takes 1."""
+    return 1 + 0.6 * (beam_size - 1)
 
 
 def spread(items: Sequence[Any], wanted: int) -> list[Any]:

@@ -22,6 +22,12 @@ class PhaseProgress:
     seconds: float = 0.0
     tokens: float = 0.0
     evaluations: list[dict[str, float]] = dataclasses.field(default_factory=list)
+    length: int | None = None  # its steps in all, if the clock has shortened it
+    schedule_values: dict[str, float] = dataclasses.field(default_factory=dict)  # those that moved
+
+    @property
+    def step_seconds(self) -> float:
+        return self.seconds / max(self.steps - 1, 1)
 
 
 @dataclasses.dataclass
@@ -33,6 +39,12 @@ class Progress:
     finished: list[dict[str, Any]] = dataclasses.field(default_factory=list)
     current: PhaseProgress = dataclasses.field(default_factory=PhaseProgress)
     best: dict[str, Any] | None = None
+    # The dev scores of the best weights before any guarded phase.
+    start_scores: dict[str, float] = dataclasses.field(default_factory=dict)
+    # What a time limit goes by: all the time so far, and that of the last evaluation and trace.
+    wall_seconds: float = 0.0
+    evaluation_seconds: float = 0.0
+    tracing_seconds: float = 0.0
 
     @classmethod
     def of_finished(cls, run: RunFolder) -> "Progress | None":

@@ -1,6 +1,8 @@
 """The devices and processes that train a run together."""
 
 import contextlib
+import gc
+import inspect
 import os
 import shutil
 from collections.abc import Iterator, Sequence
@@ -8,9 +10,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import tensorflow as tf
 from tensorflow.python.framework import config as op_config
+from tensorflow.python.framework import ops as op_graphs
 
 from tf_debleu.config.cluster import is_chief, read_place
 from tf_debleu.errors import InputError
+
+_INSIDE: list[None] = []  # an entry for each thread inside `released_graphs`
 
 
 class Workers:
@@ -81,6 +86,27 @@ def unfused_ops() -> Iterator[None]:
         yield
     finally:
         tf.config.optimizer.set_experimental_options({"remapping": before})
+
+
+@contextlib.contextmanager
+def released_graphs() -> Iterator[None]:
+    """Lets the graphs that are traced inside be freed, with the weights that they hold.
+
+    TensorFlow registers each traced custom gradient for good, and so keeps its graph alive. Our
+    layers' entries are removed once no thread is inside, since one might still need its own.
+    """
+    _INSIDE.append(None)
+    try:
+        yield
+    finally:
+        _INSIDE.pop()
+        registry = op_graphs._gradient_registry._registry
+        for name, entry in [x for x in [*registry.items()] if x[0].startswith("CustomGradient-")]:
+            wrapper = inspect.getclosurevars(entry["type"]).nonlocals["tape_grad_fn"]
+            gradient = inspect.getclosurevars(wrapper).nonlocals["grad_fn"]
+            if not _INSIDE and getattr(gradient, "__module__", "").startswith("tf_debleu.layers."):
+                registry.pop(name, None)
+        gc.collect()
 
 
 class _TrainersOnly(tf.distribute.cluster_resolver.TFConfigClusterResolver):

@@ -17,18 +17,26 @@ from tf_debleu.data.batching import Batches
 from tf_debleu.decoding.contracts import TextModel
 from tf_debleu.reports.glossary import describe_phase
 from tf_debleu.runs.arrays import write_arrays
+from tf_debleu.runs.files import write_json
 from tf_debleu.runs.folder import RunFolder
 from tf_debleu.training.checkpoint import PhaseProgress, Progress
 from tf_debleu.training.distribute import Workers
 from tf_debleu.training.interrupts import deferred_interrupts
 from tf_debleu.training.logger import MetricsLogger
 from tf_debleu.training.state import TrainingState
+from tf_debleu.training.time_limit import TimeLimit
 from tf_debleu.training.trainer import Objective, Trainer
+
+Scores = dict[str, float]
+# How far a step moves the price on length, for outputs of no length. And the price's range.
+_PRICE_STEP, _PRICES = 0.2, (-1.0, 2.0)
+_FEWEST_TIMED_STEPS = 5
 
 
 class Evaluation(NamedTuple):
     scores: dict[str, float]
     samples: list[tuple[str, str]]  # a few inputs and outputs to show
+    outputs: Sequence[str] = ()  # all of them, for a trial to compare
 
 
 @dataclasses.dataclass
@@ -49,6 +57,12 @@ class Loop:
     keeps_last: bool = False  # If so, the latest weights always count as the best.
     jit_compile: bool = False
     profile: bool = False
+    time_limit: TimeLimit | None = None
+    started: float = dataclasses.field(default_factory=time.monotonic)  # when the command began
+    # Says how dev scores show a degeneration since those that guarded phases started from.
+    degeneration: Callable[[Scores, Scores], str | None] = lambda scores, start: None
+    # Gives all the phases anew, with those after the trial as its outcome decides.
+    after_trial: Callable[[Progress], Sequence[Phase]] | None = None
 
     def train(self) -> Progress:
         """Leaves the best weights in the model and in the run folder."""
@@ -57,13 +71,19 @@ class Loop:
         self._progress = progress = state.progress
         self.workers.require_same(progress.step, "the checkpoint that they found")
         self._trainer: Trainer | None = None
+        self._earlier_seconds = progress.wall_seconds
         self._logger = MetricsLogger(self.run if is_chief else None, progress, self.profile)
         with self._logger, deferred_interrupts() as self._interrupt:
             if progress.best is None and self.start_is_trained:
-                self._evaluate("start")
-            for phase in self.phases[len(progress.finished) :]:
-                self._fit(phase)
-                self._close(phase)
+                self._evaluate(None)
+            elif self.time_limit and not progress.evaluation_seconds:
+                self._timed_evaluation()
+            while (done := len(progress.finished)) < len(self.phases):
+                follows_trial = done and self.phases[done - 1].trial and not self.phases[done].trial
+                if follows_trial and self.after_trial:
+                    self.phases = self.after_trial(progress)
+                self._fit(self.phases[done])
+                self._close(self.phases[done])
         self._drop_trainer()
         state.end_with_best()
         return progress
@@ -90,14 +110,16 @@ class Loop:
         title, meaning = describe_phase(phase)
         if meaning:
             self.notify(f"Phase {len(self._progress.finished) + 1}, {title}: {meaning}.")
+        self._fit_start = time.perf_counter()
         trainer = self._trainer_for(phase)
         trainer.begin(phase, self._state.take_optimizer_state(len(trainer.optimizer_variables)))
+        trainer.set_schedule(self._length(phase), current.schedule_values)
         batches = functools.partial(
             self.batches(phase).dataset, self._progress.step, parts=phase.parts
         )
         with tqdm(
             desc=f"{len(self._progress.finished) + 1}/{len(self.phases)} {title}",
-            total=phase.steps,
+            total=self._length(phase),
             initial=current.steps,
             unit="step",
             # A log file gets a line now and then, not one for every redraw.
@@ -126,15 +148,19 @@ class Loop:
         if self._step_start is not None:
             current.seconds += time.perf_counter() - self._step_start
             current.tokens += tokens
+        else:
+            progress.tracing_seconds = time.perf_counter() - self._fit_start
+        progress.wall_seconds = self._earlier_seconds + time.monotonic() - self.started
         if not all(map(math.isfinite, logs.values())):
             raise self._state.diverged()
+        self._adjust_schedule(phase, trainer, logs)
         self._bar.set_postfix(loss=f"{logs['loss']:.3f}", refresh=False)
         self._bar.update()
-        due = current.steps % phase.eval_every == 0 or current.steps == phase.steps
+        due = current.steps % phase.eval_every == 0 or current.steps >= self._length(phase)
         self._logger.after_step(phase.name, logs, flush=due)
         if due:
             with trainer.averaged_weights():
-                current.evaluations.append(self._evaluate(phase.name))
+                current.evaluations.append(self._evaluate(phase))
             self._recover_from_collapse(phase, trainer)
             trainer.stop_training = self._is_over(phase)
         interrupted = self.workers.gather([self._interrupt.is_set()]).any()
@@ -144,6 +170,29 @@ class Loop:
             self.notify(f"Saved at step {progress.step}. The same command carries on from there.")
             raise KeyboardInterrupt
         self._step_start = time.perf_counter()
+
+    def _length(self, phase: Phase) -> int:
+        return self._progress.current.length or phase.steps
+
+    def _adjust_schedule(self, phase: Phase, trainer: Trainer, logs: dict[str, float]) -> None:
+        """Moves the price on length, and shortens the phase if the clock asks for that."""
+        current = self._progress.current
+        values = {**phase.schedule_values, **current.schedule_values}
+        if "length_price" in values:
+            price = values["length_price"] + _PRICE_STEP * (1 - logs["length_ratio"])
+            current.schedule_values["length_price"] = min(max(price, _PRICES[0]), _PRICES[1])
+        if phase.seconds or self.time_limit:
+            steps = float(phase.steps)
+            if phase.seconds and current.seconds:
+                steps = min(steps, 1 + phase.seconds / current.step_seconds)
+            # The first few steps are slower than the rest, so they say little of a phase's length.
+            if self.time_limit and current.steps >= _FEWEST_TIMED_STEPS:
+                steps = min(steps, self.time_limit.steps(self.phases, self._progress))
+            # All workers go by the chief's clock, or they would stop at different steps.
+            current.length = max(int(self.workers.gather([steps])[0, 0]), current.steps)
+            self._bar.total = current.length
+        if current.length or current.schedule_values:
+            trainer.set_schedule(self._length(phase), current.schedule_values)
 
     def _recover_from_collapse(self, phase: Phase, trainer: Trainer) -> None:
         """Goes back to the best weights if the dev score has fallen far below theirs.
@@ -157,26 +206,44 @@ class Loop:
             )
             self._state.return_to_best()
             trainer.begin(phase, saved_state=[])
+            trainer.set_schedule(self._length(phase), self._progress.current.schedule_values)
 
     def _is_over(self, phase: Phase) -> bool:
         current = self._progress.current
         scores = [evaluation[self.chosen_by] for evaluation in current.evaluations]
-        return current.steps >= phase.steps or phase.has_stalled(scores)
+        return current.steps >= self._length(phase) or phase.has_stalled(scores)
 
-    def _evaluate(self, phase_name: str) -> dict[str, float]:
-        progress = self._progress
+    def _timed_evaluation(self) -> Evaluation:
+        start = time.perf_counter()
+        evaluation = self.evaluate()
+        self._progress.evaluation_seconds = time.perf_counter() - start
+        return evaluation
+
+    def _evaluate(self, phase: Phase | None) -> Scores:
+        """`phase` is None for the starting weights."""
+        progress, phase_name = self._progress, phase.name if phase else "start"
         self._state.require_finite()
-        scores, samples = self.evaluate()
+        scores, samples, outputs = self._timed_evaluation()
         # All take the chief's scores: if rounding made one stop early, the rest would wait for it.
         agreed = self.workers.gather([*scores.values()])[0].tolist()
         scores = dict(zip(scores, agreed, strict=True))
         seconds = progress.current.seconds + sum(done["seconds"] for done in progress.finished)
         self._logger.record(phase_name, "dev", scores)
         self._logger.record(phase_name, "train", {"seconds": seconds})
-        improved = self._state.keep_if_best(phase_name, scores[self.chosen_by], self.keeps_last)
-        improved &= not self.keeps_last
+        guarded = phase and phase.guarded and progress.start_scores
+        remark = self.degeneration(scores, progress.start_scores) if guarded else None
+        if remark:
+            remark = f"not kept: {remark}"
+        if phase and phase.trial:
+            if self.workers.is_chief:
+                write_json(self.run.trial_file(phase.name), outputs)
+        elif not remark and self._state.keep_if_best(
+            phase_name, scores[self.chosen_by], self.keeps_last
+        ):
+            remark = None if self.keeps_last else "best so far"
+            progress.start_scores = progress.start_scores if phase and phase.guarded else scores
         summary = "  ".join(f"{name} {value:.2f}" for name, value in scores.items())
-        lines = [f"step {progress.step}  dev {summary}{'  (best so far)' if improved else ''}"]
+        lines = [f"step {progress.step}  dev {summary}{f'  ({remark})' if remark else ''}"]
         self.notify("\n".join(lines + [f"    {text}\n    -> {output}" for text, output in samples]))
         return scores
 

@@ -1,5 +1,6 @@
 """The optimizer of an update."""
 
+import math
 from typing import Any
 
 import keras
@@ -42,19 +43,26 @@ def clipped(gradients: list[tf.Tensor], norm: tf.Tensor) -> list[tf.Tensor]:
     )
 
 
-def learning_rates(update: Update, steps: int) -> keras.optimizers.schedules.LearningRateSchedule:
-    warmup = min(update.warmup_steps, steps // 2)
-    return keras.optimizers.schedules.CosineDecay(
-        update.learning_rate / (warmup + 1),
-        steps - warmup,
-        alpha=update.decay_to,
-        warmup_target=update.learning_rate if warmup else None,
-        warmup_steps=warmup,
-    )
+class WarmupCosine(keras.optimizers.schedules.LearningRateSchedule):
+    """Keras's `CosineDecay`, over a number of `steps` that may change while it runs."""
+
+    def __init__(self, update: Update, steps: Any) -> None:
+        self._update, self._steps = update, steps
+
+    def __call__(self, step: Any) -> tf.Tensor:
+        step, steps, update = (
+            tf.cast(step, tf.float32),
+            tf.cast(self._steps, tf.float32),
+            self._update,
+        )
+        warmup = tf.minimum(float(update.warmup_steps), steps // 2)
+        cosine = (1 + tf.cos(math.pi * tf.minimum((step - warmup) / (steps - warmup), 1.0))) / 2
+        decayed = update.decay_to + (1 - update.decay_to) * cosine
+        return update.learning_rate * tf.where(step < warmup, (step + 1) / (warmup + 1), decayed)
 
 
-def make_optimizer(update: Update, steps: int) -> keras.Optimizer:
-    adam = FusedAdam(learning_rates(update, steps), beta_2=0.98)
+def make_optimizer(update: Update, steps: Any) -> keras.Optimizer:
+    adam = FusedAdam(WarmupCosine(update, steps), beta_2=0.98)
     if keras.config.dtype_policy().compute_dtype == "float16":
         return keras.optimizers.LossScaleOptimizer(adam, initial_scale=2.0**10)
     return adam

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import keras
@@ -24,7 +24,7 @@ Logs = dict[str, tf.Tensor]
 class _OptimizerStep:
     """An update with its variables and optimizer."""
 
-    def __init__(self, update: Update, variables: Sequence[keras.Variable], steps: int) -> None:
+    def __init__(self, update: Update, variables: Sequence[keras.Variable], steps: Any) -> None:
         self._update, self.variables = update, variables
         self.optimizer = make_optimizer(update, steps)
         self.optimizer.build(variables)
@@ -62,8 +62,9 @@ class _Plan:
     def __init__(self, model: TextModel, objective: Objective, phase: Phase) -> None:
         groups = model.variable_groups()
         self.objective, self.traced = objective, _traced(phase)
+        self.length = tf.Variable(float(phase.steps), trainable=False)
         self.optimizer_steps = [
-            _OptimizerStep(u, groups[u.group], phase.steps) for u in phase.updates
+            _OptimizerStep(u, groups[u.group], self.length) for u in phase.updates
         ]
         self.schedule_values = {
             name: tf.Variable(0.0, trainable=False) for name in phase.schedule_values
@@ -113,8 +114,7 @@ class Trainer(keras.Model):
     def begin(self, phase: Phase, saved_state: Sequence[Any]) -> None:
         """Sets the schedule values. The optimizers resume from `saved_state`, or else restart."""
         plan = self._plan
-        for name, variable in plan.schedule_values.items():
-            variable.assign(phase.schedule_values[name])
+        self.set_schedule(phase.steps, phase.schedule_values)
         for variable, value in zip(plan.state, saved_state or plan.fresh_state, strict=True):
             zeros = value is None
             variable.assign(
@@ -122,6 +122,12 @@ class Trainer(keras.Model):
                 if zeros
                 else merge_head_axis(value, variable.shape)
             )
+
+    def set_schedule(self, steps: int, values: Mapping[str, float]) -> None:
+        """Changes the phase's length, over which the rate decays, and some `schedule_values`."""
+        self._plan.length.assign(steps)
+        for name, value in values.items():
+            self._plan.schedule_values[name].assign(value)
 
     def train_step(self, batch: Batch) -> Logs:
         """Updates the weights, or adds to the totals if `batch` is one of several parts."""
@@ -193,7 +199,6 @@ def _traced(phase: Phase) -> tuple[Any, ...]:
     """What a traced step holds of its phase. Tracing takes seconds, so it is kept if it can be."""
     return (
         list(phase.updates),
-        phase.steps,
         phase.parts,
         phase.averaged,
         list(phase.schedule_values),

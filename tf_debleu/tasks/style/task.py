@@ -20,7 +20,7 @@ from tf_debleu.tasks.style.corpus_stats import style_stats
 from tf_debleu.tasks.style.scores import StyleScorer, Transfer, in_run_styles, transfer
 from tf_debleu.tasks.style.settings import StyleSettings
 from tf_debleu.tasks.style.styles import spelling_of
-from tf_debleu.tasks.task import REPORT_SAMPLES, Outcome, Task, spread
+from tf_debleu.tasks.task import REPORT_SAMPLES, Outcome, Task, beam_cost, spread
 from tf_debleu.text.vocabulary import SPECIAL_TOKENS, most_frequent
 from tf_debleu.training.loop import Evaluation
 
@@ -87,6 +87,12 @@ class StyleTransfer(Task):
         styles, lines = self.corpus.styles, getattr(self.corpus, split)
         transfers = transfer(generator, styles, lines, self._pairs, self.settings.beam_size)
         return self._outcome_of(generator, split, transfers)
+
+    def evaluations_to_finish(self) -> float:
+        splits = [self.corpus.dev, self.corpus.test][: 1 + self.settings.score_test]
+        rewrites = [sum(map(len, lines.values())) * (len(lines) - 1) for lines in splits]
+        sampled = min(rewrites[0], self.settings.dev_size)
+        return beam_cost(self.settings.beam_size) * sum(rewrites) / max(sampled, 1)
 
     def _dev_sample(self, directions: int) -> dict[str, list[str]]:
         each = max(1, self.settings.dev_size // directions)

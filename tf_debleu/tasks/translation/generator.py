@@ -1,17 +1,20 @@
 """The generator of a translation run."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from tf_debleu.decoding import feeds
+from tf_debleu.decoding.beam import IMPOSSIBLE, length_divisor
 from tf_debleu.decoding.contracts import TextModel
 from tf_debleu.decoding.unroll import unroll
-from tf_debleu.inference.generator import LINES, Generator, StyleRequest, traced
+from tf_debleu.inference.generator import LINES, Generator, StyleRequest, search_lines, traced
 from tf_debleu.runs.config import RunConfig
+from tf_debleu.tasks.translation.search_tuning import Finished
 from tf_debleu.tasks.translation.truecasing import truecased
 from tf_debleu.tasks.translation.verbatim import put_back, taken_out
-from tf_debleu.text.patterns import contains, is_wordless
+from tf_debleu.text.patterns import contains, is_wordless, stripped, valid_text
 from tf_debleu.text.rows import counted
 from tf_debleu.text.sentences import WIDE_TERMINAL
 from tf_debleu.text.verbatim import holds_all, verbatim_parts
@@ -28,6 +31,7 @@ def usual_limit(source_lengths: Any) -> Any:
 class TextTranslator(Generator):
     def __init__(self, model: TextModel, config: RunConfig) -> None:
         super().__init__(model, config)
+        self.word_reward = tf.Variable(float(config.word_reward), trainable=False)
         self._is_pretrained = not config.vocabularies
         self._max_positions = model.max_positions or tf.int32.max
         self._longest_output, self._keeps_verbatim = config.longest_output, config.keeps_verbatim
@@ -46,14 +50,44 @@ class TextTranslator(Generator):
     def decode(
         self, tokens: tf.RaggedTensor, request: StyleRequest, beam_size: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
+        texts, scores, log_probs, lengths = self._finished(tokens, beam_size)
+        rewarded = tf.where(scores > IMPOSSIBLE / 2, log_probs + self.word_reward * lengths, scores)
+        scores = tf.where(tf.equal(self.word_reward, 0.0), scores, rewarded)
+        scores, order = tf.math.top_k(scores, beam_size)
+        return tf.gather(texts, order, batch_dims=1), scores
+
+    def finished(self, lines: Sequence[str], beam_size: int) -> list[list[Finished]]:
+        """The sentences that a search of each whole line ends with, before any word reward."""
+
+        def search(text: tf.Tensor, beams: tf.Tensor) -> Any:
+            tokens = self.tokenize(valid_text(text))[:, : self._longest_passage]
+            texts, *measures = self._finished(tokens, beams)
+            return stripped(texts), *measures
+
+        graph = traced(search, LINES, tf.TensorSpec([], tf.int32))
+        found = search_lines(lambda text, _, beams: graph(text, beams), lines, beam_size, 0, 1.0)
+        return [
+            [
+                Finished(t.decode(), p, n)
+                for t, s, p, n in zip(*row, strict=True)
+                if s > IMPOSSIBLE / 2
+            ]
+            for row in found
+        ]
+
+    def _finished(self, tokens: tf.RaggedTensor, beam_size: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        """Texts, scores, log-probabilities and lengths, each `[B, K]`."""
         source_ids = self.source.special.as_sentences(self.source.ids(tokens))
         encoded = self.model.encode(source_ids, training=False)
         max_lengths = self.max_lengths(self.source.special.token_count(source_ids))
         # A learned vocabulary can spell any target, so its model never needs the unknown token.
         ids, scores = self.beam_search(encoded, max_lengths, beam_size, not self._is_pretrained)
         if self._is_pretrained:
-            return self.target.decode_copying_unknowns(tokens, source_ids, ids), scores
-        return self.target.decode(ids), scores
+            texts = self.target.decode_copying_unknowns(tokens, source_ids, ids)
+        else:
+            texts = self.target.decode(ids)
+        lengths = tf.cast(self.target.special.token_count(ids), tf.float32)
+        return texts, scores, scores * length_divisor(lengths, self.length_penalty), lengths
 
     def sentences(self, text: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         sentences, lines = super().sentences(text)

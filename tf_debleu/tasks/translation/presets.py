@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from tf_debleu.registry import Architecture, decodes_of, terms_of
+from tf_debleu.registry import AUTO, Architecture, decodes_of, terms_of
 
 # Fine-tuning, in all presets but the paper's. docs/translation.md gives the reasons.
 _FINETUNING: dict[str, Any] = {
@@ -14,9 +14,11 @@ _FINETUNING: dict[str, Any] = {
     "average_weights": True,
     "sample_temperature": 0.7,
     "length_penalty": None,
+    "word_reward": None,
+    "length_price": True,
 }
 _SMALL = _FINETUNING | {
-    "objective": "debleu_reinforce",
+    "objective": AUTO,
     "learning_rate": 3e-3,
     "pretrain_epochs": 10,
     "anneal_epochs": 0.5,
@@ -49,6 +51,7 @@ _DEMO = _FINETUNING | {
 }
 # Under an hour of t5-small on two cores.
 _PRETRAINED = _FINETUNING | {
+    "objective": AUTO,
     "dropout": 0.1,
     "label_smoothing": 0.0,
     "max_length": 256,
@@ -115,6 +118,8 @@ def preset_values(given: Mapping[str, Any], architecture: Architecture | None) -
         values["objective"] = "reinforce"
     if given.keys() & {"pretrain_epochs", "pretrain_steps"}:
         values["fewest_steps"] = 0
+    if "length_penalty" in given:  # A word reward would overrule it.
+        values["word_reward"] = 0.0
     if given.get("preset") == "paper":
         return values
     objective = given.get("objective", values.get("objective", "debleu"))

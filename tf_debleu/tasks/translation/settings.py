@@ -16,6 +16,7 @@ from tf_debleu.corpora.parallel import load_segments
 from tf_debleu.corpora.references import Segments
 from tf_debleu.errors import InputError
 from tf_debleu.registry import (
+    AUTO,
     MIXTURES,
     MODELS,
     OBJECTIVES,
@@ -93,14 +94,38 @@ class TranslationSettings(Settings, SoftDecodeConfig, EarlyStoppingConfig, Width
 
     objective: str = option(
         "debleu",
-        "What to fine-tune with after cross-entropy. ce alone stops after pretraining; with "
-        "--init_from it is the control.",
-        choices=(*OBJECTIVES, *MIXTURES),
+        "What to fine-tune with after cross-entropy. auto lets a short trial on dev choose. ce "
+        "alone stops after pretraining; with --init_from it is the control.",
+        choices=(AUTO, *OBJECTIVES, *MIXTURES),
     )
     control: bool = option(
         False,
-        "Also fine-tune the same start with cross-entropy, in the run's control/, and compare.",
+        "Also fine-tune the same start with cross-entropy, in the run's control/, say what BLEU "
+        "training gained over that, and export the better of the two.",
         role="incidental",
+    )
+    seeds: int = option(
+        1,
+        "With --control: repeat both fine-tunings with this many seeds, and pool them.",
+        "control",
+        role="incidental",
+        at_least=1,
+        below=101,
+    )
+    finetune_minutes: float | None = option(
+        None, "Length of all fine-tuning, in minutes of training steps.", _FINE, above=0
+    )
+    length_price: bool = option(
+        False,
+        "Hold a soft decode at the references' length by a price on length, and not by each "
+        "batch's brevity penalty.",
+        _FINE,
+        "soft_decode",
+    )
+    word_reward: float | None = option(
+        0.0,
+        "If not 0, beam search returns the finished sentence with the best log-probability plus "
+        "this for each token. Left out: chosen on dev.",
     )
     ce_share: float = option(
         0.0,
@@ -197,16 +222,17 @@ class TranslationSettings(Settings, SoftDecodeConfig, EarlyStoppingConfig, Width
     def _uses_soft_counts(self) -> bool:
         return self.objective == "debleu_forced" or "soft" in decodes_of(self.objective)
 
-    def terms(self) -> dict[str, float]:
-        """The weighted terms of fine-tuning."""
-        share = 0.0 if self.objective == "ce" else self.ce_share
-        names = terms_of(self.objective)
+    def terms(self, objective: str) -> dict[str, float]:
+        """The weighted terms of fine-tuning with `objective`."""
+        share = 0.0 if objective == "ce" else self.ce_share
+        names = terms_of(objective)
         return dict.fromkeys(names, (1 - share) / len(names)) | ({"ce": share} if share else {})
 
-    def as_control(self, run_dir: str) -> Self:
-        """More cross-entropy from the weights that the run in `run_dir` began to fine-tune."""
+    def repeated(self, run_dir: str, **changes: Any) -> Self:
+        """Of another fine-tuning, from the weights that the run in `run_dir` began to fine-tune."""
+        alone: dict[str, Any] = {"control": False, "seeds": 1}
         start: dict[str, Any] = {"init_from": run_dir, "init_weights": "pretrained"}
-        return dataclasses.replace(self, objective="ce", ce_share=0.0, control=False, **start)
+        return dataclasses.replace(self, **alone | start | changes)
 
     def skipped_parts(self) -> dict[str, str]:
         of_model = {
@@ -217,7 +243,7 @@ class TranslationSettings(Settings, SoftDecodeConfig, EarlyStoppingConfig, Width
         }
         of_objective = {
             "sequence_level": self.objective != "ce",
-            "one_pass": self.objective == "debleu_forced",
+            "one_pass": "debleu_forced" in terms_of(self.objective),
             "decoding": decodes_of(self.objective) != {"forced"},
             "soft_counts": self._uses_soft_counts,
             "soft_decode": "soft" in decodes_of(self.objective),
@@ -228,6 +254,8 @@ class TranslationSettings(Settings, SoftDecodeConfig, EarlyStoppingConfig, Width
         parts |= super().skipped_parts()
         if self.objective == "ce" and not self.init_from:
             parts[_FINE] = "--objective=ce stops after pretraining, and so"
+        if not self.control:
+            parts["control"] = "Without --control, a run"
         cause = f"--objective={self.objective}"
         return parts | {part: cause for part, used in of_objective.items() if not used}
 

@@ -8,26 +8,31 @@ from typing import Any, cast
 
 import tensorflow as tf
 
-from tf_debleu.config.phases import Phase, Update
+from tf_debleu.config.phases import Phase
 from tf_debleu.corpora import ParallelCorpus
 from tf_debleu.corpora.references import Segments
 from tf_debleu.data.batching import Examples
 from tf_debleu.data.encoding import encode_lines
 from tf_debleu.decoding.contracts import TextModel
 from tf_debleu.metrics.scores import References, Scorer, bleu_tokenizer, one_each, prefixed
+from tf_debleu.metrics.significance import BleuCounter
 from tf_debleu.models.text_model import Vocabularies
 from tf_debleu.objectives.text_rewards import OwnReward, RewardFunction, find_reward
-from tf_debleu.registry import decodes_of
 from tf_debleu.runs.config import RunConfig
-from tf_debleu.tasks.task import REPORT_SAMPLES, Outcome, Task, spread
+from tf_debleu.runs.files import read_json
+from tf_debleu.runs.folder import RunFolder
+from tf_debleu.tasks.task import REPORT_SAMPLES, Outcome, Task, beam_cost, spread
+from tf_debleu.tasks.translation import trial
 from tf_debleu.tasks.translation.corpus_stats import pair_stats
 from tf_debleu.tasks.translation.generator import TextTranslator, usual_limit
-from tf_debleu.tasks.translation.length_penalty import best_length_penalty
 from tf_debleu.tasks.translation.noisy_targets import with_noise
+from tf_debleu.tasks.translation.phases import finetuning, plan_phases
 from tf_debleu.tasks.translation.references import other_rows
+from tf_debleu.tasks.translation.search_tuning import best_length_penalty, best_word_reward
 from tf_debleu.tasks.translation.settings import TranslationSettings
 from tf_debleu.tasks.translation.terms import TranslationTerms
 from tf_debleu.text.vocabulary import learn_pieces
+from tf_debleu.training.checkpoint import Progress
 from tf_debleu.training.loop import Evaluation
 from tf_debleu.training.trainer import Objective
 
@@ -91,10 +96,11 @@ class Translation(Task):
         return int(target[cut_short].max(initial=0))
 
     def phases(self, steps_per_epoch: Callable[..., int]) -> list[Phase]:
-        s = self.settings
-        phases = _pretraining(s, steps_per_epoch(s.batch_tokens))
-        if s.objective != "ce" or s.init_from:
-            phases += _finetuning(s, steps_per_epoch(s.finetune_batch_tokens, s.batch_by_source))
+        """Once a trial has chosen, the fine-tuning phases are the winner's."""
+        phases = plan_phases(self.settings, steps_per_epoch)
+        if chosen := self.config.chosen_objective:
+            earlier = [phase for phase in phases if phase.pretraining or phase.trial]
+            return earlier + finetuning(self.settings, chosen, steps_per_epoch)
         return phases
 
     def objective(self, model: Any, examples: Examples) -> Objective:
@@ -106,19 +112,52 @@ class Translation(Task):
         expected = sum(statistics.fmean(len(x.split()) for x in texts) for texts in references)
         scores = self._dev_scores(outputs, references)
         scores["word_ratio"] = sum(len(x.split()) for x in outputs) / max(expected, 1)
-        return Evaluation(scores, [(sources[0], outputs[0])])
+        scores["chrf"] = self.scorer.chrf(outputs, references)["chrf"]
+        scores["loops"] = 100 * statistics.fmean(map(trial.loops, outputs))
+        return Evaluation(scores, [(sources[0], outputs[0])], outputs)
 
-    def length_penalty(self, generator: TextTranslator) -> float | None:
-        if self.settings.length_penalty is not None or self.settings.beam_size == 1:
-            return None
+    def degeneration(self, scores: dict[str, float], start: dict[str, float]) -> str | None:
+        return trial.degeneration(scores, start)
+
+    def trial_winner(self, run: RunFolder, progress: Progress) -> tuple[str, str]:
+        tried = {p["name"]: p["dev"] for p in progress.finished if p["name"].startswith("trial_")}
+        outputs, faults = {}, {}
+        for phase, scores in tried.items():
+            objective = phase.removeprefix("trial_")
+            outputs[objective] = read_json(run.trial_file(phase), list[str])
+            faults[objective] = self.degeneration(scores, progress.start_scores or scores)
+        counter = BleuCounter(self._dev_sample()[1], self.config.bleu_tokenize)
+        return trial.choose_objective(outputs, faults, counter)
+
+    def tune_search(self, generator: TextTranslator) -> dict[str, float]:
+        s, chosen = self.settings, dict[str, float]()
+        if s.beam_size == 1:
+            return chosen
         sources, references = self._dev_sample()
 
         def score(penalty: float) -> float:
             generator.length_penalty.assign(penalty)
-            outputs = generator.generate(sources, self.settings.beam_size)
+            outputs = generator.generate(sources, s.beam_size)
             return self._dev_scores(outputs, references)[self.CHOSEN_BY]
 
-        return best_length_penalty(score)
+        if s.length_penalty is None:
+            chosen["length_penalty"] = best_length_penalty(score)
+            generator.length_penalty.assign(chosen["length_penalty"])
+        if s.word_reward is None and self.CHOSEN_BY == "bleu":
+            counter = BleuCounter(references, self.config.bleu_tokenize)
+            chosen["word_reward"] = best_word_reward(
+                generator.finished(sources, s.beam_size), counter
+            )
+            generator.word_reward.assign(chosen["word_reward"])
+        return chosen
+
+    def evaluations_to_finish(self) -> float:
+        s, beam = self.settings, beam_cost(self.settings.beam_size)
+        dev, test = (len(self.corpus.segments[split].sources) for split in ("dev", "test"))
+        sampled, test = min(dev, s.dev_size), test * s.score_test
+        tuning = sampled * beam * (3 * (s.length_penalty is None) + (s.word_reward is None))
+        base_model = tuning + beam * (test or dev) if s.pretrained_model else 0
+        return (tuning + (1 + beam) * (dev + test) + base_model) / sampled
 
     def _dev_sample(self) -> list[list[Any]]:
         """Sources, and their references."""
@@ -141,6 +180,7 @@ class Translation(Task):
         scores, outputs, before = _scored(segments, self.config, self.scorer, generator, base)
         samples = [
             {"source": sources[row], "output": outputs[row], "reference": references[row][0]}
+            | ({"base": before[row]} if before else {})
             for row in spread(range(len(sources)), REPORT_SAMPLES)
         ]
         attention = generator.attention(next(filter(None, sources), ""))
@@ -182,54 +222,3 @@ def _scored(
     if before:
         scores |= prefixed("untouched", scorer.translation(before, references))
     return scores | scorer.copying(sources, references), outputs, before
-
-
-def _pretraining(s: TranslationSettings, steps_per_epoch: int) -> list[Phase]:
-    def phase(name: str, update: Update, steps: float, eval_every: int) -> Phase:
-        return Phase(
-            name,
-            [update],
-            s.capped(steps),
-            s.batch_tokens,
-            eval_every,
-            s.pretrain_patience,
-            restore_best=True,
-            pretraining=True,
-        )
-
-    fast = Update("generator", {"ce": 1.0}, s.learning_rate, s.warmup_steps, s.decay_to)
-    slow = Update("generator", {"ce": 1.0}, s.anneal_learning_rate)
-    steps = max(s.pretrain_length(steps_per_epoch), s.fewest_steps)
-    phases = [
-        phase("pretrain", fast, steps, s.pretrain_eval_every),
-        phase("anneal", slow, s.anneal_epochs * steps_per_epoch, s.pretrain_eval_every),
-    ]
-    return [phase for phase in phases if phase.steps]
-
-
-def _finetuning(s: TranslationSettings, steps_per_epoch: int) -> list[Phase]:
-    """Every objective gets the mask schedule's phases, so all have the same steps and restarts."""
-    update = Update("generator", s.terms(), s.finetune_learning_rate, s.finetune_warmup_steps)
-    stages, phases = s.mask_stages(s.masks, steps_per_epoch), []
-    for number, (mask_name, mask, steps) in enumerate(stages, start=1):
-        name, schedule_values = f"{s.objective}_{number}", {}
-        if "soft" in decodes_of(s.objective):
-            name, schedule_values = mask_name, mask._asdict()
-        elif s.objective == "mixer":
-            schedule_values = {"gold_prefix": 1 - number / len(stages)}
-        phases.append(
-            Phase(
-                name,
-                [update],
-                steps,
-                s.finetune_batch_tokens,
-                s.eval_every,
-                s.patience,
-                restore_best=True,
-                schedule_values=schedule_values,
-                collapse_below=s.collapse_below,
-                by_source=s.batch_by_source,
-                averaged=s.average_weights,
-            )
-        )
-    return phases

@@ -75,7 +75,11 @@ class TranslationTerms:
         )
         recipe = SoftDecodeRecipe(self.settings, decoder.special.pad, decoder.special.end)
         reference_ids = self.reference_ids()
-        share = recipe.sequence_loss(name, reference_ids, tokens)
+        if (price := self.schedule_values.get("length_price")) is not None:
+            share, ratio = recipe.priced_debleu(reference_ids, tokens, tf.convert_to_tensor(price))
+            self.measures["length_ratio"] = ratio
+        else:
+            share = recipe.sequence_loss(name, reference_ids, tokens)
         if name == "debleu":
             self.measures["bleu_gap"] = recipe.bleu_gap(share, reference_ids, tokens)
         return share

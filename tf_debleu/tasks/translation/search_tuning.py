@@ -1,0 +1,43 @@
+"""Choosing beam search's length penalty and word reward on dev: each model has its own bias."""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from tf_debleu.metrics.significance import BleuCounter
+
+_USUAL, _STEP, _HIGHEST = 1.0, 1.0, 4.0
+_WORD_REWARDS = (-0.5, -0.2, 0.05, 0.2, 0.4, 0.6, 0.8, 1.0, 1.25, 1.5, 2.0)
+
+
+class Finished(NamedTuple):
+    """One of the sentences that a search ended with."""
+
+    text: str
+    log_probability: float
+    tokens: int
+
+
+def best_length_penalty(score: Callable[[float], float]) -> float:
+    """Climbs from the usual one, since each `score` costs a search of the dev set."""
+    score, best = functools.cache(score), _USUAL
+    for step in (_STEP, -_STEP):
+        while 0 <= best + step <= _HIGHEST and score(best + step) > score(best):
+            best += step
+    return best
+
+
+def best_word_reward(candidates: Sequence[Sequence[Finished]], counter: BleuCounter) -> float:
+    """The reward that picks best among each line's `candidates`, which come best first.
+
+    It is 0, which leaves their order alone, unless another gains beyond noise.
+    """
+
+    def outputs(reward: float) -> list[str]:
+        return [
+            max(c, key=lambda x: x.log_probability + reward * x.tokens).text for c in candidates
+        ]
+
+    best = max(_WORD_REWARDS, key=lambda reward: counter.bleu(outputs(reward)))
+    gain = counter.gain([outputs(best)], [[line[0].text for line in candidates]])
+    return best if gain.is_beyond_noise else 0.0
