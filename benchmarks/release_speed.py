@@ -2,7 +2,7 @@
 
     python benchmarks/release_speed.py --other=CHECKOUT --data=multi30k
 
-The two run the same commands at the same time, each on one thread, so both meet the same load.
+The two run the same commands at the same time, each on one thread, and go by CPU time.
 Both then decode with the other release's weights, since a model's outputs decide the time too.
 """
 
@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from _runs import Flags, command
+from _runs import Flags
 from absl import app, flags
 
 from tf_debleu.corpora import load_parallel
@@ -23,11 +23,16 @@ _BUILT_IN: Flags = {"pretrain_steps": 100, "finetune_steps": 40, "max_steps": 10
 _T5: Flags = {"model": "hf://google-t5/t5-small", "prefix": "translate English to German:"}
 # Each model's flags, and the lines that it decodes.
 MODELS: dict[str, tuple[Flags, int]] = {
-    "lstm": (_BUILT_IN | {"model": "lstm"}, 1000),
-    "transformer": (_BUILT_IN | {"model": "transformer"}, 500),
-    "t5-small": (_T5 | {"pretrain_steps": 10, "finetune_steps": 6}, 60),
+    "lstm": (_BUILT_IN | {"model": "lstm"}, 500),
+    "transformer": (_BUILT_IN | {"model": "transformer"}, 250),
+    "t5-small": (_T5 | {"pretrain_steps": 10, "finetune_steps": 10}, 40),
 }
 _ONE_THREAD = {"TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "1", "OMP_NUM_THREADS": "1"}
+_TRAIN = """
+import runpy, time
+time.perf_counter = time.process_time  # The clock by which a run measures its steps.
+runpy.run_module("trainers.translation", run_name="__main__")
+"""
 _DECODE = """
 import sys, time, tf_debleu
 run, lines = tf_debleu.load(sys.argv[1]), open(sys.argv[2]).read().splitlines()
@@ -54,14 +59,10 @@ def measure(name: str, checkouts: list[Path], folder: Path) -> str:
     given, lines = MODELS[name]
     given = given | {"data": folder / "data", "source": "en", "target": "de", "beam_size": 1}
     runs = [RunFolder(folder / f"{name}-{number}") for number in range(2)]
-    together(
-        {
-            path: command(
-                "trainers.translation", given | {"objective": "debleu", "run_dir": run.path}
-            )
-            for path, run in zip(checkouts, runs, strict=True)
-        }
-    )
+    train = [sys.executable, "-c", _TRAIN, "--objective=debleu"]
+    train += [f"--{flag}={value}" for flag, value in given.items()]
+    pairs = zip(checkouts, runs, strict=True)
+    together({path: [*train, f"--run_dir={run.path}"] for path, run in pairs})
     ours, theirs = ([p["tokens_per_second"] for p in run.results()["phases"]] for run in runs)
     sources = folder / "sources.txt"
     write_lines(sources, (folder / "data/train.en").read_text().splitlines()[:lines])
