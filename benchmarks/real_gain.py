@@ -49,8 +49,9 @@ def fine_tune(runs: Runs, objective: str, start: RunFolder, control_steps: int) 
         name = f"{objective}-{rate}-{seed}"
         return runs.train(name, score_test, init_from=start.path, **schedule, **chosen)
 
-    first = given.seeds[0]
-    best = max(given.rates, key=lambda rate: train(rate, first, False).results()["dev"]["bleu"])
+    best, first = given.rates[0], given.seeds[0]
+    if len(given.rates) > 1:
+        best = max(given.rates, key=lambda rate: train(rate, first, False).results()["dev"]["bleu"])
     return [train(best, seed, True) for seed in given.seeds if given.score_test]
 
 
@@ -73,7 +74,7 @@ if __name__ == "__main__":
     flags.DEFINE_enum("part", "ted", [*PARTS], "The corpus and its settings.")
     flags.DEFINE_string("data", None, "Its files, if it is not to be downloaded.")
     flags.DEFINE_list("objectives", [*STEP_COSTS], "ce is the control.")
-    flags.DEFINE_list("rates", "3e-4,1e-3", "Those that each objective tries on dev.")
+    flags.DEFINE_list("rates", "3e-4,6e-4,1e-3", "Those that each objective tries on dev.")
     flags.DEFINE_list("seeds", "0,1,2", "Of fine-tuning.")
     flags.DEFINE_bool("score_test", True, "Turn it off to see the dev scores alone.")
     flags.DEFINE_string("folder", "runs/real_gain", "Where the runs are kept.")
