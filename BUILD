@@ -416,6 +416,7 @@ py_library(
         ":runs",
         ":tasks/translation",
         ":tests/formats",
+        ":tf_debleu",
     ],
 )
 

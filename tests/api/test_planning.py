@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+import tf_debleu
 from tests.formats.copies import copy_of
 from tf_debleu.api.planning import plan_run
 from tf_debleu.errors import InputError
@@ -101,7 +102,7 @@ def test_the_default_folder_is_found_by_its_command_alone_also_after_a_preset_ch
     found = plan(None, **FLAGS)
     assert (found.run, found.config.settings) == (begun.run, begun.config.settings)
     without_seed = {name: value for name, value in FLAGS.items() if name != "seed"}
-    for other in (without_seed, FLAGS | {"dropout": 0.3}):
+    for other in (without_seed, FLAGS | {"dropout": 0.3}, FLAGS | {"pretrain_epochs": 10.0}):
         assert plan(None, **other).is_new
 
 
@@ -154,3 +155,10 @@ def test_a_run_is_no_more_open_than_its_data(data, data_mode, folder_mode, file_
         write_lines(rows := new.run.reference_file("test.de"), ["eins 1"])
         rows.chmod(0o644)
     assert stat.S_IMODE(rows.stat().st_mode) == file_mode
+
+
+def test_a_run_whose_trial_chose_cross_entropy_is_refused_a_control():
+    begun = plan("run", data="pairs.csv", source="en")
+    dataclasses.replace(begun.config, chosen_objective="ce").write(begun.run)
+    with pytest.raises(InputError, match="no BLEU training to compare"):
+        tf_debleu.train("translation", run_dir="run", control=True, verbose=False)

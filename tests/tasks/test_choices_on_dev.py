@@ -37,6 +37,7 @@ def test_only_a_sound_gain_beyond_noise_beats_cross_entropy(errors, faulty, winn
         ("well no no no", True),
         ("我不知道我不知道我不知道", True),
         ("no , no , it is the end of the end", False),
+        ("1000", False),
         ("", False),
     ],
 )
@@ -49,8 +50,8 @@ def test_a_loop_is_a_run_of_words_that_comes_three_times(text, expected):
     [({"loops": 4}, "loop"), ({"word_ratio": 1.2}, "loop"), ({"chrf": 49}, "drop")],
 )
 def test_looping_and_dropped_content_are_caught(changes, fault):
-    assert fault in trial.degeneration(START | changes, START)
-    assert trial.degeneration(START | {"word_ratio": 1.04, "chrf": 49.8}, START) is None
+    assert fault in trial.degeneration(START | changes, START, 500)
+    assert trial.degeneration(START | {"word_ratio": 1.04, "chrf": 49.8}, START, 500) is None
 
 
 @pytest.mark.parametrize("given", [{}, {"control": True}, {"init_from": "run"}])

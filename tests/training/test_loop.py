@@ -295,6 +295,13 @@ def test_a_time_limit_shortens_every_phase_alike_and_the_rate_still_decays(
     assert 0.005 < rates[-1] < 0.01  # The mean over its last few steps.
 
 
+def test_a_time_limit_counts_a_timed_phase_by_its_seconds(clock, tmp_path):
+    first = phase("first", 20, eval_every=999, pretraining=True)
+    phases = [first, phase("second", 10**9, eval_every=999, seconds=10.0)]
+    progress = train_bowl(tmp_path, phases, range(9), time_limit=TimeLimit(99, 0), started=0.0)[1]
+    assert [done["steps"] for done in progress.finished] == [20, 11]
+
+
 def test_a_phase_ends_once_its_steps_have_taken_its_seconds(clock, tmp_path):
     only = phase("only", 10**9, eval_every=999, pretraining=True, seconds=12.0)
     (done,) = train_bowl(tmp_path, [only], [1])[1].finished

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple, cast
 
 from tf_debleu import reports
 from tf_debleu.api.planning import Plan
-from tf_debleu.api.resolving import differences, refuse_differences
 from tf_debleu.config.settings import UNLIMITED_STEPS
 from tf_debleu.corpora.files import Notify
 from tf_debleu.reports.comparison import compare
@@ -41,8 +40,13 @@ def train_pairs(
         length |= {"finetune_minutes": max(seconds, 0.01) / 60}
         ours, control = ours | length, control | length
 
+    # Once the main run has scored the test set, the others need that score too.
+    score_test = "test" in main.run.results()
+
     def train(run: RunFolder, seed: int, changes: dict[str, Any]) -> None:
-        plan = _plan(main, run, settings.repeated(start, seed=seed, **changes))
+        plan = _plan(
+            main, run, settings.repeated(start, seed=seed, score_test=score_test, **changes)
+        )
         with claim_run(run, settings, not run.config_file.exists(), notify):
             is_first = seed == settings.seed
             complete(plan, skip_if_done=resumes, exports=is_first, is_repeat=True)
@@ -81,8 +85,9 @@ def _plan(main: Plan, run: RunFolder, settings: TranslationSettings) -> Plan:
     """A run that starts from the main one, and reads and writes text as that one does."""
     if run.config_file.exists():
         config = RunConfig.read(run)
-        fixed = [name for name in settings.essentials() if name != "init_from"]
-        refuse_differences(run, differences(config.settings, settings, fixed))
+        settings = dataclasses.replace(
+            settings, **config.settings.essentials() | {"init_from": settings.init_from}
+        )
     else:
         config = dataclasses.replace(
             main.config.with_search({}), chosen_objective=None, exports_control=False

@@ -45,12 +45,10 @@ def resumed_settings(run: RunFolder, stored: Settings, given: Mapping[str, Any])
     fixed = {name for name in own if name in stored.essentials() and name not in _NAMED_BY_DATA}
     refuse_differences(run, differences(stored, own, sorted(fixed)))
     changes = {name: value for name, value in own.items() if name not in fixed}
-    if given:
+    if given or (run.is_finished() and not awaits_control(run, stored)):
         # As in a new run, a command that leaves out --noscore_test scores the test set.
         defaults = {f.name: f.default for f in dataclasses.fields(stored)}
         changes = {name: defaults[name] for name in stored.with_role("command")} | changes
-    elif run.is_finished() and not awaits_control(run, stored):
-        changes["score_test"] = True
     return dataclasses.replace(stored, **changes)
 
 
@@ -61,7 +59,7 @@ def awaits_control(run: RunFolder, settings: Any) -> bool:
     last = (
         RunFolder(run.seed_dir(settings.seed + settings.seeds - 1)) if settings.seeds > 1 else run
     )
-    return not RunFolder(last.control_dir).is_finished()
+    return not (RunFolder(last.control_dir).is_finished() and run.comparison_file.exists())
 
 
 def differences(

@@ -103,6 +103,12 @@ def train_task(
             "Call tf_debleu.train with the function itself as the reward."
         )
 
+    if getattr(settings, "control", False) and plan.config.chosen_objective == "ce":
+        raise InputError(
+            f"The trial of {run.path} chose cross-entropy, so it has no BLEU training to compare. "
+            f"Start a new run with --init_from={run.path} --control."
+        )
+
     def complete(plan: Plan, *, skip_if_done: bool = False, **options: bool) -> Any:
         needs_weights = not plan.run.has_weights() and not plan.parent
         weight_files = plan.files.weight_files() if plan.files and needs_weights else []

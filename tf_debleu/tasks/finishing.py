@@ -32,7 +32,9 @@ def finish(
         config = config.with_search(chosen := task.tune_search(generator))
         if values := [f"a {name.replace('_', ' ')} of {x:g}" for name, x in chosen.items()]:
             notify(f"Beam search did best on dev with {' and '.join(values)}.")
-    task.config = dataclasses.replace(config, exports_control=False)
+    # A control that has won stays the exported model while the run is scored again.
+    control_won = config.exports_control and getattr(settings, "control", False)
+    task.config = dataclasses.replace(config, exports_control=control_won)
     task.config.write(run)
     splits = ["dev", "test"] if settings.score_test or has_scored_test(run) else ["dev"]
     scores = {}
@@ -56,7 +58,7 @@ def finish(
         if segments := outcome.segments:
             pooled = {"references": segments.references, "of_rows": segments.of_rows}
             write_json(run.segments_file, pooled)
-    if "test" in splits and exports:
+    if "test" in splits and exports and not control_won:
         # Files that the user added to the export, such as TF Serving's warm-up requests, stay.
         with updating(run.export_dir) as export_dir:
             generator.export(export_dir, settings.beam_size)

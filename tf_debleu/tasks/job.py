@@ -160,7 +160,10 @@ class Job:
             path = run.pretrained_file if settings.init_from else run.base_model_file
         elif parent:
             run = RunFolder(Path(settings.init_from or ""))
-            assets, path = read_assets(run, parent), run.weights_named(settings.init_weights)
+            assets = read_assets(run, parent)
+            if settings.init_weights == "best" and parent.exports_control:
+                run = RunFolder(run.control_dir)
+            path = run.weights_named(settings.init_weights)
         else:
             if not files:
                 self.notify("Learning the vocabulary.")
@@ -230,7 +233,7 @@ class Job:
         def terms(phases: Sequence[Phase]) -> set[tuple[str, str]]:
             return {(u.group, term) for phase in phases for u in phase.updates for term in u.terms}
 
-        stored = terms(self.task.config.phases)
+        stored = terms([phase for phase in self.task.config.phases if not phase.trial])
         if not stored or not stored <= terms(self._new_phases(lambda *_: 1)):
             raise damaged(self.run.config_file, "its phases do not fit its settings")
 

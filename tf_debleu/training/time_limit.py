@@ -33,10 +33,18 @@ class TimeLimit:
         def step_seconds(p: Phase) -> float:
             return per_token * p.batch_tokens * p.step_cost + evaluation / p.eval_every
 
+        def planned(p: Phase) -> float:
+            by_clock = (
+                p.seconds / (per_token * p.batch_tokens * p.step_cost) if p.seconds else p.steps
+            )
+            return min(p.steps, by_clock)
+
         # Each phase is traced before its first step, and evaluated after its last.
         fixed = evaluation + len(later) * (progress.tracing_seconds + evaluation)
         fixed += (1 + self.repeats) * (_WRITING_SECONDS + self.evaluations_to_finish * evaluation)
         available = (
             self.seconds - progress.wall_seconds - fixed + current.steps * step_seconds(phase)
         )
-        return phase.steps * available / sum(p.steps * step_seconds(p) for p in (phase, *later))
+        return (
+            planned(phase) * available / sum(planned(p) * step_seconds(p) for p in (phase, *later))
+        )

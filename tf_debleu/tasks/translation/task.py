@@ -117,7 +117,7 @@ class Translation(Task):
         return Evaluation(scores, [(sources[0], outputs[0])], outputs)
 
     def degeneration(self, scores: dict[str, float], start: dict[str, float]) -> str | None:
-        return trial.degeneration(scores, start)
+        return trial.degeneration(scores, start, len(self._dev_sample()[0]))
 
     def trial_winner(self, run: RunFolder, progress: Progress) -> tuple[str, str]:
         tried = {p["name"]: p["dev"] for p in progress.finished if p["name"].startswith("trial_")}
@@ -126,6 +126,8 @@ class Translation(Task):
             objective = phase.removeprefix("trial_")
             outputs[objective] = read_json(run.trial_file(phase), list[str])
             faults[objective] = self.degeneration(scores, progress.start_scores or scores)
+        if self.settings.control:  # It may have been added since the trial began.
+            outputs.pop("ce", None)
         counter = BleuCounter(self._dev_sample()[1], self.config.bleu_tokenize)
         return trial.choose_objective(outputs, faults, counter)
 

@@ -13,7 +13,7 @@ _LOOP_REPEATS = 3
 
 def loops(text: str) -> bool:
     """Whether a run of up to eight words follows itself twice, as in "no no no"."""
-    words = text.split() if " " in text else list(text)
+    words = text.split() if " " in text or text.isascii() else list(text)
     return any(
         words[start : start + size] * _LOOP_REPEATS == words[start : start + _LOOP_REPEATS * size]
         for size in range(1, 9)
@@ -21,10 +21,11 @@ def loops(text: str) -> bool:
     )
 
 
-def degeneration(scores: Mapping[str, float], start: Mapping[str, float]) -> str | None:
+def degeneration(scores: Mapping[str, float], start: Mapping[str, float], lines: int) -> str | None:
     """How dev outputs have gone wrong since `start`, in ways that BLEU can miss or even reward."""
     too_long = scores["word_ratio"] > max(start["word_ratio"], 1) + _MORE_WORDS
-    if too_long or scores["loops"] > start["loops"] + _MORE_LOOPS:
+    # On a small dev set, a single line is over the limit, and proves nothing.
+    if too_long or scores["loops"] > start["loops"] + max(_MORE_LOOPS, 150 / lines):
         return "its outputs have begun to loop"
     if scores["chrf"] < start["chrf"] - _LESS_CHRF:
         return "its outputs have begun to drop content"
