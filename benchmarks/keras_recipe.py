@@ -43,8 +43,9 @@ def translator(keras: Any) -> Any:
     read, written = (layers.Embedding(WORDS, WIDTH, mask_zero=True)(x) for x in (sources, inputs))
     memory = layers.Bidirectional(layers.GRU(WIDTH // 2, return_sequences=True))(read)
     states = layers.GRU(WIDTH, return_sequences=True)(written)
-    context = layers.Attention()([states, memory + read])
-    features = layers.Dense(WIDTH, "tanh")(layers.Concatenate()([states, context]))
+    context = layers.Attention()([states, memory])
+    features = layers.Dense(WIDTH)(layers.Concatenate()([states, context]))
+    features = layers.LayerNormalization()(features)
     return keras.Model([sources, inputs], layers.Dense(WORDS)(layers.Dropout(0.2)(features)))
 
 
@@ -100,6 +101,6 @@ def main(_: list[str]) -> None:
 if __name__ == "__main__":
     flags.DEFINE_string("data", "multi30k", "Tokenised parallel text in de and en.")
     flags.DEFINE_list("losses", [*LOSSES], "Which to train with.")
-    flags.DEFINE_integer("seconds", 120, "CPU seconds of training for each.")
+    flags.DEFINE_integer("seconds", 90, "CPU seconds of training for each.")
     flags.DEFINE_integer("seed", 0, "Of the weights and the batches.")
     app.run(main)
