@@ -85,9 +85,8 @@ def _plan(main: Plan, run: RunFolder, settings: TranslationSettings) -> Plan:
     """A run that starts from the main one, and reads and writes text as that one does."""
     if run.config_file.exists():
         config = RunConfig.read(run)
-        settings = dataclasses.replace(
-            settings, **config.settings.essentials() | {"init_from": settings.init_from}
-        )
+        stored: dict[str, Any] = config.settings.essentials() | {"init_from": settings.init_from}
+        settings = dataclasses.replace(settings, **stored)
     else:
         config = dataclasses.replace(
             main.config.with_search({}), chosen_objective=None, exports_control=False

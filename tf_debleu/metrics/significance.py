@@ -60,7 +60,7 @@ class BleuCounter:
         resampled = [
             mean_gain(
                 np.bincount(random.integers(lines, size=lines), minlength=lines),
-                random.choice(seeds, seeds),
+                random.choice(np.arange(seeds), seeds),
             )
             for _ in range(_RESAMPLES)
         ]
