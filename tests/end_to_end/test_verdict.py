@@ -10,8 +10,9 @@ import tf_debleu
 from tests.commands import command
 from tests.end_to_end.crashing import copying_at_call
 from tests.end_to_end.serving import serve
+from tf_debleu.reports.verdict import verdict as verdict_of
 from tf_debleu.runs.config import RunConfig
-from tf_debleu.runs.files import read_lines, write_lines
+from tf_debleu.runs.files import read_lines, write_json, write_lines
 from tf_debleu.runs.folder import RunFolder
 from tf_debleu.tasks.translation.task import Translation
 
@@ -78,6 +79,13 @@ def test_a_control_that_does_better_is_the_one_that_is_exported(start, monkeypat
     resumed = command("translation", "--run_dir=beaten", cwd=start).stdout
     assert resumed.count("Scoring the best") == 1
     assert run.results()["verdict"]["gain"] == verdict["gain"]
+
+    pairs = [(x, RunFolder(x.control_dir)) for x in (run, other_seed)]
+    for folder, seconds in zip(sum(pairs, ()), (10, 40, 30, 60), strict=True):
+        results = folder.results()
+        results["phases"][-1]["seconds"] = seconds
+        write_json(folder.results_file, results)
+    assert "20 seconds of training against the control's 50" in verdict_of(pairs)["sentence"]
 
 
 def test_the_trial_chooses_and_a_time_limit_gives_the_control_the_same_time(start):

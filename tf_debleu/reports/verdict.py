@@ -22,7 +22,7 @@ def verdict(pairs: Sequence[tuple[RunFolder, RunFolder]]) -> dict[str, Any]:
         "helped" if gain.low > 0 else "did harm" if gain.high < 0 else "made no clear difference"
     )
     seeds = f" and {len(pairs)} seeds" if len(pairs) > 1 else ""
-    seconds = ours[0].total("seconds"), statistics.fmean(run.total("seconds") for run in controls)
+    seconds = [statistics.fmean(run.total("seconds") for run in side) for side in (ours, controls)]
     exported = "the control" if config.exports_control else f"the model trained with {objective}"
     sentence = (
         f"Training with {objective} {outcome}: {gain.gain:+.2f} BLEU against more cross-entropy "
