@@ -9,6 +9,8 @@ Each run is trained by CHECKOUT's own command, and stored in `releases/<commit>/
 - `expected.json` holds the command, what the run logged after the stop, its results, and what
   `generate` wrote. Its `mended` maps each row that a later release writes otherwise to the new
   row. It is filled in by hand, for changes that the changelog names, and survives a new recording.
+  So does `tied`, which maps a row that the release itself writes under other rounding, at the
+  same score, to the recorded one.
 
 The runs read `inputs/`, which is written once and must not change.
 """
@@ -206,6 +208,7 @@ def record(command, folder):
         "lines": LINES[command[0]],
         "generated": generated(command),
         "mended": earlier.get("mended", {}),
+        "tied": earlier.get("tied", {}),
     }
     folder.mkdir(parents=True, exist_ok=True)
     pack(folder / "runs.tar.xz")

@@ -49,7 +49,8 @@ def test_a_finished_run_writes_its_releases_text(name, tmp_path):
         files = (f"--run_dir={run}", f"--input={lines}", f"--output={output}", "--overwrite")
         run_command("generate", *files, *flags.split())
 
-        found = [fields(row) for row in output.read_text("utf-8").splitlines()]
+        tied = expected.get("tied", {})
+        found = [fields(tied.get(row, row)) for row in output.read_text("utf-8").splitlines()]
         right = [fields(expected["mended"].get(row, row)) for row in rows]
         assert [text for _, text in found] == [text for _, text in right]
         assert [x for x, _ in found] == [pytest.approx(x, abs=2e-3) for x, _ in right]
@@ -67,7 +68,8 @@ def test_a_stopped_run_resumes_to_its_releases_losses(name, way, tmp_path, monke
     trainer, *flags = expected["command"]
     monkeypatch.chdir(tmp_path)
 
-    flags = flags if way == "first_command" else []
+    # `--recipe` is gone, and the changelog says to resume such a run from its folder alone.
+    flags = flags if way == "first_command" and "--recipe=1" not in flags else []
     run_command(trainer, *flags, f"--run_dir={run}", "--noscore_test")
 
     resumed = run / expected["stopped_in"]
