@@ -1,6 +1,7 @@
 """Small random batches. Few words force repeats, which is where clipping acts."""
 
 import numpy as np
+import pytest
 import sacrebleu
 
 EOS, VOCABULARY = 1, 5
@@ -38,3 +39,10 @@ def sacrebleu_score(hypotheses, *references, **options):
 
     bleu = sacrebleu.BLEU(tokenize="none", **options)
     return bleu.corpus_score(lines(hypotheses), [lines(stream) for stream in references]).score
+
+
+def assert_slopes(gradient, oracle, point, directions, tolerance):
+    """The gradient agrees with the oracle's central differences, in random directions."""
+    for step in 1e-6 * np.random.default_rng(0).standard_normal((directions, *point.shape)):
+        slope = (oracle(point + step) - oracle(point - step)) / 2e-6
+        assert np.sum(gradient * step) / 1e-6 == pytest.approx(slope, abs=tolerance)

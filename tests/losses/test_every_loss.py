@@ -8,7 +8,7 @@ import pytest
 
 from tests.losses import oracles
 from tests.losses.autodiff import BACKEND, differentiated, value_and_gradient, value_of
-from tests.losses.batches import EOS, assert_same, one_hot, random_batch
+from tests.losses.batches import EOS, assert_same, assert_slopes, one_hot, random_batch
 from tf_debleu.losses import SEQUENCE_LOSSES, DEBLEULoss
 
 # JAX takes seconds to compile each case. There every loss meets its oracle in two of them, and
@@ -32,9 +32,7 @@ def test_value_and_gradient_match_the_loops(name, pooling, references, eos_id):
     value, gradient = value_and_gradient(loss, ids, logits)
 
     assert value == pytest.approx(oracle(logits), abs=2e-5)
-    for step in 1e-6 * np.random.default_rng(0).standard_normal((4, *logits.shape)):
-        slope = (oracle(logits + step) - oracle(logits - step)) / 2e-6
-        assert np.sum(gradient * step) / 1e-6 == pytest.approx(slope, abs=5e-5)
+    assert_slopes(gradient, oracle, logits, directions=4, tolerance=5e-5)
 
 
 def test_probabilities_give_what_their_logits_give(name):
@@ -67,9 +65,7 @@ def test_a_temperature_sharpens_the_counts_and_not_the_cross_entropy(name, given
     value, gradient = value_and_gradient(lambda y, x, _: loss(y, activation(x)), ids, logits)
 
     assert value == pytest.approx(oracle(logits), abs=5e-5)
-    for step in 1e-6 * np.random.default_rng(0).standard_normal((2, *logits.shape)):
-        slope = (oracle(logits + step) - oracle(logits - step)) / 2e-6
-        assert np.sum(gradient * step) / 1e-6 == pytest.approx(slope, abs=1e-4)
+    assert_slopes(gradient, oracle, logits, directions=2, tolerance=1e-4)
 
 
 @pytest.mark.parametrize("from_logits", [True, False])

@@ -8,7 +8,7 @@ from keras import ops
 from tests.commands import ROOT, blocks
 from tests.losses import oracles
 from tests.losses.autodiff import value_and_gradient, value_of
-from tests.losses.batches import EOS, VOCABULARY, one_hot, padded, sacrebleu_score
+from tests.losses.batches import EOS, VOCABULARY, assert_slopes, one_hot, padded, sacrebleu_score
 from tf_debleu.config.soft_decode import SoftDecodeConfig
 from tf_debleu.losses.soft_decode import SoftDecodeRecipe, with_teacher
 from tf_debleu.tensors.shortlist import Shortlist
@@ -76,9 +76,7 @@ def test_value_and_gradient_match_the_loops(top_k, free_length):
     value, gradient = value_and_gradient(loss, TARGET_IDS, TABLE)
 
     assert value == pytest.approx(oracle(TABLE), abs=2e-5)
-    for step in 1e-6 * np.random.default_rng(0).standard_normal((3, *TABLE.shape)):
-        slope = (oracle(TABLE + step) - oracle(TABLE - step)) / 2e-6
-        assert np.sum(gradient * step) / 1e-6 == pytest.approx(slope, abs=5e-5)
+    assert_slopes(gradient, oracle, TABLE, directions=3, tolerance=5e-5)
 
 
 @pytest.mark.parametrize("shortlisted", [False, True])
