@@ -77,7 +77,7 @@ def conclude(config: RunConfig, pairs: Sequence[Pair]) -> tuple[RunConfig, str]:
     if "test" in results:
         write_json(run.results_file, {"verdict": verdict(pairs)} | results)
     reports.write_report(run, config)
-    folders = [folder for side in (1, 0) for folder in (pair[side] for pair in pairs)]
+    folders = [pair.control for pair in pairs] + [pair.run for pair in pairs]
     return config, compare(folders, run.comparison_file, control)
 
 

@@ -18,9 +18,11 @@ def verdict(pairs: Sequence[tuple[RunFolder, RunFolder]]) -> dict[str, Any]:
     gain = BleuCounter(references, config.bleu_tokenize).gain(*outputs)
 
     objective = config.chosen_objective or config.settings.essentials()["objective"]
-    outcome = (
-        "helped" if gain.low > 0 else "did harm" if gain.high < 0 else "made no clear difference"
-    )
+    outcome = "made no clear difference"
+    if gain.is_beyond_noise:
+        outcome = "helped"
+    elif gain.high < 0:
+        outcome = "did harm"
     seeds = f" and {len(pairs)} seeds" if len(pairs) > 1 else ""
     seconds = [statistics.fmean(run.total("seconds") for run in side) for side in (ours, controls)]
     exported = "the control" if config.exports_control else f"the model trained with {objective}"
