@@ -12,7 +12,6 @@ from tf_debleu.reports.comparison import compare
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.files import read_lines
 from tf_debleu.runs.folder import RunFolder
-from tf_debleu.tasks.translation.search_tuning import best_length_penalty
 
 pytestmark = pytest.mark.slow
 # Cross-entropy prefers "plain", which two rows in three have.
@@ -100,8 +99,3 @@ def test_an_error_inside_a_step_is_the_users_own(run, tmp_path):
 
     with pytest.raises(ZeroDivisionError):
         train(tmp_path, fragile, init_from=run.path)
-
-
-@pytest.mark.parametrize(("peak", "expected"), [(-3, 0), (1.2, 1), (2.8, 3), (9, 4)])
-def test_the_length_penalty_climbs_to_the_best_within_its_bounds(peak, expected):
-    assert best_length_penalty(lambda penalty: -abs(penalty - peak)) == expected

@@ -44,7 +44,7 @@ def test_rouge_l_is_rouge_scores():
 
 
 def test_rouge_l_reads_any_script():
-    assert rouge_l.mean(["बिल्ली सोती है", "кот"], [["बिल्ली सोती है"], ["пёс"]]) == 0.5
+    assert rouge_l.of_lines(["बिल्ली सोती है", "кот"], [["बिल्ली सोती है"], ["пёс"]]).mean() == 0.5
 
 
 @pytest.mark.parametrize("reward", [chrf, rouge_l, OwnReward(lambda *_: 1 / 0).reward])

@@ -1,12 +1,17 @@
-"""The trial's choice of an objective, and the choice of a word reward."""
+"""The trial's choice of an objective, and the choice of a length penalty and a word reward."""
 
+import numpy as np
 import pytest
 
 from tests.reports.folders import REFERENCES, outputs
-from tf_debleu.metrics.significance import BleuCounter
+from tf_debleu.metrics.significance import BleuCounter, mean_gain
 from tf_debleu.tasks.translation import trial
 from tf_debleu.tasks.translation.phases import plan_phases
-from tf_debleu.tasks.translation.search_tuning import Finished, best_word_reward
+from tf_debleu.tasks.translation.search_tuning import (
+    Finished,
+    best_length_penalty,
+    best_word_reward,
+)
 from tf_debleu.tasks.translation.settings import TranslationSettings
 
 COUNTER = BleuCounter([[line] for line in REFERENCES], "none")
@@ -76,3 +81,24 @@ def test_a_word_reward_is_chosen_only_if_it_picks_better_sentences():
     whole = [candidates(line, line) for line in REFERENCES]
     assert 1 / 3 < best_word_reward(whole, COUNTER) < 0.5
     assert best_word_reward([candidates(line, "a b c") for line in REFERENCES], COUNTER) == 0
+
+
+@pytest.mark.parametrize(("peak", "expected"), [(-3, 0), (1.2, 1), (2.8, 3), (9, 4)])
+def test_the_length_penalty_climbs_to_the_best_within_its_bounds(peak, expected):
+    def gain(ours, theirs):
+        return mean_gain(np.full(9, abs(theirs - peak) - abs(ours - peak)))
+
+    assert best_length_penalty(lambda penalty: penalty, gain) == expected
+
+
+def test_the_length_penalty_stays_if_a_higher_one_mends_only_a_line():
+    def search(penalty):
+        return REFERENCES[: int(penalty)] + outputs(0.3, seed=0)[int(penalty) :]
+
+    assert COUNTER.bleu(search(4)) > COUNTER.bleu(search(2)) > COUNTER.bleu(search(1))
+    assert best_length_penalty(search, lambda a, b: COUNTER.gain([a], [b])) == 1
+
+
+def test_the_interval_of_a_mean_gain_holds_the_true_one_nineteen_times_in_twenty():
+    gains = map(mean_gain, np.random.default_rng(0).normal(0.3, 2, (2000, 100)))
+    assert np.mean([g.low < 0.3 < g.high for g in gains]) == pytest.approx(0.95, abs=0.015)

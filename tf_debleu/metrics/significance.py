@@ -12,7 +12,7 @@ _RESAMPLES = 1000
 
 
 class Gain(NamedTuple):
-    """In BLEU, with the ends of its 95% interval."""
+    """A gain in a score, with the ends of its 95% interval."""
 
     gain: float
     low: float
@@ -21,6 +21,13 @@ class Gain(NamedTuple):
     @property
     def is_beyond_noise(self) -> bool:
         return self.low > 0
+
+
+def mean_gain(differences: np.ndarray) -> Gain:
+    """For a score that is a mean over lines, from each line's gain. One line proves nothing."""
+    mean, lines = float(differences.mean()), len(differences)
+    margin = 1.96 * float(differences.std(ddof=1)) / lines**0.5 if lines > 1 else np.inf
+    return Gain(mean, mean - margin, mean + margin)
 
 
 class BleuCounter:
@@ -51,21 +58,21 @@ class BleuCounter:
         _, seeds, lines, _ = counts.shape
         random = np.random.default_rng(0)
 
-        def mean_gain(line_weights: np.ndarray, chosen_seeds: np.ndarray) -> float:
+        def gain_of(line_weights: np.ndarray, chosen_seeds: np.ndarray) -> float:
             better, worse = (
                 map(self._of_totals, x) for x in (line_weights @ counts)[:, chosen_seeds]
             )
             return (sum(better) - sum(worse)) / seeds
 
         resampled = [
-            mean_gain(
+            gain_of(
                 np.bincount(random.integers(lines, size=lines), minlength=lines),
                 random.choice(np.arange(seeds), seeds),
             )
             for _ in range(_RESAMPLES)
         ]
         low, high = np.percentile(resampled, [2.5, 97.5]).tolist()
-        return Gain(mean_gain(np.ones(lines), np.arange(seeds)), low, high)
+        return Gain(gain_of(np.ones(lines), np.arange(seeds)), low, high)
 
     def _of_totals(self, totals: np.ndarray) -> float:
         *ngrams, length, reference_length = map(int, totals)

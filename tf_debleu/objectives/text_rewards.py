@@ -35,9 +35,8 @@ class TextReward:
         is_reference = tf.reduce_any(tf.equal(reference_ids, special.end), axis=2)
         return self.score(outputs, tf.ragged.boolean_mask(references, is_reference))
 
-    def mean(self, outputs: Sequence[str], references: Sequence[Sequence[str]]) -> float:
-        scores = self.score(tf.constant(outputs), tf.ragged.constant(references))
-        return float(tf.reduce_mean(scores))
+    def of_lines(self, outputs: Sequence[str], references: Sequence[Sequence[str]]) -> np.ndarray:
+        return self.score(tf.constant(outputs), tf.ragged.constant(references)).numpy()
 
 
 def _best_reference(score: Callable[[tf.Tensor, tf.Tensor], tf.Tensor]) -> TextReward:

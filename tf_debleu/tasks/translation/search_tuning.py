@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from tf_debleu.metrics.significance import BleuCounter
+from tf_debleu.metrics.significance import BleuCounter, Gain
 
 _USUAL, _STEP, _HIGHEST = 1.0, 1.0, 4.0
 _WORD_REWARDS = (-0.5, -0.2, 0.05, 0.2, 0.4, 0.6, 0.8, 1.0, 1.25, 1.5, 2.0)
@@ -18,11 +18,18 @@ class Finished(NamedTuple):
     tokens: int
 
 
-def best_length_penalty(score: Callable[[float], float]) -> float:
-    """Climbs from the usual one, since each `score` costs a search of the dev set."""
-    score, best = functools.cache(score), _USUAL
+def best_length_penalty(
+    search: Callable[[float], Sequence[str]], gain: Callable[[Sequence[str], Sequence[str]], Gain]
+) -> float:
+    """Climbs from the usual one, since each `search` decodes the dev set.
+
+    A step is taken only if the `gain` of its outputs over the last ones is beyond noise.
+    """
+    search, best = functools.cache(search), _USUAL
     for step in (_STEP, -_STEP):
-        while 0 <= best + step <= _HIGHEST and score(best + step) > score(best):
+        while 0 <= best + step <= _HIGHEST:
+            if not gain(search(best + step), search(best)).is_beyond_noise:
+                break
             best += step
     return best
 

@@ -15,7 +15,7 @@ from tf_debleu.data.batching import Examples
 from tf_debleu.data.encoding import encode_lines
 from tf_debleu.decoding.contracts import TextModel
 from tf_debleu.metrics.scores import References, Scorer, bleu_tokenizer, one_each, prefixed
-from tf_debleu.metrics.significance import BleuCounter
+from tf_debleu.metrics.significance import BleuCounter, Gain, mean_gain
 from tf_debleu.models.text_model import Vocabularies
 from tf_debleu.objectives.text_rewards import OwnReward, RewardFunction, find_reward
 from tf_debleu.runs.config import RunConfig
@@ -136,17 +136,22 @@ class Translation(Task):
         if s.beam_size == 1:
             return chosen
         sources, references = self._dev_sample()
+        counter = BleuCounter(references, self.config.bleu_tokenize)
 
-        def score(penalty: float) -> float:
+        def search(penalty: float) -> list[str]:
             generator.length_penalty.assign(penalty)
-            outputs = generator.generate(sources, s.beam_size)
-            return self._dev_scores(outputs, references)[self.CHOSEN_BY]
+            return generator.generate(sources, s.beam_size)
+
+        def gain(ours: Sequence[str], theirs: Sequence[str]) -> Gain:
+            if self.CHOSEN_BY == "bleu":
+                return counter.gain([ours], [theirs])
+            new, old = (self._reward.of_lines(outputs, references) for outputs in (ours, theirs))
+            return mean_gain(new - old)
 
         if s.length_penalty is None:
-            chosen["length_penalty"] = best_length_penalty(score)
+            chosen["length_penalty"] = best_length_penalty(search, gain)
             generator.length_penalty.assign(chosen["length_penalty"])
         if s.word_reward is None and self.CHOSEN_BY == "bleu":
-            counter = BleuCounter(references, self.config.bleu_tokenize)
             chosen["word_reward"] = best_word_reward(
                 generator.finished(sources, s.beam_size), counter
             )
@@ -174,7 +179,7 @@ class Translation(Task):
     def _rewarded(self, outputs: Sequence[str], references: References) -> dict[str, float]:
         if self.CHOSEN_BY != "reward":
             return {}
-        return {"reward": self._reward.mean(outputs, references)}
+        return {"reward": float(self._reward.of_lines(outputs, references).mean())}
 
     def outcome(self, generator: TextTranslator, split: str, base: Any = None) -> Outcome:
         segments, targets = self.corpus.segments[split], getattr(self.corpus, split).targets
