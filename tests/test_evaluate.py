@@ -5,6 +5,7 @@ import random
 
 import pytest
 import sacrebleu
+from rouge_score.rouge_scorer import RougeScorer
 
 from tests.commands import command, python, refusal
 
@@ -38,6 +39,20 @@ def test_the_figures_and_signatures_are_sacrebleus_and_need_no_tensorflow(evalua
         assert found[f"copy_{name}"] == metric.corpus_score(SOURCES, [FIRST, SECOND]).score
         assert found["signatures"][name] == str(metric.get_signature())
     assert " tensorflow" not in result.stderr
+
+
+def test_every_row_gets_the_further_scores_of_their_libraries(evaluate):
+    flags = ("--outputs=out", "--references=a,b,c", "--sources=src", "--json")
+    files = {"out": OUTPUTS, "a": FIRST, "b": SECOND, "c": FIRST, "src": SOURCES}
+    found = json.loads(evaluate(*flags, "--metrics=bleu,TER,rouge,sari,gleu", **files).stdout)
+
+    references, rouge = [FIRST, SECOND, FIRST], RougeScorer(["rouge2"])
+    for prefix, lines in {"": OUTPUTS, "copy_": SOURCES}.items():
+        assert found[f"{prefix}ter"] == sacrebleu.corpus_ter(lines, references).score
+        each = map(rouge.score_multi, zip(*references, strict=True), lines)
+        expected = 100 * sum(line["rouge2"].fmeasure for line in each) / len(lines)
+        assert found[f"{prefix}rouge_2"] == pytest.approx(expected)
+        assert {f"{prefix}sari", f"{prefix}gleu"} < found.keys()
 
 
 def test_rows_that_share_a_source_are_its_references(evaluate):
@@ -84,6 +99,8 @@ def test_the_table_says_when_copying_the_source_is_as_good(evaluate):
         (["--outputs=out", "--references=short"], "out has 2 lines but short has 1"),
         (["--outputs=out", "--references=none"], "Cannot read none"),
         (["--outputs=empty", "--references=empty"], "empty has no text"),
+        (["--outputs=out", "--references=out", "--metrics=meteor"], "no 'meteor'"),
+        (["--outputs=out", "--references=out", "--metrics=sari"], "Give --sources"),
         (["--outputs=out"], "Give --run_dir, or --outputs and --references"),
         (["--outputs=out", "--run_dir=."], "Leave one out"),
         (["--run_dir=."], "not a run folder"),

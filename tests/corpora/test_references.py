@@ -41,7 +41,7 @@ def nth(index):
     ],
 )
 def test_rows_reference_files_and_lists_give_the_same_references(files, write):
-    sources, references, _ = load_parallel(write(files), "de", "en").segments["test"]
+    sources, references, *_ = load_parallel(write(files), "de", "en").segments["test"]
     assert dict(zip(sources, references, strict=True)) == POOLS
 
 
@@ -54,7 +54,7 @@ def test_a_list_in_train_is_a_row_for_each_reference():
 def test_a_source_that_is_cut_for_testing_takes_all_its_references_along():
     rows = [{"de": f"de {n}", "en": f"en {n} {k}"} for n in range(60) for k in range(3)]
     corpus = load_parallel(from_memory(rows), None, None)
-    sources, references, _ = corpus.segments["test"]
+    sources, references, *_ = corpus.segments["test"]
     assert references == [[f"en {source[3:]} {k}" for k in range(3)] for source in sources]
     assert sources and not set(sources) & set(corpus.train.sources)
 

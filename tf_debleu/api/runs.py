@@ -81,8 +81,8 @@ class Run:
         Args:
             data: as for `train`. Default: the run's own.
             split: `"test"`, `"dev"` or `"train"`. Default: the first of them that `data` has.
-            **options: `beam_size`, `bleu_tokenize`, `encoding`, and the names of the data's
-                columns: `source` and `target`, or `text_column` and `label_column`.
+            **options: `metrics`, `beam_size`, `bleu_tokenize`, `encoding`, and the names of the
+                data's columns: `source` and `target`, or `text_column` and `label_column`.
         """
         with keywords.errors_for_python():
             split = keywords.checked("split", split, str)

@@ -1,13 +1,14 @@
 """Scoring any system's output files. It needs no TensorFlow."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from tf_debleu.api.stored_run import Scored
 from tf_debleu.corpora.files import Notify, Reader, align
 from tf_debleu.corpora.references import group_by_source, read_references
 from tf_debleu.errors import InputError
-from tf_debleu.metrics.scores import Scorer, script_tokenizer
+from tf_debleu.metrics.further import NEED_SOURCES, FurtherScorer, checked_names
+from tf_debleu.metrics.scores import prefixed, script_tokenizer
 
 
 def score_files(
@@ -17,9 +18,13 @@ def score_files(
     *,
     encoding: str | None,
     bleu_tokenize: str | None,
+    metrics: Sequence[str] | None,
     notify: Notify,
 ) -> Scored:
     """With `sources`, lines that share one pool their references, and equal outputs count once."""
+    names = checked_names(metrics)
+    if not sources and (needy := sorted(names.intersection(NEED_SOURCES))):
+        raise InputError(f"{needy[0].upper()} compares outputs with their sources. Give --sources.")
     reader = Reader(encoding, notify)
     columns = {path: reader.sentences(path) for path in filter(None, [outputs, sources])}
     for path in dict.fromkeys(references):
@@ -32,17 +37,25 @@ def score_files(
     if not any(map(any, pools)):
         raise InputError(f"{references[0]} has no text. Give a reference on each line.")
     # As sacrebleu's command would: the outputs may not be tokenised as the references are.
-    scorer = Scorer(bleu_tokenize or script_tokenizer([pool[0] for pool in pools]))
+    scorer = FurtherScorer(bleu_tokenize or script_tokenizer([pool[0] for pool in pools]), names)
     if not sources:
-        return Scored("outputs", scorer.translation(lines, pools), scorer.signatures)
+        scores = scorer.translation(lines, pools) | scorer.further([], lines, pools)
+        return Scored("outputs", scores, scorer.signatures)
     segments = group_by_source(columns[sources], pools)
-    copying = scorer.copying(segments.sources, segments.references)
     distinct = dict.fromkeys(zip(segments.of_rows, lines, strict=True))
     if len(segments.sources) < len(lines):
         notify(
             f"{len(lines):,} lines have {len(segments.sources):,} distinct sources, and "
             f"{len(distinct):,} outputs to score."
         )
-    pools = [segments.references[segment] for segment, _ in distinct]
-    scores = scorer.translation([line for _, line in distinct], pools)
-    return Scored("outputs", scores | copying, scorer.signatures)
+
+    def scores_of(numbered: Iterable[tuple[int, str]]) -> dict[str, float]:
+        numbers, texts = zip(*numbered, strict=True)
+        own_sources, unique, repeated = (
+            [side[number] for number in numbers]
+            for side in (segments.sources, segments.references, segments.with_repeats)
+        )
+        return scorer.translation(texts, unique) | scorer.further(own_sources, texts, repeated)
+
+    copying = prefixed("copy", scores_of(enumerate(segments.sources)))
+    return Scored("outputs", scores_of(distinct) | copying, scorer.signatures)

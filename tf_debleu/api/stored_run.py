@@ -101,7 +101,15 @@ class StoredRun:
     def evaluate(
         self, data: Any, split: str | None, options: Mapping[str, Any], notify: Notify
     ) -> Scored:
-        stored = self.config.settings
+        from tf_debleu.metrics.further import FurtherScorer, checked_names
+
+        stored, options = self.config.settings, {**options}
+        metrics = checked_names(options.pop("metrics", None))
+        if metrics and self.config.styles:
+            raise InputError(
+                "A style run has its own scores. For --metrics, write its rewrites with generate, "
+                "and score that file with --outputs."
+            )
         changes = keywords.checked_options(stored.entry.trainer, options, _OF_EVALUATE)
         if data is None and stored.data == IN_MEMORY:
             raise InputError("This run's data was in memory, and is not kept. Give --data.")
@@ -116,9 +124,7 @@ class StoredRun:
         if chosen == "train" and not split:
             notify("The data marks no rows as test or dev, so all of it is scored.")
         generator, base_file = self.generator, self.folder.base_model_file
-        from tf_debleu.metrics.scores import Scorer
-
-        scorer = Scorer(settings.bleu_tokenize or self.config.bleu_tokenize)
+        scorer = FurtherScorer(settings.bleu_tokenize or self.config.bleu_tokenize, metrics)
         task = registry.imported(settings.entry.task)
         config = dataclasses.replace(self.config, settings=settings)
         base = self._load(base_file) if task.SCORES_BASE_MODEL and base_file.exists() else None

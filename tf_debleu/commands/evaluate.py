@@ -29,6 +29,7 @@ _FILE_FLAGS = [
     Flag("sources", str, "The file of their sources. Lines that share one share their references."),
 ]
 _SHARED_FLAGS = [
+    Flag("metrics", list, "Scores besides bleu and chrf, between commas: ter, rouge, sari, gleu."),
     Flag("encoding", str, "The files' text encoding, when the guess is wrong."),
     Flag(
         "bleu_tokenize",
@@ -57,7 +58,7 @@ def main(options: FlagValues) -> None:
     from tf_debleu.api import scoring, stored_run
     from tf_debleu.reports.scores import evaluation_table
 
-    shared = {"encoding": options.encoding, "bleu_tokenize": options.bleu_tokenize}
+    shared = {name: options[name].value for name in ("metrics", "encoding", "bleu_tokenize")}
     if options.run_dir:
         run = stored_run.StoredRun(str(run_flags.pop("run_dir")))
         data, split = run_flags.pop("data", None), run_flags.pop("split", None)

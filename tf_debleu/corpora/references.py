@@ -16,6 +16,8 @@ class Segments(NamedTuple):
     sources: list[str]
     references: list[list[str]]
     of_rows: list[int]  # the segment of each row
+    # A reference that several people wrote weighs more in TER, SARI and GLEU.
+    with_repeats: list[list[str]]
 
     def by_row(self, values: Sequence[str]) -> list[str]:
         """Expands one value per segment into one value per row."""
@@ -58,12 +60,13 @@ def read_references(
 
 
 def group_by_source(sources: Sequence[str], references: Iterable[Sequence[str]]) -> Segments:
-    """`references` has those of each row. Blank and repeated ones are left out."""
+    """`references` has those of each row. Blank ones are left out."""
     numbers: dict[str | int, int] = {}
     # Rows with a blank source are unrelated, so each is a segment by itself.
     of_rows = [numbers.setdefault(text or row, len(numbers)) for row, text in enumerate(sources)]
-    pools: list[dict[str, None]] = [{} for _ in numbers]
+    pools: list[list[str]] = [[] for _ in numbers]
     for segment, texts in zip(of_rows, references, strict=True):
-        pools[segment].update(dict.fromkeys(filter(None, texts)))
+        pools[segment].extend(filter(None, texts))
+    pools = [pool or [""] for pool in pools]
     distinct = dict(zip(of_rows, sources, strict=True)).values()
-    return Segments(list(distinct), [list(pool) or [""] for pool in pools], of_rows)
+    return Segments(list(distinct), [list(dict.fromkeys(pool)) for pool in pools], of_rows, pools)

@@ -68,10 +68,10 @@ class Scorer:
 
     def bleu(self, name: str, outputs: Sequence[str], references: References) -> dict[str, float]:
         metric = sacrebleu.BLEU(**bleu_options(self.tokenize, references))
-        return self._score(metric, name, outputs, references)
+        return self.with_sacrebleu(metric, name, outputs, references)
 
     def chrf(self, outputs: Sequence[str], references: References) -> dict[str, float]:
-        return self._score(sacrebleu.CHRF(), "chrf", outputs, references)
+        return self.with_sacrebleu(sacrebleu.CHRF(), "chrf", outputs, references)
 
     def translation(self, outputs: Sequence[str], references: References) -> dict[str, float]:
         """BLEU, chrF, and the ratio of output length to mean reference length, in characters."""
@@ -82,11 +82,13 @@ class Scorer:
             "length_ratio": sum(map(len, outputs)) / max(1, expected),
         }
 
-    def copying(self, sources: Sequence[str], references: References) -> dict[str, float]:
-        """The scores of the baseline that copies its input."""
-        return prefixed("copy", self.translation(sources, references))
+    def further(
+        self, sources: Sequence[str], outputs: Sequence[str], references: References
+    ) -> dict[str, float]:
+        """Scores that were asked for besides. A reference that is repeated counts each time."""
+        return {}
 
-    def _score(
+    def with_sacrebleu(
         self,
         metric: sacrebleu.metrics.base.Metric,
         name: str,
@@ -99,9 +101,15 @@ class Scorer:
                 f"Each of the {len(outputs)} outputs needs a list of references. "
                 "Nest them as [line][reference]."
             )
-        score = metric.corpus_score(outputs, reference_sets(references)).score
+        # `corpus_score` would hold the n-grams of all references at once: 30 KB a line for chrF.
+        counts = [
+            metric._extract_corpus_statistics([output], one_each(texts))[0]
+            for output, texts in zip(outputs, references, strict=True)
+        ]
+        if len(set(map(len, references))) > 1:
+            metric.num_refs = -1  # The signature then says "var".
         self.signatures[name] = str(metric.get_signature())
-        return {name: score}
+        return {name: metric._aggregate_and_compute(counts).score}
 
 
 def reference_sets(references: References) -> list[Any]:

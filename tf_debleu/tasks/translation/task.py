@@ -183,7 +183,7 @@ class Translation(Task):
 
     def outcome(self, generator: TextTranslator, split: str, base: Any = None) -> Outcome:
         segments, targets = self.corpus.segments[split], getattr(self.corpus, split).targets
-        sources, references, _ = segments
+        sources, references = segments.sources, segments.references
         scores, outputs, before = _scored(segments, self.config, self.scorer, generator, base)
         samples = [
             {"source": sources[row], "output": outputs[row], "reference": references[row][0]}
@@ -218,14 +218,22 @@ def _scored(
     segments: Segments, config: RunConfig, scorer: Scorer, generator: Any, base: Any
 ) -> tuple[dict[str, float], list[str], list[str]]:
     """The scores beside the baselines', and each model's output for each distinct source."""
-    sources, references, _ = segments
+    sources, references = segments.sources, segments.references
     beam_size = config.settings.beam_size
-    outputs = generator.generate(sources, beam_size)
-    greedy = outputs if beam_size == 1 else generator.generate(sources, 1)
-    scores = scorer.translation(outputs, references) | scorer.bleu(
-        "greedy_bleu", greedy, references
-    )
-    before = base.generate(sources, beam_size) if base else []
-    if before:
-        scores |= prefixed("untouched", scorer.translation(before, references))
-    return scores | scorer.copying(sources, references), outputs, before
+
+    def scores_of(outputs: list[str], greedy: list[str]) -> dict[str, float]:
+        return (
+            scorer.translation(outputs, references)
+            | scorer.bleu("greedy_bleu", greedy, references)
+            | scorer.further(sources, outputs, segments.with_repeats)
+        )
+
+    def decoded(model: Any) -> tuple[dict[str, float], list[str]]:
+        outputs = model.generate(sources, beam_size)
+        greedy = outputs if beam_size == 1 else model.generate(sources, 1)
+        return scores_of(outputs, greedy), outputs
+
+    scores, outputs = decoded(generator)
+    base_scores, before = decoded(base) if base else ({}, [])
+    scores |= prefixed("untouched", base_scores) | prefixed("copy", scores_of(sources, sources))
+    return scores, outputs, before
