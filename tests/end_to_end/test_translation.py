@@ -90,7 +90,7 @@ def test_a_transformer_trains_on_other_scripts_and_exports(tmp_path):
 
     printed = command("translation", f"--data={table}", f"--run_dir={run.path}", *flags, *lengths)
 
-    assert "Left out 1 training" in printed.stdout
+    assert "Left out 1 of" in printed.stdout
     sources = read_lines(run.reference_file("test.hi"))
     ((served,),) = serve(run.export_dir, ("serving_default", {"text": ["7号狗在跑。"]}))
     assert served.endswith("कुत्ता दौड़ता है يركض")

@@ -278,14 +278,16 @@ def clock(monkeypatch):
     return now
 
 
-@pytest.mark.parametrize(("repeats", "steps"), [(0, [60, 20]), (1, [39, 13])])
-def test_a_time_limit_shortens_every_phase_alike_and_the_rate_still_decays(
-    repeats, steps, clock, tmp_path
+@pytest.mark.parametrize(
+    ("repeats", "planned", "steps"), [(0, 10, [70, 10]), (0, 200, [53, 27]), (1, 200, [39, 13])]
+)
+def test_a_time_limit_cuts_pretraining_first_and_the_rate_still_decays(
+    repeats, planned, steps, clock, tmp_path
 ):
     update = Update("generator", {"distance": 1.0}, 0.05, decay_to=0.1)
     first = Phase("first", [update], 600, 20, 999, pretraining=True, schedule_values={"scale": 1.0})
     options = {"time_limit": TimeLimit(96 + repeats, 0, repeats), "started": 0.0}
-    phases = [first, phase("second", 200, eval_every=999)]
+    phases = [first, phase("second", planned, eval_every=999)]
 
     progress = train_bowl(tmp_path, phases, range(9), **options)[1]
 
@@ -300,6 +302,14 @@ def test_a_time_limit_counts_a_timed_phase_by_its_seconds(clock, tmp_path):
     phases = [first, phase("second", 10**9, eval_every=999, seconds=10.0)]
     progress = train_bowl(tmp_path, phases, range(9), time_limit=TimeLimit(99, 0), started=0.0)[1]
     assert [done["steps"] for done in progress.finished] == [20, 11]
+
+
+def test_the_time_that_is_left_is_said_once_and_early(clock, tmp_path):
+    phases = [phase("first", 30, eval_every=999), phase("second", 25, eval_every=999)]
+    messages = train_bowl(tmp_path, phases, range(9))[3]
+    assert [m.split(", and ")[1] for m in messages if "speed" in m] == [
+        "training ends in about 45 seconds."
+    ]
 
 
 def test_a_phase_ends_once_its_steps_have_taken_its_seconds(clock, tmp_path):

@@ -141,9 +141,10 @@ def _default_folder(new: RunConfig) -> tuple[RunFolder, RunConfig | None]:
             stored = RunConfig.read(run)
             # Compare what either command gave, less the settings that may change on resuming.
             given = {*stored.flags, *new.flags}.intersection(settings.flags())
-            for stage in ("pretrain", "finetune"):  # A length that is given replaces the preset's.
+            # A length that is given replaces the preset's, and its minimum.
+            for stage, fewest in {"pretrain": "steps", "finetune": "finetune_steps"}.items():
                 if (lengths := {f"{stage}_epochs", f"{stage}_steps"}).intersection(new.flags):
-                    given |= lengths | ({"fewest_steps"} if stage == "pretrain" else set())
+                    given |= lengths | {f"fewest_{fewest}"}
             names = given.intersection(settings.essentials())
             alike = stored.data_hashes == new.data_hashes and stored.settings.TASK == settings.TASK
             if alike and not resolving.differences(stored.settings, settings, names):

@@ -21,6 +21,8 @@ class ScheduleConfig(Config):
     pretrain_steps: int | None = option(None, "Length of pretraining, in steps.", _PRE, at_least=1)
     learning_rate: float = option(2e-3, "Adam's peak rate in pretraining.", _PRE, above=0)
     batch_tokens: int = option(1000, "Tokens in a pretraining batch.", _PRE, at_least=1)
+    # Whether a GPU gets larger batches than these, in both stages.
+    batch_follows_device: bool = False
     pretrain_eval_every: int = 500
     warmup_steps: int = 100
     # The share of the learning rate left at the end of pretraining.
@@ -32,6 +34,8 @@ class ScheduleConfig(Config):
     finetune_steps: int | None = option(
         None, "Length of all fine-tuning, in steps.", _FINE, at_least=1
     )
+    # Fine-tuning is never shorter, since a part of an epoch of a small corpus would do nothing.
+    fewest_finetune_steps: int = 0
     finetune_learning_rate: float = option(1e-4, "Adam's rate in fine-tuning.", _FINE, above=0)
     finetune_batch_tokens: int = option(1000, "Tokens in a fine-tuning batch.", _FINE, at_least=1)
     eval_every: int = option(100, "Fine-tuning steps between dev evaluations.", _FINE, at_least=1)
@@ -43,7 +47,8 @@ class ScheduleConfig(Config):
         return _shorter(self.pretrain_epochs, self.pretrain_steps, steps_per_epoch)
 
     def finetune_length(self, steps_per_epoch: int) -> float:
-        return _shorter(self.finetune_epochs, self.finetune_steps, steps_per_epoch)
+        planned = _shorter(self.finetune_epochs, self.finetune_steps, steps_per_epoch)
+        return max(planned, self.fewest_finetune_steps)
 
     def capped(self, steps: float) -> int:
         return min(math.ceil(steps), self.max_steps or math.ceil(steps))

@@ -27,6 +27,8 @@ class Settings(DeviceConfig, ScheduleConfig):
     HELP: ClassVar[str]  # of its command
     # The scores whose gains a comparison shows. Its bootstrap tests the last.
     MAIN_SCORES: ClassVar[tuple[str, ...]]
+    # Whether to stop if the default `max_length` would leave out over a tenth of them.
+    NEEDS_MOST_EXAMPLES: ClassVar = False
 
     # A run that resumes compares its data by content, so the data may move.
     data: str | None = option(

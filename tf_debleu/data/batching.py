@@ -18,6 +18,10 @@ class Examples:
     # For each row, the other rows with the same source. Their targets are extra references.
     other_rows: tf.RaggedTensor | None = None
 
+    def lengths(self) -> np.ndarray:
+        """The tokens of each example's longer side."""
+        return np.maximum(self.source_ids.row_lengths(), self.target_ids.row_lengths())
+
 
 class Batches:
     """An endless series of batches of similar length, each of at most `batch_tokens` on each side.
@@ -45,7 +49,6 @@ class Batches:
         sides = (examples.source_ids, examples.target_ids)
         source, target = (side.row_lengths().numpy() for side in sides)
         usable = (np.minimum(source, target) > 0) & (np.maximum(source, target) <= max_length)
-        self.dropped = int((~usable).sum())
         self.longest_source = int(source[usable].max(initial=0))
         self._rows = np.flatnonzero(usable).astype(np.int32)
         source, target = source[usable] + 1, target[usable] + 1

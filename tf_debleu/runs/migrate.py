@@ -133,8 +133,13 @@ def migrated(config: dict[str, Any]) -> dict[str, Any]:
     # The command's flags were not stored, so assume that it gave every value but an old preset's.
     former = {name: [value] for name, value in later.items()} if recipe == 1 else {}
     former |= _OLD_PRESET_VALUES if recipe == 1 and task == "translation" else {}
-    if recipe == 2 and task == "translation":  # The default objective, before there was a trial.
+    if recipe == 2 and task == "translation":  # Before there was a trial, and lengths fitted data.
         former["objective"] = ["debleu_reinforce" if settings["model"] in MODELS else "debleu"]
+        former["finetune_steps"] = [300]
+    if task == "translation":
+        former["finetune_epochs"] = [None]
+        if settings["model"] not in MODELS:
+            former |= {"max_length": [256], "pretrain_epochs": [3], "pretrain_steps": [1500]}
     flags = [name for name, value in settings.items() if value not in former.get(name, ())]
 
     config = config | {"settings": settings, "flags": flags, "keys": ""}

@@ -23,6 +23,7 @@ from tf_debleu.runs.model_files import ModelFiles
 from tf_debleu.tasks.beginning import begin_run
 from tf_debleu.tasks.failures import explained_failures, require_room
 from tf_debleu.tasks.finishing import finish, has_scored_test
+from tf_debleu.tasks.sizing import check_lengths, longest_example, with_gpu_batches
 from tf_debleu.tasks.task import Task
 from tf_debleu.training.checkpoint import Progress
 from tf_debleu.training.distribute import Workers, deterministic_ops, released_graphs, unfused_ops
@@ -97,6 +98,11 @@ class Job:
         resumes = run.has_weights()
         model, assets = self._starting_model(resumes, files, weight_files, parent)
         examples = task.examples(model)
+        check_lengths(examples, task.config, model.max_positions, self.notify)
+        if settings.batch_follows_device and not (resumes or self.is_repeat):
+            weights = sum(math.prod(w.shape) for w in model.stored_weights().values())
+            memory = workers.gpu_memory()
+            task.config = with_gpu_batches(task.config, examples, weights, memory, replicas)
         batches = self._batches(examples, model.max_positions)
 
         def steps_per_epoch(*batching: Any) -> int:
@@ -108,7 +114,7 @@ class Job:
             task.config = dataclasses.replace(
                 task.config,
                 phases=self._new_phases(steps_per_epoch),
-                longest_input=batches(settings.batch_tokens).longest_source,
+                longest_input=batches(task.config.settings.batch_tokens).longest_source,
                 longest_output=task.longest_output(examples),
             )
         if workers.is_chief:
@@ -180,20 +186,14 @@ class Job:
         """A function of the tokens in a batch, and of whether it is sorted by source."""
         settings = self.task.config.settings
         multiple = _XLA_LENGTH_MULTIPLE if settings.jit_compile else None
-        longest, limit = settings.max_length, f"--max_length={settings.max_length} tokens"
-        fix = "Raise that limit."
-        if max_positions and longest >= max_positions:
-            longest, fix = max_positions - 1, "Shorten the texts."
-            limit = f"the {longest} tokens that this model has room for"
+        longest = longest_example(settings.max_length, max_positions)
 
         @functools.cache
         def batches(batch_tokens: int, by_source: bool = False) -> Batches:
             return Batches(examples, batch_tokens, longest, settings.seed, multiple, by_source)
 
         if not batches(settings.batch_tokens).steps_per_epoch:
-            raise InputError(f"Every training example is longer than {limit}. {fix}")
-        if dropped := batches(settings.batch_tokens).dropped:
-            self.notify(f"Left out {dropped} training examples longer than {limit}.")
+            raise InputError("No training example is both short enough and not empty. Check them.")
         return batches
 
     def _new_phases(self, steps_per_epoch: Callable[..., int]) -> list[Phase]:

@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import tensorflow as tf
+from tensorflow.python.client import device_lib
 from tensorflow.python.framework import config as op_config
 from tensorflow.python.framework import ops as op_graphs
 
@@ -49,6 +50,15 @@ class Workers:
                 "tf-debleu's gpu extra, or set TF_CPP_MIN_LOG_LEVEL=0 to see why."
             )
         return line
+
+    def gpu_memory(self) -> float:
+        """The bytes of the smallest GPU that trains, or 0 if any replica is on a CPU."""
+        own = []
+        if tf.config.get_visible_devices("GPU"):
+            own = [
+                d.memory_limit for d in device_lib.list_local_devices() if d.device_type == "GPU"
+            ]
+        return float(self.gather([min(own, default=0)]).min())
 
     def gather(self, values: Sequence[float]) -> np.ndarray:
         """Every replica's `values`, the chief's first. All workers must call it together."""

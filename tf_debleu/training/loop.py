@@ -24,13 +24,14 @@ from tf_debleu.training.distribute import Workers
 from tf_debleu.training.interrupts import deferred_interrupts
 from tf_debleu.training.logger import MetricsLogger
 from tf_debleu.training.state import TrainingState
-from tf_debleu.training.time_limit import TimeLimit
+from tf_debleu.training.time_limit import TimeLimit, forecast
 from tf_debleu.training.trainer import Objective, Trainer
 
 Scores = dict[str, float]
 # How far a step moves the price on length, for outputs of no length. And the price's range.
 _PRICE_STEP, _PRICES = 0.2, (-1.0, 2.0)
-_FEWEST_TIMED_STEPS = 5
+# The first few steps are slower than the rest, so they say little of a phase's length.
+_FEWEST_TIMED_STEPS, _FORECAST_STEPS = 5, 10
 
 
 class Evaluation(NamedTuple):
@@ -71,7 +72,7 @@ class Loop:
         self._progress = progress = state.progress
         self.workers.require_same(progress.step, "the checkpoint that they found")
         self._trainer: Trainer | None = None
-        self._earlier_seconds = progress.wall_seconds
+        self._earlier_seconds, self._needs_forecast = progress.wall_seconds, not self.time_limit
         self._logger = MetricsLogger(self.run if is_chief else None, progress, self.profile)
         with self._logger, deferred_interrupts() as self._interrupt:
             if progress.best is None and self.start_is_trained:
@@ -154,6 +155,9 @@ class Loop:
         if not all(map(math.isfinite, logs.values())):
             raise self._state.diverged()
         self._adjust_schedule(phase, trainer, logs)
+        if self._needs_forecast and current.steps >= _FORECAST_STEPS and current.seconds:
+            self.notify(forecast(self.phases, progress, self.batches(phase).steps_per_epoch))
+            self._needs_forecast = False
         self._bar.set_postfix(loss=f"{logs['loss']:.3f}", refresh=False)
         self._bar.update()
         due = current.steps % phase.eval_every == 0 or current.steps >= self._length(phase)
@@ -185,7 +189,6 @@ class Loop:
             steps = float(phase.steps)
             if phase.seconds and current.seconds:
                 steps = min(steps, 1 + phase.seconds / current.step_seconds)
-            # The first few steps are slower than the rest, so they say little of a phase's length.
             if self.time_limit and current.steps >= _FEWEST_TIMED_STEPS:
                 steps = min(steps, self.time_limit.steps(self.phases, self._progress))
             # All workers go by the chief's clock, or they would stop at different steps.

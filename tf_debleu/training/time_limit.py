@@ -1,4 +1,4 @@
-"""Shortening a run's phases so that the whole run ends within a time limit."""
+"""How long a run's phases will take, and shortening them to end within a time limit."""
 
 import dataclasses
 import math
@@ -9,11 +9,54 @@ from tf_debleu.training.checkpoint import Progress
 
 # What exporting and the report take, whatever the data.
 _WRITING_SECONDS = 15.0
+# Fine-tuning is short to begin with, so it is not cut while it fits in this share of the time.
+_FINETUNING_SHARE = 1 / 3
+
+
+@dataclasses.dataclass(frozen=True)
+class Pace:
+    """Estimates for any phase, from the steps that the current one has taken."""
+
+    token_seconds: float  # of cross-entropy
+    evaluation_seconds: float
+
+    @classmethod
+    def of(cls, phase: Phase, progress: Progress) -> "Pace":
+        per_token = progress.current.step_seconds / (phase.batch_tokens * phase.step_cost)
+        return cls(per_token, progress.evaluation_seconds)
+
+    def steps(self, phase: Phase) -> float:
+        return min(phase.steps, (phase.seconds or math.inf) / self._bare_step(phase))
+
+    def step_seconds(self, phase: Phase) -> float:
+        """With its share of an evaluation."""
+        return self._bare_step(phase) + self.evaluation_seconds / phase.eval_every
+
+    def seconds(self, phases: Sequence[Phase]) -> float:
+        return sum(self.steps(phase) * self.step_seconds(phase) for phase in phases)
+
+    def _bare_step(self, phase: Phase) -> float:
+        return self.token_seconds * phase.batch_tokens * phase.step_cost
+
+
+def forecast(phases: Sequence[Phase], progress: Progress, steps_per_epoch: int) -> str:
+    """A sentence on the time that training has left."""
+    phase, *later = phases[len(progress.finished) :]
+    pace = Pace.of(phase, progress)
+    step = pace.step_seconds(phase)
+    left = max(pace.seconds([phase, *later]) - progress.current.steps * step, 0)
+    sentence = f"At this speed an epoch takes {_roughly(steps_per_epoch * step)}, and training"
+    if phase.patience is None:
+        return f"{sentence} ends in {_roughly(left)}."
+    return (
+        f"{sentence} ends when dev stops improving, or in {_roughly(left)} at the latest. "
+        "--time_limit sets a budget."
+    )
 
 
 @dataclasses.dataclass(frozen=True)
 class TimeLimit:
-    """Every phase keeps the same share of its steps. That share is estimated anew at each step."""
+    """Pretraining is cut first, then every phase alike. The cut is estimated anew at each step."""
 
     seconds: float
     # The final scores of one model take about as long as this many evaluations during training.
@@ -24,27 +67,27 @@ class TimeLimit:
     def steps(self, phases: Sequence[Phase], progress: Progress) -> float:
         """The length in steps that the current phase can afford."""
         phase, *later = phases[len(progress.finished) :]
-        current, evaluation = progress.current, progress.evaluation_seconds
-        if not current.seconds:
+        if not progress.current.seconds:
             return math.inf
         later += [p for p in phases if not (p.pretraining or p.trial)] * self.repeats
-        per_token = current.step_seconds / (phase.batch_tokens * phase.step_cost)
-
-        def step_seconds(p: Phase) -> float:
-            return per_token * p.batch_tokens * p.step_cost + evaluation / p.eval_every
-
-        def planned(p: Phase) -> float:
-            by_clock = (
-                p.seconds / (per_token * p.batch_tokens * p.step_cost) if p.seconds else p.steps
-            )
-            return min(p.steps, by_clock)
-
+        pace, evaluation = Pace.of(phase, progress), progress.evaluation_seconds
         # Each phase is traced before its first step, and evaluated after its last.
         fixed = evaluation + len(later) * (progress.tracing_seconds + evaluation)
         fixed += (1 + self.repeats) * (_WRITING_SECONDS + self.evaluations_to_finish * evaluation)
-        available = (
-            self.seconds - progress.wall_seconds - fixed + current.steps * step_seconds(phase)
-        )
-        return (
-            planned(phase) * available / sum(planned(p) * step_seconds(p) for p in (phase, *later))
-        )
+        available = self.seconds - progress.wall_seconds - fixed
+        available += progress.current.steps * pace.step_seconds(phase)
+
+        planned = pace.seconds([phase, *later])
+        share = available / planned
+        if phase.pretraining:
+            tuning = pace.seconds([p for p in later if not p.pretraining])
+            kept = min(tuning, max(share * tuning, _FINETUNING_SHARE * available))
+            share = (available - kept) / (planned - tuning)
+        return share * pace.steps(phase)
+
+
+def _roughly(seconds: float) -> str:
+    for unit, size in {"days": 86_400, "hours": 3600, "minutes": 60}.items():
+        if seconds >= 2 * size:
+            return f"about {seconds / size:.0f} {unit}"
+    return f"about {max(seconds, 2):.0f} seconds"

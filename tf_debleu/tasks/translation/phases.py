@@ -11,6 +11,7 @@ from tf_debleu.tasks.translation.settings import TranslationSettings
 # Of the run's steps. With its evaluations, the trial then stays within a sixth of the run.
 _TRIAL_SHARE = 1 / 8
 _FIRST_LENGTH_PRICE = 0.7
+_FEWEST_STEPS_TO_EVALUATE = 50
 
 
 def plan_phases(s: TranslationSettings, steps_per_epoch: Callable[..., int]) -> list[Phase]:
@@ -80,13 +81,16 @@ def _pretraining(s: TranslationSettings, steps_per_epoch: int) -> list[Phase]:
         "pretrain": (fast, max(s.pretrain_length(steps_per_epoch), s.fewest_steps)),
         "anneal": (slow, s.anneal_epochs * steps_per_epoch),
     }
+    eval_every = s.pretrain_eval_every
+    if s.evaluations_follow_data:
+        eval_every = min(eval_every, max(steps_per_epoch // 2, _FEWEST_STEPS_TO_EVALUATE))
     return [
         Phase(
             name,
             [update],
             s.capped(steps),
             s.batch_tokens,
-            s.pretrain_eval_every,
+            eval_every,
             s.pretrain_patience,
             restore_best=True,
             pretraining=True,

@@ -22,7 +22,8 @@ _SMALL = _FINETUNING | {
     "learning_rate": 3e-3,
     "pretrain_epochs": 10,
     "anneal_epochs": 0.5,
-    "finetune_steps": 300,
+    "finetune_epochs": 0.5,
+    "fewest_finetune_steps": 300,
     "finetune_learning_rate": 3e-4,
     "eval_every": 150,
 }
@@ -49,20 +50,22 @@ _DEMO = _FINETUNING | {
     "finetune_learning_rate": 5e-4,
     "eval_every": 200,
 }
-# Under an hour of t5-small on two cores.
+# Dev ends cross-entropy long before these epochs, so a short phase at a low rate follows it.
 _PRETRAINED = _FINETUNING | {
     "objective": AUTO,
     "dropout": 0.1,
     "label_smoothing": 0.0,
-    "max_length": 256,
+    "max_length": 1024,
     "batch_tokens": 500,
-    "pretrain_epochs": 3,
-    "pretrain_steps": 1500,
+    "batch_follows_device": True,
+    "pretrain_epochs": 20,
     "fewest_steps": 100,
-    "pretrain_eval_every": 250,
+    "pretrain_eval_every": 1000,
+    "evaluations_follow_data": True,
+    "pretrain_patience": 3,
     "warmup_steps": 50,
     "decay_to": 0.02,
-    "anneal_epochs": 0,
+    "anneal_epochs": 0.25,
     "dev_size": 300,
     "finetune_batch_tokens": 500,
     "finetune_steps": 60,
@@ -99,6 +102,7 @@ _PAPER_TRANSFORMER = {
     "learning_rate": 5e-4,
     "warmup_steps": 4000,
 }
+_PRETRAIN_LENGTHS = {"pretrain_epochs", "pretrain_steps"}
 
 
 def preset_values(given: Mapping[str, Any], architecture: Architecture | None) -> dict[str, Any]:
@@ -109,15 +113,21 @@ def preset_values(given: Mapping[str, Any], architecture: Architecture | None) -
     elif architecture:
         rate = architecture.learning_rate
         values = _PRETRAINED | {"learning_rate": rate, "finetune_learning_rate": rate / 20}
+        values |= {"anneal_learning_rate": given.get("learning_rate", rate) / 10}
         values |= {"freeze": architecture.freeze} | ({"pretrain_steps": 100} if is_demo else {})
+        # With a length that is known beforehand, the rate has decayed by the end.
+        if is_demo or given.keys() & {*_PRETRAIN_LENGTHS, "max_steps", "time_limit"}:
+            values["anneal_epochs"] = 0
     else:
         values = (
             _DEMO.copy() if is_demo else _SMALL | (_SMALL_TRANSFORMER if is_transformer else {})
         )
     if given.get("reward", "bleu") != "bleu":  # Only a sampled objective can use another reward.
         values["objective"] = "reinforce"
-    if given.keys() & {"pretrain_epochs", "pretrain_steps"}:
+    if given.keys() & _PRETRAIN_LENGTHS:
         values["fewest_steps"] = 0
+    if given.keys() & {"finetune_epochs", "finetune_steps"}:
+        values["fewest_finetune_steps"] = 0
     if "length_penalty" in given:  # A word reward would overrule it.
         values["word_reward"] = 0.0
     if given.get("preset") == "paper":

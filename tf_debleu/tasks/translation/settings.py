@@ -42,6 +42,7 @@ class TranslationSettings(Settings, SoftDecodeConfig, EarlyStoppingConfig, Width
     tf-debleu translation --data=pairs.csv --model=hf://google-t5/t5-small
     """
     MAIN_SCORES = ("bleu",)
+    NEEDS_MOST_EXAMPLES = True
 
     source: str | None = _architecture(
         None, "The language to translate from, as the data names it."
@@ -91,6 +92,8 @@ class TranslationSettings(Settings, SoftDecodeConfig, EarlyStoppingConfig, Width
     pretrain_patience: int = 5
     # Pretraining is never shorter, since a few epochs of a tiny corpus would teach nothing.
     fewest_steps: int = 500
+    # Whether pretraining is evaluated at least twice an epoch, so that dev can end it in time.
+    evaluations_follow_data: bool = False
 
     objective: str = option(
         "debleu",

@@ -48,12 +48,16 @@ class Translation(Task):
         self, config: RunConfig, corpus: ParallelCorpus, own_reward: RewardFunction | None = None
     ) -> None:
         super().__init__(config, corpus)
-        self.settings = settings = cast(TranslationSettings, config.settings)
+        settings = self.settings
         self._reward, self.own_errors = find_reward(own_reward or settings.reward)
         if own_reward:  # A function that cannot be used should say so before pretraining.
             targets = spread(corpus.dev.targets, 2)
             OwnReward(own_reward).checked(targets, [[target] for target in targets])
         self.CHOSEN_BY = "bleu" if settings.reward == "bleu" else "reward"
+
+    @property
+    def settings(self) -> TranslationSettings:
+        return cast(TranslationSettings, self.config.settings)
 
     @classmethod
     def described(
