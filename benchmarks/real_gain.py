@@ -37,16 +37,33 @@ class Part(NamedTuple):
     pretraining: Flags
     control_steps: int
     tries: Tries = TWO_OBJECTIVES
+    evaluations: int = 2
+    start_of: str | None = None  # another part, whose pretrained model it goes on from
 
 
+def one_try(rate: str) -> Tries:
+    return {"control": [("ce", rate)], "bleu": [("debleu_forced", rate)]}
+
+
+TED = {"source": "en", "target": "vi", "dropout": 0.1, "max_length": 60}
+T5 = {"model": "hf://google-t5/t5-small", "length_penalty": 1, "word_reward": 0}
 PARTS = {
     "ted": Part(
         "iwslt15",
-        {"source": "en", "target": "vi", "label_smoothing": 0, "dropout": 0.1, "max_length": 60},
+        TED | {"label_smoothing": 0},
         {"pretrain_epochs": 4, "batch_tokens": 1600, "length_penalty": 1},
         1100,
         TWO_RATES,
     ),
+    "ted_long": Part("iwslt15", TED, {}, 9000, one_try("1e-3"), evaluations=6, start_of="ted"),
+    "bcontrast": Part(
+        None,
+        T5 | {"source": "en", "target": "de", "prefix": "translate English to German:"},
+        {"pretrain_steps": 400},
+        110,
+        one_try("2e-4"),
+    ),
+    "webnlg": Part(None, T5, {"pretrain_steps": 400}, 110, one_try("2e-4")),
     "subtitles": Part(None, {"source": "de", "target": "en"}, {"pretrain_epochs": 6}, 330),
     "e2e": Part(None, {"source": "noisy_mr", "target": "ref"}, {"pretrain_epochs": 3}, 330),
     "multi30k": Part("multi30k", {"source": "de", "target": "en"}, {}, 330),
@@ -60,7 +77,7 @@ def fine_tune(runs: Runs, part: Part, side: str, start: RunFolder) -> list[RunFo
 
     def train(objective: str, rate: str, seed: str, score_test: bool) -> RunFolder:
         steps = round(part.control_steps / STEP_COSTS[objective])
-        schedule = {"finetune_steps": steps, "eval_every": -(-steps // 2)}
+        schedule = {"finetune_steps": steps, "eval_every": -(-steps // part.evaluations)}
         chosen = {"objective": objective, "finetune_learning_rate": rate, "seed": seed}
         name = f"{objective}-{rate}-{seed}"
         return runs.train(name, score_test, init_from=start.path, **schedule, **chosen)
@@ -77,7 +94,10 @@ def main(_: list[str]) -> None:
     if not (data := given.data or part.data):
         raise app.UsageError(f"Give the corpus of {given.part} as --data.")
     runs = Runs("trainers.translation", folder, data=data, **part.shared)
-    start = runs.train("pretrained", False, objective="ce", **part.pretraining)
+    name = part.start_of or given.part
+    first = Runs(runs.module, Path(given.folder, name), data=data, **PARTS[name].shared)
+    start = first.train("pretrained", False, objective="ce", **PARTS[name].pretraining)
+    start.base_model_file.unlink(missing_ok=True)  # Or every run would score it again.
     found = {side: fine_tune(runs, part, side, start) for side in given.sides or part.tries}
     if controls := found.pop("control", None):
         every = [*controls, *(run for seeds in found.values() for run in seeds)]
