@@ -45,6 +45,7 @@ def best_word_reward(candidates: Sequence[Sequence[Finished]], counter: BleuCoun
             max(c, key=lambda x: x.log_probability + reward * x.tokens).text for c in candidates
         ]
 
-    best = max(_WORD_REWARDS, key=lambda reward: counter.bleu(outputs(reward)))
-    gain = counter.gain([outputs(best)], [[line[0].text for line in candidates]])
-    return best if gain.is_beyond_noise else 0.0
+    # The very best may be too uncertain where a milder one is sure to help.
+    usual = [line[0].text for line in candidates]
+    ranked = sorted(_WORD_REWARDS, key=lambda reward: -counter.bleu(outputs(reward)))
+    return next((x for x in ranked if counter.gain([outputs(x)], [usual]).is_beyond_noise), 0.0)
