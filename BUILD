@@ -21,6 +21,7 @@ py_library(
     srcs = glob(["tf_debleu/corpora/*.py"]),
     deps = [
         ":base",
+        ":config",
         ":text",
     ],
 )
@@ -413,6 +414,7 @@ py_library(
     deps = [
         ":api",
         ":base",
+        ":corpora",
         ":runs",
         ":tasks/translation",
         ":tests/formats",

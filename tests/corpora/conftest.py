@@ -1,5 +1,7 @@
 import pytest
 
+from tf_debleu.corpora.files import Reader
+from tf_debleu.corpora.parallel import load_segments
 from tf_debleu.errors import InputError
 
 
@@ -29,3 +31,14 @@ def refusal():
         return str(caught.value)
 
     return call
+
+
+@pytest.fixture
+def pairs_in():
+    """Each distinct source of some data with its references, as `evaluate` reads them."""
+
+    def read(data, source=None, target=None, split=None):
+        _, segments = load_segments(str(data), source, target, split, Reader(None, print))
+        return [(text, *pool) for text, pool in zip(*segments[:2], strict=True)]
+
+    return read

@@ -45,6 +45,12 @@ def text_files(pattern, splits=SIZES):
             for split, suffix in zip(SIZES, ["csv", "jsonl", "tsv"], strict=True)
         },
         {
+            "default/train/0000.jsonl": pairs("train", "jsonl")[:5],
+            "default/train/0001.jsonl": pairs("train", "jsonl")[5:],
+            "default/validation/0000.jsonl": pairs("dev", "jsonl"),
+            "default/test/0000.jsonl": pairs("test", "jsonl"),
+        },
+        {
             "README.md": "",
             "data/train-00000-of-00002.jsonl": pairs("train", "jsonl")[:5],
             "data/train-00001-of-00002.jsonl": pairs("train", "jsonl")[5:],

@@ -30,14 +30,14 @@ def test_unequal_files_stop_with_both_names_and_counts(ending, write, refusal):
     assert "train.de has 10 lines" in message and "train.en has 11" in message
 
 
-def test_cut_pairs_stay_aligned_and_leak_on_neither_side(write, capsys):
+def test_cut_pairs_stay_aligned_and_only_their_sources_leave_train(write, capsys):
     pairs = [(f"s{n % 300}", f"t{n % 200}") for n in range(600)]
     sources, targets = map(list, zip(*pairs, strict=True))
     corpus = load_parallel(write({"train.de": sources, "train.en": targets}), "de", "en")
     for held_out in (corpus.dev, corpus.test):
         assert len(held_out.sources) == 15
         assert not set(held_out.sources) & set(corpus.train.sources)
-        assert not set(held_out.targets) & set(corpus.train.targets)
+    assert len(corpus.train.sources) == 600 - 2 * 30
     for split in (corpus.train, corpus.dev, corpus.test):
         assert set(zip(*split, strict=True)) <= set(pairs)
     assert not set(corpus.dev.sources) & set(corpus.test.sources)

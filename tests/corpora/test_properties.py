@@ -3,6 +3,7 @@
 import bz2
 import csv
 import gzip
+import html
 import io
 import itertools
 import json
@@ -11,9 +12,11 @@ import random
 import unicodedata
 from xml.etree import ElementTree
 
+import openpyxl
 import pyarrow
 import pyarrow.parquet
 import pytest
+import sacremoses
 
 from tf_debleu.corpora import load_parallel, read_lines
 from tf_debleu.errors import InputError
@@ -83,7 +86,52 @@ def as_tmx(rows, rng):
     return ElementTree.tostring(root, rng.choice(["utf-8", "utf-16", "us-ascii"]))
 
 
-WRITERS = [as_csv, as_json, as_parquet, as_tmx]
+def as_xliff(rows, rng):
+    if rng.random() < 0.5:
+        root = ElementTree.Element("xliff", xmlns="urn:oasis:names:tc:xliff:document:1.2")
+        languages = {"source-language": "de", "target-language": "en"}
+        body = ElementTree.SubElement(ElementTree.SubElement(root, "file", languages), "body")
+        holders = [ElementTree.SubElement(body, "trans-unit") for _ in rows]
+    else:
+        root = ElementTree.Element("xliff", srcLang="de-DE", trgLang="en")
+        file = ElementTree.SubElement(root, "file")
+        holders = [
+            ElementTree.SubElement(ElementTree.SubElement(file, "unit"), "segment") for _ in rows
+        ]
+    for holder, row in zip(holders, rows, strict=True):
+        for name, text in zip(("source", "target"), row, strict=True):
+            ElementTree.SubElement(holder, name).text = text
+    return ElementTree.tostring(root, rng.choice(["utf-8", "utf-16", "us-ascii"]))
+
+
+def as_wmt(rows, rng):
+    root = ElementTree.Element("dataset")
+    for number, row in enumerate(rows):
+        doc = ElementTree.SubElement(root, "doc", id=str(number))
+        for name, language, text in zip(("src", "ref"), ("de", "en"), row, strict=True):
+            ElementTree.SubElement(
+                ElementTree.SubElement(doc, name, lang=language), "seg", id="1"
+            ).text = text
+    return ElementTree.tostring(root, rng.choice(["utf-8", "utf-16"]))
+
+
+def as_po(rows, rng):
+    # gettext's strings are C's, and so are JSON's for these characters.
+    quoted = ([json.dumps(text, ensure_ascii=False) for text in row] for row in rows)
+    entries = [f'#: a.c:1\nmsgid ""\n{source}\nmsgstr {target}\n' for source, target in quoted]
+    text = "\n".join(['msgid ""\nmsgstr "Language: en\\n"\n', *entries])
+    return saved(text.replace("\n", rng.choice(["\n", "\r\n"])), rng)
+
+
+def as_workbook(rows, rng):
+    book = openpyxl.Workbook()
+    for row in [*[()] * rng.randrange(3), ("de", "en"), *rows]:
+        book.active.append(row)
+    book.save(file := io.BytesIO())
+    return file.getvalue()
+
+
+WRITERS = [as_csv, as_json, as_parquet, as_tmx, as_xliff, as_wmt, as_po, as_workbook]
 
 
 def random_rows(rng):
@@ -108,6 +156,33 @@ def test_every_pair_of_a_table_comes_back_whole(writer, write):
             *zip(*corpus.test, strict=True),
         ]
         assert sorted(found) == sorted(tuple(map(tidy, row)) for row in rows), seed
+
+
+def test_every_segment_of_sgml_comes_back_whole_escaped_or_not(write, pairs_in):
+    for seed in range(30):
+        rng = random.Random(seed)
+        rows, escape = random_rows(rng), rng.choice([str, html.escape])
+        for side, name in enumerate(["test-src.de.sgm", "test-ref.en.sgm"]):
+            docs = [
+                f'<doc docid="{n}"><seg id="1">{escape(r[side])}</seg></doc>'
+                for n, r in enumerate(rows)
+            ]
+            docs = rng.sample(docs, len(docs)) if side else docs
+            folder = write({name: saved("\n".join(["<refset>", *docs, "</refset>"]), rng)})
+        assert pairs_in(folder) == [tuple(map(tidy, row)) for row in rows], seed
+
+
+def test_moses_escapes_are_undone_as_its_own_tools_undo_them(write, pairs_in):
+    tokenizer = sacremoses.MosesTokenizer("en")
+    for seed in range(30):
+        rng = random.Random(seed)
+        lines = [f"we're {sentence(rng)} &apos; ." for _ in range(8)]
+        escaped, plain = (
+            [tidy(tokenizer.tokenize(line, escape=escape, return_str=True)) for line in lines]
+            for escape in (True, False)
+        )
+        folder = write({"test.de": escaped, "test.en": escaped})
+        assert pairs_in(folder, "de", "en") == list(zip(plain, plain, strict=True)), seed
 
 
 def test_a_bad_byte_changes_no_other_line(tmp_path):

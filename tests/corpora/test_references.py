@@ -98,9 +98,12 @@ def test_the_rewrite_is_found_among_a_reference_files_columns(line, write):
     assert load_labelled(folder).references["0"] == [rewrites]
 
 
-def test_three_texts_on_a_reference_files_line_are_refused(write, refusal):
-    folder = write(TRAIN_FILES | {"test.de": "eins", "reference0.en": "eins\tone\ta single"})
-    assert "reference0.en has 3 columns" in refusal(load_parallel, folder, "de", "en")
+def test_the_texts_beside_a_source_are_its_references_but_a_style_has_one(write, refusal):
+    line = "Eins!\tone\ta single"
+    folder = write(TRAIN_FILES | {"test.de": "eins !", "reference0.en": line})
+    assert load_parallel(folder, "de", "en").segments["test"].references == [["one", "a single"]]
+    write({"test.en": "one", "reference0.de": line})
+    assert "reference0.de has 3 columns" in refusal(load_labelled, folder)
 
 
 def test_a_rewrite_that_never_varies_is_no_label(write):
@@ -108,3 +111,17 @@ def test_a_rewrite_that_never_varies_is_no_label(write):
     lines = [f"{source}\tthe same" for source in sources]
     folder = write(TRAIN_FILES | {"test.de": sources, "reference0.en": lines})
     assert load_parallel(folder, "de", "en").segments["test"].references == [["the same"]] * 20
+
+
+@pytest.mark.parametrize(
+    ("sources", "references"), [("x.test.orig", "x.test.simp.{}"), ("test.src", "test.ref{}")]
+)
+def test_numbered_files_are_references(sources, references, write, pairs_in):
+    folder = write({sources: [*POOLS]} | {references.format(n): nth(n) for n in range(3)})
+    assert pairs_in(folder) == [(source, *pool) for source, pool in POOLS.items()]
+
+
+def test_numbered_references_may_stand_beside_a_plain_training_set(write):
+    files = {"test.de": [*POOLS]} | {f"test.en.{n}": nth(n) for n in range(3)}
+    corpus = load_parallel(write(TRAIN_FILES | files | {"train.de.orig": "old"}), "de", "en")
+    assert corpus.segments["test"].references == list(POOLS.values())

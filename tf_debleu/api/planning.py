@@ -4,12 +4,12 @@ import contextlib
 import dataclasses
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from tf_debleu import registry
-from tf_debleu.api import resolving
+from tf_debleu.api import resolving, run_data
 from tf_debleu.config.cluster import is_chief
 from tf_debleu.config.settings import IN_MEMORY, Settings
 from tf_debleu.corpora.downloads import LABELLED, PARALLEL
@@ -25,7 +25,7 @@ from tf_debleu.runs.vocabularies import check_tokenizer_files
 
 class Plan(NamedTuple):
     run: RunFolder
-    config: RunConfig  # A new run's has only its settings, its flags and its data's hashes.
+    config: RunConfig  # A new run's has only its settings, its flags and the facts of its data.
     is_new: bool
     corpus: Any
     files: ModelFiles | None  # of a pretrained model
@@ -47,21 +47,38 @@ def plan_run(
         if (task := stored.settings.entry.trainer) != trainer:
             resolving.refuse_differences(run, [f"task ({task} there, {trainer} here)"])
         settings = resolving.resumed_settings(run, stored.settings, given)
-        return _resumed(run, stored, given, *_with_corpus(settings, given, memory, notify), notify)
+        return _resumed(
+            run, stored, given, *_with_corpus(run, settings, given, memory, notify), notify
+        )
 
     start = given.get("init_from")
     parent = _parent(start) if start and RunFolder(Path(start)).config_file.exists() else None
     settings, files = resolving.new_settings(trainer, given, parent)
     parent = parent or _parent(start)  # A missing run is refused after any flags that clash.
-    settings, corpus = _with_corpus(settings, given, memory, notify)
+    settings, corpus = _with_corpus(None, settings, given, memory, notify)
     hashes = corpus.hashes | _model_hash(settings, settings.pretrained_model)
-    config = RunConfig(settings=settings, flags=list(given), data_hashes=hashes)
+    config = RunConfig(
+        settings=settings,
+        flags=list(given),
+        data_hashes=hashes,
+        data_notes=corpus.notes,
+        data_was_escaped=corpus.was_escaped,
+    )
     if run is None:
-        run, found = _default_folder(config)
+
+        def corpus_of(run: RunFolder, stored: Settings) -> Any:
+            """This command's data, as a stored run would read it."""
+            if stored.data_rules == settings.data_rules:
+                return corpus
+            named = {name: given[name] for name in ("source", "target") if name in given}
+            stored = dataclasses.replace(stored, encoding=settings.encoding, **named)
+            return run_data.stored_corpus(run, stored, memory or settings.data, lambda _: None)[1]
+
+        run, found = _default_folder(config, lambda *stored: hashes | corpus_of(*stored).hashes)
         if found:
             resumed = resolving.resumed_settings(run, found.settings, given)
             resumed = dataclasses.replace(resumed, data=settings.data)
-            return _resumed(run, found, given, resumed, corpus, notify)
+            return _resumed(run, found, given, resumed, corpus_of(run, found.settings), notify)
     if parent:
         _check_parent(parent, config, notify)
     return Plan(run, config, True, corpus, files, parent)
@@ -75,13 +92,22 @@ def _with_absolute_paths(given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _with_corpus(
-    settings: Settings, given: Mapping[str, Any], memory: MemoryData | None, notify: Notify
+    stored_in: RunFolder | None,
+    settings: Settings,
+    given: Mapping[str, Any],
+    memory: MemoryData | None,
+    notify: Notify,
 ) -> tuple[Settings, Any]:
     is_chief(settings.strategy)  # Only to refuse a mistake in TF_CONFIG before the data is read.
     resolving.report_unused_flags(settings, given, notify)
     if settings.data == IN_MEMORY and memory is None:
         raise InputError("This run's data was in memory, and is not kept. Give --data again.")
-    settings, corpus = settings.load_corpus(memory or settings.data, notify)
+    if stored_in:
+        settings, corpus = run_data.stored_corpus(
+            stored_in, settings, memory or settings.data, notify
+        )
+    else:
+        settings, corpus = run_data.new_corpus(settings, memory or settings.data, notify)
     if settings.data and settings.data not in (IN_MEMORY, *LABELLED, *PARALLEL):
         # Links are left unresolved, since a file's own name says what its format is.
         path = os.path.abspath(Path(settings.data).expanduser())  # noqa: PTH100
@@ -107,7 +133,8 @@ def _resumed(
     ]
     resolving.refuse_differences(run, changed, advice_on_other_data(stored.format_version))
 
-    config, model = dataclasses.replace(stored, settings=settings), settings.pretrained_model
+    notes, model = stored.data_notes or corpus.notes, settings.pretrained_model
+    config = dataclasses.replace(stored, settings=settings, data_notes=notes)
     if run.has_weights():  # It needs neither its model's files nor the run that it started from.
         check_tokenizer_files(run, config)
         return Plan(run, config, False, corpus, ModelFiles.of_run(run) if model else None, None)
@@ -125,10 +152,13 @@ def _model_hash(settings: Settings, model: str | None) -> dict[str, str]:
     return folder_hash(str(model)) if is_local and not settings.init_from else {}
 
 
-def _default_folder(new: RunConfig) -> tuple[RunFolder, RunConfig | None]:
+def _default_folder(
+    new: RunConfig, hashes_for: Callable[[RunFolder, Settings], Mapping[str, str]]
+) -> tuple[RunFolder, RunConfig | None]:
     """The folder under `runs/` of a command that names none, and the config of any run in it.
 
     Defaults may change between releases, so a run is also known by the flags that began it.
+    `hashes_for` gives the hashes that the command's data has under a stored run's settings.
     """
     settings = new.settings
     data = re.sub(r"\W+", "_", Path(settings.data).resolve().stem) if settings.data else "demo"
@@ -146,8 +176,9 @@ def _default_folder(new: RunConfig) -> tuple[RunFolder, RunConfig | None]:
                 if (lengths := {f"{stage}_epochs", f"{stage}_steps"}).intersection(new.flags):
                     given |= lengths | {f"fewest_{fewest}"}
             names = given.intersection(settings.essentials())
-            alike = stored.data_hashes == new.data_hashes and stored.settings.TASK == settings.TASK
-            if alike and not resolving.differences(stored.settings, settings, names):
+            alike = stored.settings.TASK == settings.TASK
+            alike = alike and not resolving.differences(stored.settings, settings, names)
+            if alike and stored.data_hashes == hashes_for(run, stored.settings):
                 return run, stored
     return own, None
 

@@ -4,8 +4,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from tf_debleu.api.stored_run import Scored
-from tf_debleu.corpora.files import Notify, Reader, align
-from tf_debleu.corpora.references import group_by_source, read_references
+from tf_debleu.corpora.files import Notify, Reader
+from tf_debleu.corpora.line_files import read_scored
+from tf_debleu.corpora.references import group_by_source
 from tf_debleu.errors import InputError
 from tf_debleu.metrics.further import NEED_SOURCES, FurtherScorer, checked_names
 from tf_debleu.metrics.scores import prefixed, script_tokenizer
@@ -25,15 +26,7 @@ def score_files(
     names = checked_names(metrics)
     if not sources and (needy := sorted(names.intersection(NEED_SOURCES))):
         raise InputError(f"{needy[0].upper()} compares outputs with their sources. Give --sources.")
-    reader = Reader(encoding, notify)
-    columns = {path: reader.sentences(path) for path in filter(None, [outputs, sources])}
-    for path in dict.fromkeys(references):
-        if path not in columns:  # A pipe can be read only once.
-            columns[path] = read_references(path, columns[sources] if sources else [], reader)
-    align({**columns})
-    lines = columns[outputs]
-    rows = zip(*(columns[path] for path in references), strict=True)
-    pools = [list(filter(None, row)) or [""] for row in rows]
+    lines, pools, source_lines = read_scored(outputs, references, sources, Reader(encoding, notify))
     if not any(map(any, pools)):
         raise InputError(f"{references[0]} has no text. Give a reference on each line.")
     # As sacrebleu's command would: the outputs may not be tokenised as the references are.
@@ -41,7 +34,7 @@ def score_files(
     if not sources:
         scores = scorer.translation(lines, pools) | scorer.further([], lines, pools)
         return Scored("outputs", scores, scorer.signatures)
-    segments = group_by_source(columns[sources], pools)
+    segments = group_by_source(source_lines, pools)
     distinct = dict.fromkeys(zip(segments.of_rows, lines, strict=True))
     if len(segments.sources) < len(lines):
         notify(

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from tf_debleu import registry
 from tf_debleu.api import keywords
 from tf_debleu.api.environment import import_tensorflow, own_keras_settings
+from tf_debleu.api.run_data import stored_corpus
 from tf_debleu.config.settings import IN_MEMORY, Settings
 from tf_debleu.corpora.files import Notify
 from tf_debleu.corpora.names import safe_name
@@ -135,7 +136,7 @@ class StoredRun:
     def _own_corpus(self, settings: Settings, notify: Notify) -> Any:
         """Changed data would be split differently, so its test rows could have been trained on."""
         try:
-            corpus = settings.load_corpus(settings.data, notify)[1]
+            corpus = stored_corpus(self.folder, settings, settings.data, notify)[1]
         except InputError as error:
             cause = str(error).split(". ")[0]
             raise InputError(f"This run's data cannot be read ({cause}). Give --data.") from error

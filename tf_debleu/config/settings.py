@@ -6,6 +6,7 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any, ClassVar, Self
 
+from tf_debleu.config.data_rules import ALL_RULES, DataRule
 from tf_debleu.config.devices import DeviceConfig
 from tf_debleu.config.options import option
 from tf_debleu.config.schedule import ScheduleConfig
@@ -40,6 +41,7 @@ class Settings(DeviceConfig, ScheduleConfig):
     encoding: str | None = option(
         None, "The data's text encoding, when the guess is wrong.", "files", role="incidental"
     )
+    data_rules: tuple[DataRule, ...] = option((), role="incidental")  # `resolve` gives them all.
     init_from: str | None = option(
         None,
         "A run whose pretrained weights and vocabulary to start from, skipping pretraining.",
@@ -84,7 +86,7 @@ class Settings(DeviceConfig, ScheduleConfig):
 
         `architecture` is that of a pretrained model, which has a schedule of its own.
         """
-        values = cls.preset_values(given, architecture)
+        values = {"data_rules": ALL_RULES} | cls.preset_values(given, architecture)
         for stage in ("pretrain", "finetune"):
             # A length that is given in either unit replaces the preset's in both.
             lengths = {f"{stage}_epochs": None, f"{stage}_steps": None}
@@ -122,10 +124,13 @@ class Settings(DeviceConfig, ScheduleConfig):
             parts["pretraining"] = "--init_from skips pretraining, and so"
         return parts
 
-    def load_corpus(self, data: Any, notify: Callable[[str], None]) -> tuple[Self, Any]:
+    def load_corpus(
+        self, data: Any, notify: Callable[[str], None], seen: Any = None
+    ) -> tuple[Self, Any]:
         """These settings with what the data decides filled in, and the corpus.
 
         The corpus has `hashes`, and its `held_out(split)` gives rows like those of `load_split`.
+        `seen` has hashes of the sources that `--init_from` trained on, which stay out of test.
         """
         raise NotImplementedError
 
@@ -134,6 +139,10 @@ class Settings(DeviceConfig, ScheduleConfig):
     ) -> tuple[str, Any]:
         """The name and rows of a split to score. No rows are held out of it."""
         raise NotImplementedError
+
+    def rules_for_other_data(self) -> list[DataRule]:
+        """All of them, except that a model which learned Moses's escapes is scored with them."""
+        return [r for r in ALL_RULES if r in self.data_rules or r != DataRule.MOSES_ESCAPES]
 
     def essentials(self) -> dict[str, Any]:
         """The settings that cannot change once a run has begun."""

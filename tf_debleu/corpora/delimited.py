@@ -1,4 +1,4 @@
-"""The header and rows of a CSV or TSV file.
+"""The header and rows of a CSV or TSV file, or of a workbook's sheet.
 
 Python's `csv` parses the rows, but the delimiter is chosen here. Libraries that detect it go by
 how regular the rows look, and silently cut sentences at their commas. We know the column names.
@@ -10,8 +10,9 @@ import re
 from collections.abc import Collection, Iterator
 
 from tf_debleu.corpora.files import File, Reader
-from tf_debleu.corpora.formats import HEAD_ROWS, Row
 from tf_debleu.corpora.names import safe_name
+from tf_debleu.corpora.rows import HEAD_ROWS, Row
+from tf_debleu.corpora.workbooks import Sheet
 from tf_debleu.errors import InputError
 
 _DELIMITERS = "\t,;|"
@@ -27,10 +28,11 @@ class UnquotedTsvError(Exception):
 class Delimited:
     """A table whose header, if it has one, is the row with most of the `expected` names."""
 
-    def __init__(self, path: File, reader: Reader, expected: Collection[str]) -> None:
+    def __init__(self, path: File | Sheet, reader: Reader, expected: Collection[str]) -> None:
         self._path = path
-        head = list(itertools.islice(reader.quiet().lines(path), HEAD_ROWS))
-        parsed = {delimiter: _parse_each(head, delimiter) for delimiter in _DELIMITERS}
+        head = list(itertools.islice(self._lines(reader.quiet()), HEAD_ROWS))
+        delimiters = "\t" if isinstance(path, Sheet) else _DELIMITERS
+        parsed = {delimiter: _parse_each(head, delimiter) for delimiter in delimiters}
         scores = {
             (delimiter, number): score
             for delimiter, rows in parsed.items()
@@ -63,7 +65,7 @@ class Delimited:
         row_lines: list[str] = []  # the lines that the current row was parsed from
 
         def lines() -> Iterator[str]:
-            for line in itertools.islice(reader.lines(path), self._lines_above, None):
+            for line in itertools.islice(self._lines(reader), self._lines_above, None):
                 row_lines.append(line)
                 yield line.rstrip().replace("\r", " ") + "\n"
 
@@ -102,6 +104,9 @@ class Delimited:
             if delimiter == "\t":
                 raise UnquotedTsvError(problem) from error
             raise InputError(f'{problem}. Inside a quoted cell, write " as "".') from error
+
+    def _lines(self, reader: Reader) -> Iterator[str]:
+        return iter(self._path.lines) if isinstance(self._path, Sheet) else reader.lines(self._path)
 
     def _joins_rows(self, row: list[str], lines: list[str]) -> bool:
         """Whether a quoted cell spans delimiters of lines that mostly look like whole rows."""

@@ -1,6 +1,7 @@
 """Reads users' files as lines of text, whatever their encoding, line ends or compression."""
 
 import bz2
+import collections
 import contextlib
 import dataclasses
 import functools
@@ -12,10 +13,11 @@ import sys
 import unicodedata
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, Self
 
+from tf_debleu.config.data_rules import ALL_RULES, DataRule
 from tf_debleu.corpora.spool import SpooledLines, keep
 from tf_debleu.errors import InputError
 from tf_debleu.text.spaces import NO_BREAK_SPACES
@@ -30,9 +32,10 @@ _UNPACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip, rb"BZh\d(1AY|\x17)": bz2, b"\
 # Regular expressions, for a file's suffix and for its first bytes.
 COMPRESSED = r"\.(gz|bz2|xz)"
 PARQUET = rb"PAR1[\x10-\x1f]"
+WORKBOOK = rb"\xd0\xcf\x11\xe0|PK\x03\x04.*(xl/work|\.spreadsheet)"
 _NOT_TEXT = {
     rb"version https://git-lfs": "a Git LFS pointer. Run git lfs pull",
-    rb"\xd0\xcf\x11\xe0|PK\x03\x04.*(xl/work|\.spreadsheet)": "a workbook. Save it as CSV",
+    WORKBOOK: "a workbook. Save it as CSV",
     rb"PK\x03\x04|7z\xbc\xaf|Rar!\x1a|\x28\xb5\x2f\xfd|.{257}ustar *\0": "an archive. Unpack it",
 }
 # UTF-32 comes first, because its little-endian byte-order mark begins with UTF-16's.
@@ -76,9 +79,13 @@ class Reader:
 
     encoding: str | None
     notify: Notify
+    rules: Collection[DataRule] = ALL_RULES
+    # A reason, such as "untranslated" -> how many rows were left out for it.
+    left_out: collections.Counter[str] = dataclasses.field(default_factory=collections.Counter)
 
     def quiet(self) -> "Reader":
-        return Reader(self.encoding, lambda _: None)
+        """For a first look at a file. It reports and counts nothing."""
+        return Reader(self.encoding, lambda _: None, self.rules)
 
     def sentences(self, path: File) -> list[str]:
         return list(map(clean, self.lines(path)))
@@ -128,6 +135,45 @@ class Reader:
             )
 
 
+class WholeText(NamedTuple):
+    """A file that declares its encoding, with all that is needed to write it back as it was."""
+
+    text: str
+    encoding: str
+    bom: str
+    line_end: str
+
+    @classmethod
+    def read(cls, path: File, encoding: str | None, declaration: bytes) -> Self:
+        """`declaration` is a regular expression whose group is the name of the file's encoding."""
+        with unpacked(path) as file:
+            data = file.read()
+        by_bom = [e for e in (*_WIDE_ENCODINGS, "utf-8") if data.startswith("\ufeff".encode(e))]
+        declared = re.search(declaration, data)
+        encoding = by_bom[0] if by_bom else encoding or (declared[1].decode() if declared else "")
+        try:
+            text = data.decode(encoding := encoding or "utf-8")
+        except (UnicodeError, LookupError) as error:
+            raise InputError(
+                f"{path} cannot be read as {encoding}. Name its encoding, as in --encoding=cp1252."
+            ) from error
+        line_end = re.search(r"\r\n?|\n", text)
+        bom = "\ufeff" if by_bom else ""
+        return cls(text.removeprefix(bom), encoding, bom, line_end[0] if line_end else "\n")
+
+    def encode(self, text: str, errors: str = "strict") -> bytes:
+        return (self.bom + text).encode(self.encoding, errors)
+
+    def can_hold(self, text: str) -> bool:
+        return text.encode(self.encoding, "ignore") == text.encode(self.encoding, "replace")
+
+
+def first_bytes(path: File) -> bytes:
+    """Without zero bytes and byte-order marks, so ASCII patterns match UTF-16 and UTF-32 too."""
+    with unpacked(path) as file:
+        return file.peek().replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff \t\r\n")
+
+
 def _as_windows_1252(line: str) -> str:
     """Decodes the whole line anew or, if that gives mojibake, only its undecodable bytes."""
     from ftfy.badness import is_bad
@@ -175,18 +221,19 @@ def too_long(place: str, limit: int = MAX_LINE_LENGTH) -> InputError:
     )
 
 
-def align(columns: Mapping[Any, list[str] | SpooledLines]) -> None:
-    """Checks that files match line for line, and removes the blank lines that end them all."""
-    counts = {path: _count_without_blank_end(lines) for path, lines in columns.items()}
-    if len({len(lines) for lines in columns.values()}) > 1 and len(set(counts.values())) > 1:
-        first, *others = counts
-        other = next(path for path in others if counts[path] != counts[first])
-        raise InputError(
-            f"{first} has {counts[first]} lines but {other} has {counts[other]}. They must match "
-            "line for line; if you filtered one file, filter the other the same way."
-        )
-    for lines in columns.values():
-        keep(lines, b"\1" * max(counts.values()))
+def align(files: Sequence[tuple[object, list[str] | SpooledLines]]) -> None:
+    """Checks that named files match line for line, and removes the blank lines that end all."""
+    counts = [(path, _count_without_blank_end(lines)) for path, lines in files]
+    first, count = counts[0]
+    if len({len(lines) for _, lines in files}) > 1:
+        for other, other_count in counts:
+            if other_count != count:
+                raise InputError(
+                    f"{first} has {count} lines but {other} has {other_count}. They must match "
+                    "line for line; if you filtered one file, filter the other the same way."
+                )
+    for _, lines in files:
+        keep(lines, b"\1" * max(count for _, count in counts))
 
 
 def _count_without_blank_end(lines: Sequence[str]) -> int:

@@ -1,5 +1,6 @@
 """Finds the train, dev and test files that `--data` means, going by their names."""
 
+import contextlib
 import enum
 import itertools
 import os
@@ -10,9 +11,10 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from tf_debleu.corpora import downloads
-from tf_debleu.corpora.files import COMPRESSED, File, Notify, unpacked
-from tf_debleu.corpora.formats import FORMATS
+from tf_debleu.config.data_rules import DataRule
+from tf_debleu.corpora import downloads, workbooks
+from tf_debleu.corpora.files import COMPRESSED, File, Reader, first_bytes, unpacked
+from tf_debleu.corpora.formats import format_by_content
 from tf_debleu.corpora.memory import MemoryData
 from tf_debleu.corpora.names import safe_name
 from tf_debleu.corpora.splits import SPLIT_NAMES, SPLITS
@@ -20,15 +22,27 @@ from tf_debleu.corpora.tables import Tables
 from tf_debleu.errors import InputError
 
 _PLAIN_TABLES = {"csv", "tsv", "jsonl", "ndjson"}
-_TABLES = _PLAIN_TABLES | {*FORMATS, "xlsx", "xls", "ods", "txt"}
+# These stand for the suffixes of files that are known by their content: train.po may be Polish.
+_GETTEXT, _XLIFF, _WMT = "<po>", "<xliff>", "<wmt>"
+_MARKUP_SUFFIX = re.compile(r"\.(po|xlf|\w*xliff|xml|sgml?)$")
+_TABLES = _PLAIN_TABLES | {"parquet", "tmx", "json", "xlsx", "xls", "ods", "txt"}
+_TABLES |= {_GETTEXT, _XLIFF, _WMT}
 _UNREADABLE = {"zip", "tar", "tgz", "7z", "zst", "arrow", "pkl", "npy", "xml", "sgm", "ids"}
 _NOT_DATA = re.compile(
-    r"[.~].*|.*~|__macosx|.*\.(bak|bin|idx|ipynb|log|md|orig|py|sh|yaml|pdf|png|jpg)"
+    r"[.~].*|.*~|__macosx|.*\.(bak|bin|idx|ipynb|log|md|py|sh|yaml|pdf|png|jpg)"
+    # ASSET's sources are in test.orig, but train.de.orig is a backup.
+    rf"|(?!(.*\.)?({'|'.join(SPLIT_NAMES)})\.orig).*\.orig"
     r"|(readme|licen[cs]e|_?about|requirements)(\.txt)?|.*(config|infos?|results|state)\.json"
 )
 # Dropped from names: the year in the name of Multi30k's test set, ".txt" and compression.
 _IGNORED_PARTS = re.compile(rf"_2016_flickr(?=\.)|(\.txt)?({COMPRESSED})?$")
 _SPLIT_WORD = re.compile(rf"(?<![a-z])(?:news)?({'|'.join(SPLIT_NAMES)})(?:ing|set)?(?![a-z])\d*")
+# What tells shards apart: train-00000-of-00002, train/0001 and train/part-00001.
+_SHARD = re.compile(r"-\d+-of-\d+.*|(?<=/)([a-z]+[-_])?0\d+[-.].*")
+# One of several references: test.simp.0 or test.ref0.
+_NUMBERED = re.compile(r".*\.(?:([a-z][\w-]*)\.|(ref))\d+")
+# WMT names each file's side: newstest2014-src.de.sgm and newstest2014-ref.en.sgm.
+_SIDE = re.compile(r".*[-_.](src|ref)[-_.].*(sgml?|xml)(\.\w+)?")
 
 
 class _Fit(enum.IntEnum):
@@ -46,20 +60,23 @@ class _Entry(NamedTuple):
     split: str  # or "reference"
     name: str  # a style, a language or a table's suffix
     path: File
+    is_numbered: bool = False  # whether it is one of several references under its name
 
 
 class Folder:
     """The files named `[prefix.]<split>.<name>`, or nearly so. It reports those it leaves out."""
 
-    def __init__(self, path: File, notify: Notify) -> None:
-        self.path, self._notify, self._files = path, notify, _list(path)
+    def __init__(self, path: File, reader: Reader) -> None:
+        self.path, self._notify, self._files = path, reader.notify, _list(path)
         stems = {
             file: _IGNORED_PARTS.sub("", safe_name(name.replace("/", ".")))
             for file, name in self._files.items()
             if not file.is_dir()
         }
+        if DataRule.MARKUP in reader.rules:
+            stems = {file: _by_content(file, stem) for file, stem in stems.items()}
         ending = _shared_ending(stems.values())
-        stems = {file: stem.removesuffix(ending) for file, stem in stems.items()}
+        self._stems = stems = {file: stem.removesuffix(ending) for file, stem in stems.items()}
         prefixes = Counter(stem.rpartition(".")[0] for stem in stems.values() if "." in stem)
         entries = [
             _parse(file, stem, is_paired=prefixes[stem.rpartition(".")[0]] > 1)
@@ -71,7 +88,7 @@ class Folder:
             self._entries = [
                 e
                 for e in self._entries
-                if e.fit == _Fit.EXACT or (e.fit == _Fit.LOOSE and e.name in exact)
+                if e.fit == _Fit.EXACT or (e.fit == _Fit.LOOSE and e.name in {*exact, _WMT})
             ]
 
     def names(self, split: str | None = None) -> list[str]:
@@ -87,7 +104,31 @@ class Folder:
             if (tests := self._best("test")) and not self._best("test", [entry.name]):
                 self._entries.append(entry._replace(split="test", fit=tests[0].fit))
 
-    def tables(self) -> Tables:
+    def gather_numbered(self, target: str) -> None:
+        """Makes one language of numbered references, unless `target` names one of the files."""
+        names = {(entry.split, entry.name) for entry in self._entries}
+        for place, entry in enumerate(self._entries):
+            if entry.split in SPLITS and (found := _NUMBERED.fullmatch(self._stems[entry.path])):
+                name = found[1] or found[2]
+                is_taken = (entry.split, name) in names or (entry.split, target) in names
+                if not is_taken and not _SPLIT_WORD.search(name):
+                    self._entries[place] = entry._replace(name=name, is_numbered=True)
+
+    def direction(self) -> tuple[str, str] | None:
+        """The source and the target, if the names of the main split's files give just one way."""
+        sources, targets = ({e.name for e in _of_side(self._best(None), s)} for s in ("src", "ref"))
+        return (sources.pop(), targets.pop()) if len(sources) == len(targets) == 1 else None
+
+    def test_sets(self) -> dict[str, File]:
+        """Split -> its file of WMT's XML, which may serve as dev or test beside text files."""
+        found = {split: self._best(split, [_WMT]) for split in SPLITS[1:]}
+        return {
+            split: entries[0].path
+            for split, entries in found.items()
+            if len(entries) == 1 and not self.names(split)
+        }
+
+    def tables(self) -> list[tuple[str | None, File]]:
         """Each split's table or shards, or one table for all. Empty if the data is text files."""
         suffixes = {entry.name for entry in self._best(None)} & _TABLES
         if not suffixes or len(self.names()) > 1:
@@ -97,10 +138,14 @@ class Folder:
             # Prefer an exact name with the main split's suffix, then any exact name.
             exact = [entry for entry in self._best(split, _TABLES) if entry.fit == _Fit.EXACT]
             entries = (
-                [e for e in exact if e.name in suffixes] or exact or self._best(split, suffixes)
+                [e for e in exact if e.name in suffixes]
+                or exact
+                or self._best(split, suffixes)
+                or self._best(split, [_WMT] if split != "train" else suffixes)
             )
-            # Shards such as train-00000-of-00002 count as one table.
-            if len({re.sub(r"-\d+-of-\d+.*", "", str(entry.path)) for entry in entries}) < 2:
+            # Shards count as one table, and so do the many catalogues of one program.
+            are_shards = len({_SHARD.sub("", self._files[entry.path]) for entry in entries}) < 2
+            if are_shards or all(entry.name in (_GETTEXT, _XLIFF) for entry in entries):
                 tables += [(split, entry.path) for entry in entries]
             elif exact or not tables:
                 raise InputError(
@@ -114,18 +159,27 @@ class Folder:
             return [(None, tables[0][1])]
         return tables
 
-    def splits(self, names: list[str], references: Iterable[File] = ()) -> dict[str, list[File]]:
-        """Split -> the file of each name. With a test split, `references` count as used too."""
+    def splits(
+        self, names: list[str], references: Iterable[File] = (), others: Iterable[File] = ()
+    ) -> dict[str, list[File]]:
+        """Split -> the file of each name, or for the last name all its numbered files.
+
+        `others` count as used too and, with a test split, so do `references`.
+        """
         splits = {}
         for split in SPLITS:
             found = [self._best(split, [name]) for name in names]
+            # WMT's test sets come for both directions, so each language has two files.
+            found = [_of_side(f, "ref" if n else "src") or f for n, f in enumerate(found)]
+            more = found[-1][1:] if all(entry.is_numbered for entry in found[-1]) else []
+            found[-1] = [entry for entry in found[-1] if entry not in more]
             # An incomplete dev or test split is an error if its names are exact, else left out.
             is_required = split == "train" or any(e.fit == _Fit.EXACT for f in found for e in f)
             if {*map(len, found)} == {1} or (is_required and any(found)):
-                splits[split] = [self._file(split, name) for name in names]
-        self._report(
-            [*itertools.chain(*splits.values()), *(references if "test" in splits else ())]
-        )
+                splits[split] = [self._only(f, split, n) for f, n in zip(found, names, strict=True)]
+                splits[split] += [entry.path for entry in more]
+        used = [*itertools.chain(*splits.values()), *others]
+        self._report([*used, *(references if "test" in splits else ())])
         return splits
 
     def refuse(self, problem: str) -> InputError:
@@ -143,8 +197,7 @@ class Folder:
         best = min((entry.fit for entry in entries), default=None)
         return [entry for entry in entries if entry.fit == best]
 
-    def _file(self, split: str, name: str) -> File:
-        entries = self._best(split, [name])
+    def _only(self, entries: list[_Entry], split: str, name: str) -> File:
         if not entries:
             raise InputError(
                 f"{self.path} has {split} files for {', '.join(self.names(split))} but no "
@@ -170,7 +223,7 @@ class Folder:
         return ", ".join(names[:20]) + (f" and {len(names) - 20:,} more" if names[20:] else "")
 
 
-def locate(data: str | MemoryData, published: Collection[str], notify: Notify) -> Tables | Folder:
+def locate(data: str | MemoryData, published: Collection[str], reader: Reader) -> Tables | Folder:
     """What `--data` means. `published` has the names of the task's published data sets."""
     if not isinstance(data, str):
         return list(data.items())
@@ -179,27 +232,54 @@ def locate(data: str | MemoryData, published: Collection[str], notify: Notify) -
     exists = bool(data) and os.path.exists(path)  # noqa: PTH110
     if data in published:
         if exists:
-            notify(
+            reader.notify(
                 f"--data={data} is the published data set; for the local one, use --data=./{data}."
             )
-        path = downloads.fetch(data, notify)
+        path = downloads.fetch(data, reader.notify)
     elif not exists:
         raise InputError(
             f"--data={data} does not exist. Give a folder, a table, or {' or '.join(published)}; "
             "or leave it out for a demo."
         )
     if path.is_dir():
-        folder = Folder(path, notify)
+        folder = Folder(path, reader)
     elif not path.is_file():
         raise InputError(f"--data={data} is a pipe, but is read twice. Save it to a file.")
     elif path.suffix.lower() == ".zip":
         try:
-            folder = Folder(zipfile.Path(path), notify)
+            folder = Folder(zipfile.Path(path), reader)
         except (OSError, zipfile.BadZipFile) as error:
             raise InputError(f"Cannot open {path}: {error}. Copy or pack it again.") from error
     else:
-        return [(None, path)]
-    return folder.tables() or folder
+        return _with_sheets([(None, path)], reader)
+    return _with_sheets(folder.tables(), reader) or folder
+
+
+def _with_sheets(files: Iterable[tuple[str | None, File]], reader: Reader) -> Tables:
+    tables: list[tuple[str | None, File | workbooks.Sheet]] = []
+    for split, path in files:
+        is_workbook = workbooks.is_workbook(path)
+        tables += (
+            workbooks.tables_of(path, split, reader.notify) if is_workbook else [(split, path)]
+        )
+    return tables
+
+
+def _by_content(file: File, stem: str) -> str:
+    """The stem with a table's format as its suffix. SGML loses its own, and is like a text file."""
+    if suffix := _MARKUP_SUFFIX.search(stem):
+        with contextlib.suppress(InputError):  # It is reported as left out.
+            name = stem[: suffix.start()].replace("wmttest", "test").replace("wmtdev", "dev")
+            if (kind := format_by_content(first_bytes(file))) == "sgml":
+                return name
+            if f"<{kind}>" in _TABLES:
+                return f"{name}.<{kind}>"
+    return stem
+
+
+def _of_side(entries: list[_Entry], side: str) -> list[_Entry]:
+    sides = (_SIDE.fullmatch(entry.path.name.lower()) for entry in entries)
+    return [e for e, found in zip(entries, sides, strict=True) if found and found[1] == side]
 
 
 def _list(folder: File, depth: int = 2) -> dict[File, str]:

@@ -1,37 +1,27 @@
-"""Tables whose rows name their own columns: JSON, Parquet and TMX.
+"""Tables whose rows name their own columns: JSON, Parquet and translators' files.
 
 A format is a function that yields rows, and an entry in `FORMATS`.
 """
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
-from tf_debleu.corpora.files import COMPRESSED, PARQUET, File, Reader, unpacked
-from tf_debleu.corpora.names import safe_name
+from tf_debleu.corpora import po, tmx, wmt, xliff
+from tf_debleu.corpora.files import COMPRESSED, PARQUET, File, Reader, first_bytes
+from tf_debleu.corpora.rows import Row, flatten
 from tf_debleu.errors import InputError
 
-# How many rows are read to find a table's columns.
-HEAD_ROWS = 100
 _MAX_ARRAY_LINE = 200_000_000
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
-# A column's short name and its unique one: ("text", "review.text"), ("en", "en-us"), ("de", "2").
-Key = tuple[str, str]
-Row = dict[Key, Any]
 
-
-def flatten(record: Mapping[str, Any], prefix: str = "") -> Row:
-    """Makes columns of nested fields, as in {"translation": {"de": ..., "en": ...}}."""
-    row: Row = {}
-    for key, value in record.items():
-        name = safe_name(key)
-        if isinstance(value, dict):
-            row |= flatten(value, f"{prefix}{name}.")
-        else:
-            row[name, prefix + name] = value
-    return row
+class Format(NamedTuple):
+    start: bytes  # a regular expression for the first bytes
+    rows: Callable[[File, Reader], Iterator[Row]]
+    # Whether its columns are languages. A new one may then begin in any row.
+    of_languages: bool = False
 
 
 def _json_lines(path: File, reader: Reader) -> Iterator[Row]:
@@ -72,64 +62,27 @@ def _parquet(path: File, _: Reader) -> Iterator[Row]:
         raise InputError(f"{path} is damaged or cut short. Copy or save it again.") from error
 
 
-def _tmx(path: File, reader: Reader) -> Iterator[Row]:
-    """A row for each translation unit and a column for each language, the source's first."""
-    from lxml import etree
-
-    source = None
-    try:
-        with unpacked(path) as file:
-            for _, unit in etree.iterparse(
-                file,
-                tag=("{*}header", "{*}tu"),
-                encoding=reader.encoding,
-                resolve_entities="internal",
-                remove_comments=True,
-                remove_pis=True,
-            ):
-                source = source or _language(unit.get("srclang", ""))
-                # These elements hold the original document's markup, not its text.
-                etree.strip_elements(
-                    unit, "{*}bpt", "{*}ept", "{*}it", "{*}ph", "{*}ut", with_tail=False
-                )
-                texts: Row = {}
-                for segment in unit.iterfind("{*}tuv/{*}seg"):
-                    language = _language(segment.xpath("string(../@xml:lang | ../@lang)"))
-                    texts.setdefault(language, []).append("".join(segment.itertext()))
-                if texts:
-                    order = sorted(texts, key=lambda language: language[0] != source[0])
-                    yield {key: texts[key] if texts[key][1:] else texts[key][0] for key in order}
-                while unit.getprevious() is not None:  # Free the units already read.
-                    unit.getparent().remove(unit.getprevious())
-    except (etree.XMLSyntaxError, LookupError) as error:
-        raise InputError(
-            f"{path} is not valid TMX ({' '.join(str(error).split())}). Export it again, or "
-            "give --encoding if it is not in the one that it declares."
-        ) from error
-    if source is None:
-        raise InputError(f"{path} is XML, but not TMX. Save it as TMX or CSV first.")
-
-
-def _language(code: str) -> Key:
-    name = safe_name(code)
-    return re.split("[-_]", name)[0], name
-
-
-# File suffix -> a regular expression for the first bytes, and the function that yields rows.
-FORMATS: dict[str, tuple[bytes, Callable[[File, Reader], Iterator[Row]]]] = {
-    "parquet": (PARQUET, _parquet),
-    "tmx": (rb"<(\?xml|!DOCTYPE tmx|tmx)", _tmx),
-    "json": (rb"\[\s*\{", _json_array),
-    "jsonl": (rb"""\{\s*["'}]""", _json_lines),
+# A file whose first bytes fit none of these goes by its suffix.
+FORMATS = {
+    "parquet": Format(PARQUET, _parquet),
+    "json": Format(rb"\[\s*\{", _json_array),
+    "jsonl": Format(rb"""\{\s*["'}]""", _json_lines),
+    "po": Format(po.START, po.rows, of_languages=True),
+    "xliff": Format(xliff.START, xliff.rows, of_languages=True),
+    "wmt": Format(wmt.XML_START, wmt.xml_rows, of_languages=True),
+    "sgml": Format(wmt.SGML_START, wmt.sgml_rows),
+    "tmx": Format(tmx.START, tmx.rows, of_languages=True),
+    "xml": Format(rb"<\?xml", tmx.rows, of_languages=True),  # TMX's reader says what is wrong.
 }
 
 
+def format_by_content(head: bytes) -> str | None:
+    return next((name for name, kind in FORMATS.items() if re.match(kind.start, head)), None)
+
+
 def format_of(path: File) -> str:
-    """The suffix that the file's first bytes call for, or else the one that it has."""
-    with unpacked(path) as file:
-        # Without zero bytes and byte-order marks, ASCII patterns match UTF-16 and UTF-32 too.
-        head = file.peek().replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xfe\xff \t\r\n")
-    if not head:
+    """The format that the file's first bytes call for, or else its suffix."""
+    if not (head := first_bytes(path)):
         raise InputError(f"{path} is empty. Give a table with a header and rows.")
     suffix = re.sub(rf"{COMPRESSED}$", "", path.name.lower()).rpartition(".")[2]
-    return next((name for name, (start, _) in FORMATS.items() if re.match(start, head)), suffix)
+    return format_by_content(head) or suffix

@@ -2,8 +2,10 @@
 
 import dataclasses
 import math
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from tf_debleu.config.data_rules import ALL_RULES, DataRule
 from tf_debleu.corpora import demo_reviews, downloads, labelled_files
 from tf_debleu.corpora.attributes import Attributes, all_styles, values_of, with_distinct_values
 from tf_debleu.corpora.files import Notify, Reader
@@ -28,6 +30,8 @@ class LabelledCorpus:
         attributes: name -> its sorted values; `{"style": styles}` for one label column. With
             several, `styles` is every combination of values, joined with "+" in the order of
             `itertools.product`, and a combination may have no sentence in a split.
+        notes: sentences on where the rows went, and on any overlap of the splits.
+        was_escaped: whether the files had Moses's escapes, which were undone.
     """
 
     styles: tuple[str, ...]
@@ -38,6 +42,8 @@ class LabelledCorpus:
     aliases: dict[str, str]
     hashes: dict[str, str]
     attributes: Attributes
+    notes: Sequence[str] = dataclasses.field(compare=False)
+    was_escaped: bool = dataclasses.field(compare=False)
 
     def held_out(self, split: str) -> "Sentences":
         training_lines = [line for style in self.styles for line in self.train[style]]
@@ -52,13 +58,15 @@ def load_labelled(
     text_column: str | None = None,
     label_column: str | None = None,
     notify: Notify = print,
+    rules: Collection[DataRule] = ALL_RULES,
 ) -> LabelledCorpus:
     """Loads `--data`: None for the demo, the name of a data set, a folder or a table.
 
     `label_column` may list several of a table's columns, with commas between them.
     """
-    reader = Reader(encoding, notify)
+    reader = Reader(encoding, notify, rules)
     splits, references, label_columns = _read(data, reader, text_column, label_column)
+    was_escaped = _undo_escapes(splits, references)
     splits.drop_blanks()
     several = len(label_columns) > 1
     attributes = _fill_styles(splits, label_columns if several else ["style"])
@@ -71,11 +79,14 @@ def load_labelled(
     splits.report_overlap()
     splits.cut_missing(spare_rare=several)
     _check_coverage(splits, attributes)  # Cutting may take a style's last training sentences.
+    splits.report_counts()
     styles = all_styles(attributes)
     train, dev, test = (splits[split] for split in SPLITS)
     hashes = {split: content_hash([styles, *splits[split].values()]) for split in SPLITS}
     aliases = {"negative": "0", "positive": "1"} if data == "yelp" and styles == ("0", "1") else {}
-    return LabelledCorpus(styles, train, dev, test, references, aliases, hashes, attributes)
+    return LabelledCorpus(
+        styles, train, dev, test, references, aliases, hashes, attributes, splits.notes, was_escaped
+    )
 
 
 class Sentences(NamedTuple):
@@ -96,6 +107,7 @@ def load_sentences(
 ) -> Sentences:
     """One split, for scoring. The other splits may be missing."""
     splits, references, _ = _read(data, reader, text_column, label_column)
+    _undo_escapes(splits, references)
     split = choose_split(splits, split, splits.name)
     lines = splits.pop(split)
     if not any(map(any, lines.values())):
@@ -114,11 +126,15 @@ def _read(
     if data is None:
         reader.notify("No --data was given, so this is a demo on generated restaurant reviews.")
         splits, references = demo_reviews.generate()
-    elif isinstance(found := locate(data, downloads.LABELLED, reader.notify), Folder):
+    elif isinstance(found := locate(data, downloads.LABELLED, reader), Folder):
         splits, references = labelled_files.read_folder(found, reader)
     else:
         splits, label_columns = labelled_files.read_tables(found, reader, text_column, label_column)
-    return Splits(splits, data, reader.notify, are_pairs=False), references, label_columns
+    return Splits(splits, data, reader, are_pairs=False), references, label_columns
+
+
+def _undo_escapes(splits: Splits, references: References) -> bool:
+    return splits.undo_escapes([lines for files in references.values() for lines in files])
 
 
 def _fill_styles(splits: Splits, names: list[str]) -> Attributes:

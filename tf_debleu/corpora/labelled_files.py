@@ -6,17 +6,20 @@ import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 
-from tf_debleu.corpora.attributes import combine
-from tf_debleu.corpora.files import Notify, Reader, align
+from tf_debleu.corpora.attributes import JOINER, combine
+from tf_debleu.corpora.files import Reader, align
 from tf_debleu.corpora.folders import Folder
 from tf_debleu.corpora.names import safe_name, style_names
 from tf_debleu.corpora.references import read_references
+from tf_debleu.corpora.splits import SPLITS
 from tf_debleu.corpora.tables import PREVIEW_ROWS, Columns, Table, Tables, report_missing_values
 from tf_debleu.errors import InputError
 
 MAX_STYLES = 256
 _TEXT_COLUMNS = {"text", "sentence", "review", "content", "comment", "tweet", "utterance"}
 _LABEL_COLUMNS = {"label", "labels", "style", "sentiment", "class", "category", "polarity"}
+# The label that Hugging Face gives the rows of a split whose labels are kept secret.
+_HIDDEN = "-1"
 
 ByStyle = dict[str, list[str]]
 References = dict[str, list[list[str]]]
@@ -41,14 +44,14 @@ def read_folder(folder: Folder, reader: Reader) -> tuple[dict[str, ByStyle], Ref
         splits[split] = {}
         for style, path in zip(names, paths, strict=True):
             sentences = splits[split][style] = reader.sentences(path)
-            align({path: sentences})
+            align([(path, sentences)])
             if not sentences:
                 raise InputError(f"{path} is empty. Put one sentence on each line.")
     references: References = {}
     for style, sentences in splits.get("test", {}).items():
         for path in files[style]:
             rewrites = read_references(path, sentences, reader, names)
-            align({path: rewrites, f"test.{style}": sentences})
+            align([(path, rewrites), (f"test.{style}", sentences)])
             references.setdefault(style, []).append(rewrites)
     return splits, references
 
@@ -60,10 +63,10 @@ def _read_text_and_labels(folder: Folder, reader: Reader) -> dict[str, ByStyle]:
         first = itertools.islice(reader.quiet().lines(paths[1]), PREVIEW_ROWS)
         check_style_count(_count_styles(first), paths[1])
         columns = {path: reader.sentences(path) for path in paths}
-        align(columns)
+        align(list(columns.items()))
         report_missing_values([columns[paths[1]]], paths[1], reader.notify)
         splits[split] = list(columns.values())
-    return _group(splits, folder.path, reader.notify)
+    return _group(splits, folder.path, reader)
 
 
 def read_tables(
@@ -100,7 +103,7 @@ def read_tables(
             reader.notify(f"{path} has no header. Column {text} is read as the text.")
         check_style_count(math.prod(_count_styles(table.first_values(n)) for n in chosen), path)
         table.read([text, *chosen], split, splits)
-    return _group(splits, " and ".join(str(path) for _, path in tables[:3]), reader.notify), chosen
+    return _group(splits, " and ".join(str(path) for _, path in tables[:3]), reader), chosen
 
 
 def _choose_column(table: Table, role: str, names: set[str], given: str | None) -> str:
@@ -121,24 +124,36 @@ def _count_styles(labels: Iterable[str]) -> int:
 
 
 def _group(
-    splits: Mapping[str, Sequence[Iterable[str]]], path: object, notify: Notify
+    splits: Mapping[str, Sequence[Iterable[str]]], path: object, reader: Reader
 ) -> dict[str, ByStyle]:
     """Groups texts by style. For each split, `splits` has the texts and then the label columns."""
     by_attribute = zip(*(columns[1:] for columns in splits.values()), strict=True)
     spellings = [style_names(itertools.chain(*columns)) for columns in by_attribute]
     grouped: dict[str, ByStyle] = {}
-    for split, (texts, *labels) in splits.items():
+    for split in filter(splits.__contains__, SPLITS):
+        texts, *labels = splits[split]
         values = [map(names.__getitem__, labels[n]) for n, names in enumerate(spellings)]
         styles = map(functools.cache(combine), zip(*values, strict=True))
         groups = collections.defaultdict(list)
         for text, style in zip(texts, styles if len(values) > 1 else values[0], strict=True):
             groups[style].append(text)
-        if unlabelled := groups.pop("", []):
-            if split == "test" and any(unlabelled):
-                raise InputError(
-                    f"{path} has no label for the test sentence {max(unlabelled)[:40]!r}. Add one."
-                )
-            notify(f"Dropped {len(unlabelled):,} {split} lines that have no label.")
+        unlabelled = groups.pop("", [])
+        if split != "train" and "train" in grouped:
+            for style in list(groups):
+                if set(style.split(JOINER)) == {_HIDDEN} and style not in grouped["train"]:
+                    unlabelled += groups.pop(style)
+        reader.left_out["without a label"] += len(unlabelled)
+        if unlabelled and not groups and split != "train" and "train" in grouped:
+            reader.notify(
+                f"Dropped the {split} split, whose {len(unlabelled):,} lines have no label."
+            )
+            continue
+        if split == "test" and any(unlabelled):
+            raise InputError(
+                f"{path} has no label for the test sentence {max(unlabelled)[:40]!r}. Add one."
+            )
+        if unlabelled:
+            reader.notify(f"Dropped {len(unlabelled):,} {split} lines that have no label.")
         check_style_count(len(groups), path)
         grouped[split] = dict(groups)
     return grouped

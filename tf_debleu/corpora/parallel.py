@@ -1,25 +1,22 @@
 """Loads a parallel corpus: sentences with their translations."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
+from tf_debleu.config.data_rules import ALL_RULES, DataRule
 from tf_debleu.corpora import demo_translation, downloads
-from tf_debleu.corpora.files import Notify, Reader, align, clean
+from tf_debleu.corpora.cutting import NO_HASHES, line_hashes
+from tf_debleu.corpora.files import Notify, Reader
 from tf_debleu.corpora.folders import Folder, locate
-from tf_debleu.corpora.memory import MemoryData, Records
-from tf_debleu.corpora.names import NUMBER, safe_name
-from tf_debleu.corpora.references import Segments, group_by_source, read_references
+from tf_debleu.corpora.memory import MemoryData
+from tf_debleu.corpora.names import safe_name
+from tf_debleu.corpora.parallel_files import Languages, choose_languages, read_folder, read_tables
+from tf_debleu.corpora.references import Segments, group_by_source
 from tf_debleu.corpora.splits import LIST_SEPARATOR, Splits, choose_split, content_hash, first_texts
 from tf_debleu.corpora.spool import SpooledLines, encoded
-from tf_debleu.corpora.tables import Columns, Table, Tables
-from tf_debleu.errors import InputError
-
-# Columns whose names say which way to translate.
-_ROLES = (("source", "target"), ("src", "tgt"), ("input", "output"), ("mr", "ref"))
-_MOST_COLUMNS_TO_GUESS = 5
-
-Languages = tuple[str, str]  # the source and the target, or "" for one that was not given
 
 
 class Pairs(NamedTuple):
@@ -37,6 +34,10 @@ class ParallelCorpus:
         train: may lie on disk, so read it in order. `dev` and `test` hold lists.
         segments: "dev" and "test" again, with all the references of each distinct source.
         hashes: split -> SHA-256 of its cleaned content.
+        notes: sentences on where the rows went, and on any overlap of the splits.
+        was_escaped: whether the files had Moses's escapes, which were undone.
+        cut: the splits that were cut from train.
+        seen: hashes of the sources that the run to start from has trained on.
     """
 
     source: str
@@ -46,9 +47,17 @@ class ParallelCorpus:
     test: Pairs
     segments: dict[str, Segments]
     hashes: dict[str, str]
+    notes: Sequence[str] = dataclasses.field(compare=False)
+    was_escaped: bool = dataclasses.field(compare=False)
+    cut: Sequence[str] = dataclasses.field(compare=False)
+    seen: np.ndarray = dataclasses.field(compare=False)
 
     def held_out(self, split: str) -> Segments:
         return self.segments[split]
+
+    def trained_on(self) -> np.ndarray:
+        """Hashes of the sources that a run on this corpus trains on, or its start did."""
+        return np.union1d(self.seen, line_hashes(self.train.sources))
 
 
 def load_parallel(
@@ -58,15 +67,25 @@ def load_parallel(
     *,
     encoding: str | None = None,
     notify: Notify = print,
+    rules: Collection[DataRule] = ALL_RULES,
+    seen: np.ndarray | None = None,
 ) -> ParallelCorpus:
-    """Loads `--data`: None for the demo, the name of a data set, a folder or a table."""
-    splits, references = _read(data, source, target, Reader(encoding, notify))
+    """Loads `--data`: None for the demo, the name of a data set, a folder or a table.
+
+    `seen` is the `trained_on` of the corpus of `--init_from`. Those sources stay out of test.
+    """
+    seen = NO_HASHES if seen is None else seen
+    splits, references = _read(data, source, target, Reader(encoding, notify, rules))
+    was_escaped = splits.undo_escapes(references)
     splits.drop_blanks()
     _check_not_empty(splits, "train", *splits)
+    splits.drop_seen_tests(seen, references)
     segments = {s: _segments(splits, s, references, notify) for s in splits if s != "train"}
     splits.report_overlap()
-    targets = splits.cut_missing()
+    targets = splits.cut_missing(seen)
     _check_not_empty(splits, "train")
+    splits.report_seen_dev(seen)
+    splits.report_counts()
     source, target = splits["train"]
     hashes, held_out = {"train": content_hash(splits["train"].values())}, []
     for split in ("dev", "test"):
@@ -76,7 +95,19 @@ def load_parallel(
         if split not in segments:  # It was cut: its references are the targets it had in train.
             segments[split] = group_by_source(sources, [targets[text] for text in sources])
     train, (dev, test) = Pairs(*splits["train"].values()), held_out
-    return ParallelCorpus(source, target, train, dev, test, segments, hashes)
+    return ParallelCorpus(
+        source,
+        target,
+        train,
+        dev,
+        test,
+        segments,
+        hashes,
+        splits.notes,
+        was_escaped,
+        splits.cut,
+        seen,
+    )
 
 
 def load_segments(
@@ -88,6 +119,9 @@ def load_segments(
 ) -> tuple[str, Segments]:
     """The name and segments of one split, for scoring. The other splits may be missing."""
     splits, references = _read(data, source, target, reader)
+    splits.undo_escapes(references)
+    if left_out := splits.left_out():
+        reader.notify(left_out)
     split = choose_split(splits, split, splits.name)
     _check_not_empty(splits, split)
     return split, _segments(splits, split, references, reader.notify)
@@ -121,97 +155,25 @@ def _read(
         languages = _with_defaults(*languages, *downloads.PARALLEL[data])
     references: list[SpooledLines] = []
     if data is None:
-        languages = _choose(_with_defaults(*languages, "en", "de"), ["de", "en"], "The demo")
+        languages = _with_defaults(*languages, "en", "de")
+        languages = choose_languages(languages, ["de", "en"], "The demo")
         reader.notify("No --data was given, so this is a demo on generated English and German.")
         demo = demo_translation.generate()
         columns = {s: [SpooledLines(demo[s][language]) for language in languages] for s in demo}
-    elif isinstance(found := locate(data, downloads.PARALLEL, reader.notify), Folder):
-        languages, columns, references = _read_folder(found, languages, reader)
+    elif isinstance(found := locate(data, downloads.PARALLEL, reader), Folder):
+        languages, columns, references = read_folder(found, languages, reader)
     else:
-        languages, columns = _read_tables(found, languages, reader)
+        languages, columns = read_tables(found, languages, reader)
+    if "train" in columns:
+        columns["train"] = _row_for_each_target(*columns["train"])
     named = {split: dict(zip(languages, columns[split], strict=True)) for split in columns}
-    return Splits(named, data, reader.notify, are_pairs=True), references
+    return Splits(named, data, reader, are_pairs=True), references
 
 
 def _with_defaults(source: str, target: str, first: str, second: str) -> Languages:
     """A language that was not given is its default, unless the other side has taken that."""
     source = source or (second if target == first else first)
     return source, target or (first if source == second else second)
-
-
-def _choose(
-    given: Languages, found: list[str], name: object, in_order: bool = False, hint: str = ""
-) -> Languages:
-    """Checks both languages against those `found`, and fills in a blank one if it is obvious.
-
-    With `in_order`, the first of exactly two is the source.
-    """
-    source, target = given
-    if not source and not target:
-        pairs = [pair for pair in _ROLES if set(pair) <= set(found)]
-        if len(pairs) == 1 or (in_order and len(found) == 2):
-            source, target = pairs[0] if pairs else found
-    elif len(others := [other for other in found if other not in given]) == 1:
-        source, target = source or others[0], target or others[0]
-
-    if not source or not target:
-        cause = "needs both --source and --target"
-    elif source == target:
-        cause = f"cannot have {source} as both source and target"
-    elif missing := [language for language in (source, target) if language not in found]:
-        cause = f"has no language {missing[0]!r}"
-    else:
-        return source, target
-    listed = ", ".join(language[:40] for language in found[:30])
-    raise InputError(f"{name} {cause}.{hint} Set --source and --target to two of: {listed}.")
-
-
-def _read_folder(
-    folder: Folder, languages: Languages, reader: Reader
-) -> tuple[Languages, Columns, list[SpooledLines]]:
-    folder.use_references_as_tests()
-    if len(folder.names()) < 2:
-        raise folder.refuse(
-            "does not have files in two languages. "
-            "Name them <split>.<language>, such as train.de and train.en."
-        )
-    source, target = _choose(languages, folder.names(), folder.path)
-    splits, references = {}, []
-    for split, paths in folder.splits([source, target], folder.references(target)).items():
-        columns = {path: SpooledLines(map(clean, reader.lines(path))) for path in paths}
-        for path in folder.references(target) if split == "test" else ():
-            columns[path] = SpooledLines(read_references(path, columns[paths[0]], reader))
-        align(columns)
-        sources, targets, *references = columns.values()
-        splits[split] = [sources, targets]
-    return (source, target), splits, references
-
-
-def _read_tables(tables: Tables, languages: Languages, reader: Reader) -> tuple[Languages, Columns]:
-    source, target = languages
-    splits: Columns = {}
-    for split, path in tables:
-        expected = {source, target} - {""} or {role for pair in _ROLES for role in pair}
-        table = Table(path, reader, expected)
-        named = [table.find(source), table.find(target)]
-        columns = [column for column in table.columns if column != "split"]
-        if not table.has_header and len(columns) <= _MOST_COLUMNS_TO_GUESS:
-            columns = [column for column in columns if _holds_sentences(table, column)]
-        columns = list(dict.fromkeys([*columns, *filter(None, named)]))
-        given = named[0] or source, named[1] or target
-        source, target = _choose(given, columns, path, table.source_is_first, table.hint)
-        if table.source_is_first and not any(named) and not isinstance(path, Records):
-            reader.notify(f"Reading {path} as --source={source} --target={target}.{table.hint}")
-        table.read([source, target], split, splits, may_list=target)
-    if "train" in splits:
-        splits["train"] = _row_for_each_target(*splits["train"])
-    return (source, target), splits
-
-
-def _holds_sentences(table: Table, column: str) -> bool:
-    """False for the columns of ids and of credits that Tatoeba's pairs come with."""
-    values = table.first_values(column)
-    return not all(NUMBER.fullmatch(value) or value.startswith("CC-BY") for value in values)
 
 
 def _row_for_each_target(sources: SpooledLines, targets: SpooledLines) -> list[SpooledLines]:

@@ -1,13 +1,16 @@
 """Train, dev and test: the steps that prepare them, which both kinds of corpus share."""
 
 import hashlib
-import itertools
-import random
-from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
-from tf_debleu.corpora.files import Notify
-from tf_debleu.corpora.spool import encoded, keep
+import numpy as np
+
+from tf_debleu.config.data_rules import DataRule
+from tf_debleu.corpora import moses
+from tf_debleu.corpora.cutting import NO_HASHES, among, by_hash, by_position, line_hashes
+from tf_debleu.corpora.files import Reader
+from tf_debleu.corpora.spool import encoded, has_blanks, keep
 from tf_debleu.errors import InputError
 from tf_debleu.text.spaces import NO_BREAK_SPACES
 
@@ -17,60 +20,98 @@ SPLIT_NAMES |= dict.fromkeys(("val", "valid", "validation"), "dev")
 # Joins the targets of a row that has several. `clean` leaves no tab within a text.
 LIST_SEPARATOR = "\t"
 
-_MAX_HELD_OUT = 1000
-_HELD_OUT_ONE_IN = 20
-_CANDIDATES = 100_000
-
 
 class Splits(dict[str, dict[str, Any]]):
     """Split -> style or language -> its column of lines, as a list or `SpooledLines`.
 
     Each step works on groups of columns that match line for line. With `are_pairs` the source
     and the target are one group. Otherwise each style is a group by itself.
+
+    Attributes:
+        notes: sentences for the report, on where the rows went and on any overlap.
+        cut: the splits that were cut from train.
     """
 
     def __init__(
-        self, columns: Mapping[str, dict[str, Any]], data: object, notify: Notify, are_pairs: bool
+        self, columns: Mapping[str, dict[str, Any]], data: object, reader: Reader, are_pairs: bool
     ) -> None:
         super().__init__(columns)
         self.name = "The demo" if data is None else data if isinstance(data, str) else "The data"
-        self._notify, self._are_pairs = notify, are_pairs
-        self._unit = "pairs" if are_pairs else "sentences"
+        self.notes: list[str] = []
+        self.cut: list[str] = []
+        self._notify, self._rules, self._left_out = reader.notify, reader.rules, reader.left_out
+        self._are_pairs, self._unit = are_pairs, "pairs" if are_pairs else "sentences"
+        self._total = sum(map(self._size, self)) + self._left_out.total()
+        self._hashes: dict[str, np.ndarray] = {}
 
     def refuse(self, problem: str) -> InputError:
         return InputError(f"{self.name} {problem}")
 
+    def undo_escapes(self, references: Sequence[Any]) -> bool:
+        """Whether this is Moses's text, and its escapes were undone, in `references` too."""
+        columns = [column for split in self.values() for column in split.values()]
+        if DataRule.MOSES_ESCAPES in self._rules and moses.undo_escapes([*columns, *references]):
+            self._note("The text had Moses's escapes, such as &apos;, which were undone.")
+            return True
+        return False
+
     def drop_blanks(self) -> None:
         """Blank test lines stay, so that outputs match the test file line for line."""
         for split in ("train", "dev"):
-            groups = list(self._groups(split).values()) if split in self else []
-            if not self._are_pairs:  # Searching a list is much quicker than filtering it.
-                groups = [group for group in groups if "" in group[0]]
-            if count := sum(_keep(group, map(all, zip(*group, strict=True))) for group in groups):
+            groups = self._groups(split).values() if split in self else ()
+            gapped = [group for group in groups if any(map(has_blanks, group))]
+            if count := sum(_keep(group, map(all, zip(*group, strict=True))) for group in gapped):
+                self._left_out["with a blank side" if self._are_pairs else "blank"] += count
                 if self._are_pairs:
                     self._notify(f"Dropped {count:,} {split} pairs that have a blank side.")
                 else:
                     self._notify(f"Dropped {count:,} blank {split} lines.")
 
-    def report_overlap(self) -> None:
-        given = {split: self._rows(split) for split in self if split != "train"}
-        sources = {row[0] for rows in given.values() for row in rows}
-        shared = set().union(*given.values())
-        # To save time, the rest of a training row is read only if its source is held out.
-        shared.intersection_update(
-            tuple(column[row] for column in group)
-            for group in (self._groups("train").values() if given else ())
-            for row in itertools.compress(itertools.count(), map(sources.__contains__, group[0]))
-        )
-        for split, rows in given.items():
-            if count := sum(row in shared for row in rows):
-                self._notify(f"{count:,} of {len(rows):,} {split} {self._unit} are also in train.")
+    def drop_seen_tests(self, seen: np.ndarray, references: Sequence[Any]) -> None:
+        """Drops the given test pairs whose sources an earlier run has `seen`.
 
-    def cut_missing(self, spare_rare: bool = False) -> dict[str, list[str]]:
+        Those that train has too are an overlap within this data, which is only counted. So runs
+        on the same data keep the same test set.
+        """
+        if "test" not in self or not len(seen):
+            return
+        ((name, group),) = self._groups("test").items()
+        hashes = line_hashes(group[0])
+        is_leaked = among(hashes, seen) & ~among(hashes, self._train_hashes(name))
+        if is_leaked.all():
+            raise self.refuse("has only test sources that --init_from trained on. Add new ones.")
+        if count := _keep([*group, *references], ~is_leaked):
+            self._left_out["of test whose source --init_from trained on"] += count
+
+    def report_overlap(self) -> None:
+        given = {split: self._rows(split) for split in SPLITS[1:] if split in self}
+        held_out = line_hashes([row[0] for rows in given.values() for row in rows])
+        # To save time, the rest of a training row is read only if its source is held out.
+        in_train = {
+            tuple(column[row] for column in group)
+            for name, group in (self._groups("train").items() if given else ())
+            for row in np.flatnonzero(among(self._train_hashes(name), held_out)).tolist()
+        }
+        overlaps = [(split, "train", in_train) for split in given]
+        overlaps += [("test", "dev", set(given["dev"]))] if len(given) == 2 else []
+        for split, other, its_rows in overlaps:
+            rows, its_sources = given[split], {row[0] for row in its_rows}
+            whole, by_source = (
+                sum(r in its_rows for r in rows),
+                sum(r[0] in its_sources for r in rows),
+            )
+            if whole:
+                self._note(f"{whole:,} of {len(rows):,} {split} {self._unit} are also in {other}.")
+            if by_source > whole:
+                self._note(f"{by_source:,} of {len(rows):,} {split} sources are also in {other}.")
+
+    def cut_missing(
+        self, seen: np.ndarray = NO_HASHES, spare_rare: bool = False
+    ) -> dict[str, list[str]]:
         """Cuts each missing split from train. Returns each chosen source's training targets.
 
-        Every row that shares a side with a chosen one leaves train. A style with too few
-        sentences is an error or, with `spare_rare`, stays whole in train.
+        Every row with a chosen source leaves train. No test row has a source that is in `seen`.
+        A style with too few sentences is an error or, with `spare_rare`, stays whole in train.
         """
         if not (missing := [split for split in SPLITS if split not in self]):
             return {}
@@ -79,13 +120,21 @@ class Splits(dict[str, dict[str, Any]]):
             self[split] = {name: [] for name in self["train"]}
         spared, wanted = [], " and ".join(missing)
         for name, group in self._groups("train").items():
-            pool = _candidates(group[0], taken)
-            if len(pool) > len(missing):
-                size = min(_MAX_HELD_OUT, max(1, len(pool) // _HELD_OUT_ONE_IN))
-                for n, split in enumerate(missing):
-                    rows = sorted(pool[n * size : (n + 1) * size])
+            if DataRule.HASHED_SPLITS in self._rules:
+                count, rows = by_hash(
+                    self._train_hashes(name), missing, line_hashes([*taken]), seen
+                )
+            else:
+                count, rows = by_position(group[0], missing, taken)
+            if count > len(missing):
+                if not all(rows[split] for split in missing):
+                    raise self.refuse(
+                        "has no source to test on that --init_from did not train on. Add new "
+                        "pairs, or give all of that run's data."
+                    )
+                for split in missing:
                     for chosen, column in zip(self._groups(split)[name], group, strict=True):
-                        chosen += [column[row] for row in rows]
+                        chosen += [column[row] for row in sorted(rows[split])]
                     taken.update(self[split][name])
             elif group[0] and spare_rare:
                 spared.append(name)
@@ -93,35 +142,69 @@ class Splits(dict[str, dict[str, Any]]):
                 subject = self.name if self._are_pairs else f"The style {name!r} of {self.name}"
                 slip = "" if self._are_pairs else ", or correct the label if it is a slip"
                 raise InputError(
-                    f"{subject} has too few different sentences ({len(pool)}) to cut {wanted} "
+                    f"{subject} has too few different sentences ({count}) to cut {wanted} "
                     f"from. Add more text{slip}."
                 )
         if spared:
             self._notify(f"Too rare to be cut for {wanted}, or slips: {', '.join(spared)}.")
         return self._remove_from_train(missing)
 
+    def report_seen_dev(self, seen: np.ndarray) -> None:
+        (group,) = self._groups("dev").values()
+        if count := among(line_hashes(group[0]), seen).sum():
+            self._note(f"--init_from trained on {count:,} of {len(group[0]):,} dev sources.")
+
+    def report_counts(self) -> None:
+        """Says where every row went. It is printed only if some were cut or left out."""
+        train, dev, test = map(self._size, SPLITS)
+        note = (
+            f"Of {self._total:,} {self._unit}, {train:,} are in train, {dev:,} in dev and "
+            f"{test:,} in test. {self.left_out()}"
+        ).strip()
+        self.notes.insert(0, note)
+        if self.cut or self._left_out.total():
+            self._notify(note)
+
+    def left_out(self) -> str:
+        counts = [f"{count:,} {reason}" for reason, count in self._left_out.items() if count]
+        return f"Left out: {'; '.join(counts)}." if counts else ""
+
     def _remove_from_train(self, cut: list[str]) -> dict[str, list[str]]:
-        rows = {split: self._rows(split) for split in cut}
-        references: dict[str, list[str]] = {row[0]: [] for split in cut for row in rows[split]}
-        targets = {row[-1] for split in cut for row in rows[split]}
-
-        def stays(source: str, target: str) -> bool:
-            if source in references:
-                references[source].append(target)
-                return False
-            return target not in targets
-
-        for group in self._groups("train").values():
-            if self._are_pairs:
-                _keep(group, map(stays, *group))
-            else:
-                group[0][:] = [sentence for sentence in group[0] if sentence not in references]
+        rows = [row for split in cut for row in self._rows(split)]
+        sources, targets = (line_hashes([row[side] for row in rows]) for side in (0, -1))
+        references: dict[str, list[str]] = {row[0]: [] for row in rows}
+        repeats = "that repeat a held-out " + ("source" if self._are_pairs else "sentence")
+        self._left_out[repeats] -= len(rows)
+        for name, group in self._groups("train").items():
+            leaves = among(self._train_hashes(name), sources)
+            self._left_out[repeats] += int(leaves.sum())
+            for row in np.flatnonzero(leaves).tolist():
+                references[group[0][row]].append(group[-1][row])
+            if self._are_pairs and DataRule.HASHED_SPLITS not in self._rules:
+                shares = among(line_hashes(group[1]), targets) & ~leaves
+                self._left_out["that share a held-out target"] += int(shares.sum())
+                leaves |= shares
+            _keep(group, ~leaves)
+        self._hashes, self.cut = {}, cut
         for split in cut:
             self._notify(
-                f"{self.name} has no {split} split, so {len(rows[split]):,} {self._unit} were "
+                f"{self.name} has no {split} split, so {self._size(split):,} {self._unit} were "
                 f"cut from train{'' if self._are_pairs else ' for it'}."
             )
         return references
+
+    def _note(self, sentence: str) -> None:
+        self.notes.append(sentence)
+        self._notify(sentence)
+
+    def _train_hashes(self, name: str) -> np.ndarray:
+        """Of a group's first column. Ask only once blank rows have been dropped."""
+        if name not in self._hashes:
+            self._hashes[name] = line_hashes(self["train"][name])
+        return self._hashes[name]
+
+    def _size(self, split: str) -> int:
+        return sum(len(group[0]) for group in self._groups(split).values())
 
     def _groups(self, split: str) -> dict[str, list[Any]]:
         """Each group of columns, under the name of its first."""
@@ -140,22 +223,12 @@ def first_texts(column: Iterable[str]) -> list[str]:
     return [listed.partition(LIST_SEPARATOR)[0] for listed in column]
 
 
-def _keep(group: list[Any], wanted: Iterable[bool]) -> int:
+def _keep(group: list[Any], wanted: Iterable[bool] | np.ndarray) -> int:
     """Removes the unwanted rows from the columns, and returns how many there were."""
     flags = bytes(wanted)
     for column in group:
         keep(column, flags)
     return flags.count(0)
-
-
-def _candidates(sentences: Sequence[str], taken: Container[str]) -> list[int]:
-    """The positions of distinct sentences that are not in `taken`, shuffled.
-
-    The seed is fixed, so runs with different seeds are scored on the same sentences.
-    """
-    drawn = random.Random(0).sample(range(len(sentences)), min(len(sentences), _CANDIDATES))
-    texts = {i: sentences[i] for i in sorted(drawn)}  # A file on disk is quick only in order.
-    return list({texts[i]: i for i in drawn if texts[i] not in taken}.values())
 
 
 def choose_split(found: Collection[str], wanted: str | None, subject: str) -> str:

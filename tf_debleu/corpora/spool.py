@@ -6,7 +6,7 @@ import operator
 import os
 import tempfile
 import weakref
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from tf_debleu.errors import InputError
@@ -29,7 +29,7 @@ class SpooledLines(Sequence[str]):
 
     def extend(self, lines: Iterable[str]) -> None:
         for block in in_blocks(lines):
-            self._blocks.append(self._write(block))
+            self._blocks.append(self._write(_encode(block)))
             self._starts.append(len(self) + len(block))
 
     def keep(self, flags: bytes) -> None:
@@ -38,7 +38,7 @@ class SpooledLines(Sequence[str]):
         for number, (start, end) in enumerate(itertools.pairwise(starts)):
             if (count := flags.count(1, start, end)) < end - start:
                 kept = itertools.compress(self._lines(self._blocks[number]), flags[start:end])
-                self._blocks[number] = self._write(kept)
+                self._blocks[number] = self._write(_encode(kept))
             self._starts.append(len(self) + count)
 
     def __len__(self) -> int:
@@ -68,9 +68,9 @@ class SpooledLines(Sequence[str]):
         self._file.seek(block[0])
         return self._file.read(block[1])
 
-    def _write(self, lines: Iterable[str]) -> tuple[int, int]:
+    def _write(self, data: bytes) -> tuple[int, int]:
         try:
-            block = self._file.seek(0, os.SEEK_END), self._file.write(_encode(lines))
+            block = self._file.seek(0, os.SEEK_END), self._file.write(data)
             self._file.flush()
         except OSError as error:
             raise InputError(
@@ -86,6 +86,23 @@ def keep(lines: list[str] | SpooledLines, flags: bytes) -> None:
         lines.keep(flags)
     elif flags.count(1) < len(lines):
         lines[:] = itertools.compress(lines, flags)
+
+
+def rewrite(lines: list[str] | SpooledLines, change: Callable[[bytes], bytes]) -> None:
+    """Changes each block that `encoded` gives. `change` must keep its line feeds."""
+    if not isinstance(lines, SpooledLines):
+        blocks = [change(block).decode().split("\n")[:-1] for block in encoded(lines)]
+        lines[:] = itertools.chain.from_iterable(blocks)
+        return
+    for number, block in enumerate(encoded(lines)):
+        if (changed := change(block)) != block:
+            lines._blocks[number] = lines._write(changed)
+
+
+def has_blanks(lines: Sequence[str]) -> bool:
+    if isinstance(lines, SpooledLines):  # Searching its bytes is quicker than making strings.
+        return any(block.startswith(b"\n") or b"\n\n" in block for block in encoded(lines))
+    return "" in lines
 
 
 def encoded(lines: Sequence[str]) -> Iterator[bytes]:

@@ -37,6 +37,8 @@ class RunConfig:
     phases: Sequence[Phase] = ()
     versions: Mapping[str, str] = _mapping()
     data_hashes: Mapping[str, str] = _mapping()
+    data_notes: Sequence[str] = ()  # where the rows went, and any overlap of the splits
+    data_was_escaped: bool = False  # whether Moses's escapes were undone
     vocabularies: Mapping[str, _Count] = _mapping()
     vocabulary_hashes: Mapping[str, str] = _mapping()
 

@@ -44,6 +44,7 @@ class RunFolder:
     config_file = _Entry("config.json")
     lock_file = _Entry(".lock")
     model_dir = _Entry("model")  # a pretrained model's config and tokenizer
+    trained_on_file = _Entry("trained_on.npz")  # hashes of a translator's training sources
     metrics_file = _Entry("metrics.jsonl")
     tensorboard_dir = _Entry("tensorboard")
     # The weights that the run never changes. Its other files of weights leave them out.

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tf_debleu.corpora import ParallelCorpus
 from tf_debleu.models.text_model import Assets
 from tf_debleu.runs.arrays import read_weights, write_arrays
 from tf_debleu.runs.config import RunConfig
@@ -21,6 +22,7 @@ _PACKAGES = ("tf-debleu", "tensorflow", "tensorflow-text", "keras", "keras-nlp",
 def begin_run(
     run: RunFolder,
     config: RunConfig,
+    corpus: Any,
     assets: Assets,
     frozen: Mapping[str, Any],
     trained: Mapping[str, Any],
@@ -34,6 +36,8 @@ def begin_run(
         vocabulary_hashes={name: vocabulary_hash(v) for name, v in assets.vocabularies.items()},
     )
     config.write(run)
+    if isinstance(corpus, ParallelCorpus):
+        write_arrays(run.trained_on_file, {"sources": corpus.trained_on()})
     for name, tokens in assets.vocabularies.items():
         write_lines(run.vocabulary_file(name), tokens)
     if assets.files:

@@ -98,7 +98,7 @@ class Job:
         resumes = run.has_weights()
         model, assets = self._starting_model(resumes, files, weight_files, parent)
         examples = task.examples(model)
-        check_lengths(examples, task.config, model.max_positions, self.notify)
+        check_lengths(examples, task.config, model.max_positions, self._note_on_data)
         if settings.batch_follows_device and not (resumes or self.is_repeat):
             weights = sum(math.prod(w.shape) for w in model.stored_weights().values())
             memory = workers.gpu_memory()
@@ -151,6 +151,11 @@ class Job:
         ).train()
         # Final scores and the export are in float32, and for any one device.
         return generator if replicas == 1 and settings.precision == "float32" else None, progress
+
+    def _note_on_data(self, sentence: str) -> None:
+        self.notify(sentence)
+        notes = list(dict.fromkeys([*self.task.config.data_notes, sentence]))
+        self.task.config = dataclasses.replace(self.task.config, data_notes=notes)
 
     def _starting_model(
         self,
@@ -244,7 +249,9 @@ class Job:
             sizes = [4 * sum(math.prod(w.shape) for w in x.values()) for x in (frozen, trained)]
             require_room(run, sizes[0], sizes[1], any(p.averaged for p in task.config.phases))
         if not resumes:
-            task.config = begin_run(run, task.config, assets, frozen, trained, not self.is_repeat)
+            task.config = begin_run(
+                run, task.config, task.corpus, assets, frozen, trained, not self.is_repeat
+            )
             return
         if frozen and not run.frozen_file.exists():  # The checkpoints to come will leave them out.
             write_arrays(run.frozen_file, frozen)

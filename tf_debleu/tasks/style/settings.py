@@ -41,18 +41,21 @@ class StyleSettings(Settings):
     # Rarer words stay outside the vocabulary, and teach the model to carry such words through.
     min_count: int = 3
 
-    def load_corpus(self, data: Any, notify: Callable[[str], None]) -> tuple[Self, LabelledCorpus]:
+    def load_corpus(
+        self, data: Any, notify: Callable[[str], None], seen: Any = None
+    ) -> tuple[Self, LabelledCorpus]:
         return self, load_labelled(
             data,
             encoding=self.encoding,
             text_column=self.text_column,
             label_column=self.label_column,
             notify=notify,
+            rules=self.data_rules,
         )
 
     def load_split(
         self, data: Any, split: str | None, notify: Callable[[str], None]
     ) -> tuple[str, Sentences]:
-        reader = Reader(self.encoding, notify)
+        reader = Reader(self.encoding, notify, self.rules_for_other_data())
         found = load_sentences(data, split, reader, self.text_column, self.label_column)
         return found.split, found

@@ -262,13 +262,22 @@ class TranslationSettings(Settings, SoftDecodeConfig, EarlyStoppingConfig, Width
         cause = f"--objective={self.objective}"
         return parts | {part: cause for part, used in of_objective.items() if not used}
 
-    def load_corpus(self, data: Any, notify: Callable[[str], None]) -> tuple[Self, ParallelCorpus]:
+    def load_corpus(
+        self, data: Any, notify: Callable[[str], None], seen: Any = None
+    ) -> tuple[Self, ParallelCorpus]:
         corpus = load_parallel(
-            data, self.source, self.target, encoding=self.encoding, notify=notify
+            data,
+            self.source,
+            self.target,
+            encoding=self.encoding,
+            notify=notify,
+            rules=self.data_rules,
+            seen=seen,
         )
         return dataclasses.replace(self, source=corpus.source, target=corpus.target), corpus
 
     def load_split(
         self, data: Any, split: str | None, notify: Callable[[str], None]
     ) -> tuple[str, Segments]:
-        return load_segments(data, self.source, self.target, split, Reader(self.encoding, notify))
+        reader = Reader(self.encoding, notify, self.rules_for_other_data())
+        return load_segments(data, self.source, self.target, split, reader)
