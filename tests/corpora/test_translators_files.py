@@ -144,10 +144,12 @@ def test_a_catalogues_languages_go_by_any_name_that_fits(write, pairs_in, refusa
     assert (corpus.source, corpus.target) == ("en", "de")
 
 
-def test_a_folder_of_catalogues_is_one_corpus_but_po_may_be_a_language(write, pairs_in):
+def test_a_folder_of_catalogues_is_one_corpus_but_po_may_be_a_language(write, pairs_in, refusal):
     files = {f"many/{word}.po": f'msgid "{word}"\nmsgstr "x"\n' for word in "ab"}
+    files["many/c.po"] = 'msgid "c"\nmsgstr ""\n'
     folder = write(files | {"text/test.po": "tak", "text/test.en": "yes"})
     assert pairs_in(f"{folder}/many") == [("a", "x"), ("b", "x")]
+    assert "no finished translation (1 untranslated)" in refusal(pairs_in, f"{folder}/many/c.po")
     assert pairs_in(f"{folder}/text", "po", "en") == [("tak", "yes")]
 
 

@@ -38,7 +38,7 @@ _NOT_DATA = re.compile(
 _IGNORED_PARTS = re.compile(rf"_2016_flickr(?=\.)|(\.txt)?({COMPRESSED})?$")
 _SPLIT_WORD = re.compile(rf"(?<![a-z])(?:news)?({'|'.join(SPLIT_NAMES)})(?:ing|set)?(?![a-z])\d*")
 # What tells shards apart: train-00000-of-00002, train/0001 and train/part-00001.
-_SHARD = re.compile(r"-\d+-of-\d+.*|(?<=/)([a-z]+[-_])?0\d+[-.].*")
+_SHARD = re.compile(rf"-\d+-of-\d+.*|({'|'.join(SPLIT_NAMES)})/([a-z]+[-_])?0\d+[-.].*")
 # One of several references: test.simp.0 or test.ref0.
 _NUMBERED = re.compile(r".*\.(?:([a-z][\w-]*)\.|(ref))\d+")
 # WMT names each file's side: newstest2014-src.de.sgm and newstest2014-ref.en.sgm.
@@ -141,7 +141,7 @@ class Folder:
                 [e for e in exact if e.name in suffixes]
                 or exact
                 or self._best(split, suffixes)
-                or self._best(split, [_WMT] if split != "train" else suffixes)
+                or (self._best(split, [_WMT]) if split != "train" else [])
             )
             # Shards count as one table, and so do the many catalogues of one program.
             are_shards = len({_SHARD.sub("", self._files[entry.path]) for entry in entries}) < 2

@@ -8,7 +8,7 @@ import numpy as np
 
 from tf_debleu.config.data_rules import ALL_RULES, DataRule
 from tf_debleu.corpora import demo_translation, downloads
-from tf_debleu.corpora.cutting import NO_HASHES, line_hashes
+from tf_debleu.corpora.cutting import NO_HASHES, among, line_hashes
 from tf_debleu.corpora.files import Notify, Reader
 from tf_debleu.corpora.folders import Folder, locate
 from tf_debleu.corpora.memory import MemoryData
@@ -57,7 +57,8 @@ class ParallelCorpus:
 
     def trained_on(self) -> np.ndarray:
         """Hashes of the sources that a run on this corpus trains on, or its start did."""
-        return np.union1d(self.seen, line_hashes(self.train.sources))
+        own = np.sort(line_hashes(self.train.sources))
+        return np.concatenate([self.seen, own[~among(own, self.seen)]])
 
 
 def load_parallel(

@@ -8,7 +8,7 @@ from tf_debleu.corpora.names import NUMBER
 from tf_debleu.corpora.prompts import INSTRUCTION
 from tf_debleu.corpora.splits import LIST_SEPARATOR
 from tf_debleu.corpora.spool import SpooledLines
-from tf_debleu.corpora.tables import Columns, Table, Tables
+from tf_debleu.corpora.tables import Columns, Table, Tables, UnfinishedError
 from tf_debleu.errors import InputError
 
 # Columns whose names say which way to translate. The rarer ones count only if no usual pair does.
@@ -96,9 +96,15 @@ def _listed(columns: list[SpooledLines]) -> SpooledLines:
 def read_tables(tables: Tables, languages: Languages, reader: Reader) -> tuple[Languages, Columns]:
     source, target = languages
     splits: Columns = {}
-    for split, path in tables:
-        roles = {INSTRUCTION, *(role for pair in _ROLES for role in pair)}
-        table = Table(path, reader, {source, target} - {""} or roles)
+    roles = {INSTRUCTION, *(role for pair in _ROLES for role in pair)}
+    for number, (split, path) in enumerate(tables, 1):
+        try:
+            table = Table(path, reader, {source, target} - {""} or roles)
+        except UnfinishedError as error:  # It may be one of a program's many catalogues.
+            if number == len(tables) and not splits:
+                raise
+            reader.left_out.update(error.left_out)
+            continue
         table.name_languages(source, target)
         named = table.find(source), table.find(target)
         given = _with_table_defaults(table, named[0] or source, named[1] or target)

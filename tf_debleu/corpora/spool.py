@@ -1,6 +1,7 @@
 """A list of sentences in a temporary file, so that millions of them need not stay in memory."""
 
 import bisect
+import io
 import itertools
 import operator
 import os
@@ -24,7 +25,7 @@ class SpooledLines(Sequence[str]):
         weakref.finalize(self, self._file.close)
         self._blocks: list[tuple[int, int]] = []  # the offset and size of each, in bytes
         self._starts = [0]  # the first row of each block, and then the count of rows
-        self._last_read: tuple[object, list[str]] = (None, [])
+        self._last_read: tuple[object, list[bytes]] = (None, [])
         self.extend(lines)
 
     def extend(self, lines: Iterable[str]) -> None:
@@ -38,30 +39,32 @@ class SpooledLines(Sequence[str]):
         for number, (start, end) in enumerate(itertools.pairwise(starts)):
             if (count := flags.count(1, start, end)) < end - start:
                 kept = itertools.compress(self._lines(self._blocks[number]), flags[start:end])
-                self._blocks[number] = self._write(_encode(kept))
+                self._blocks[number] = self._write(b"".join(kept))
             self._starts.append(len(self) + count)
 
     def __len__(self) -> int:
         return self._starts[-1]
 
     def __iter__(self) -> Iterator[str]:
-        return itertools.chain.from_iterable(map(self._lines, self._blocks))
+        blocks = (self._read(block).decode().split("\n")[:-1] for block in self._blocks)
+        return itertools.chain.from_iterable(blocks)
 
     def __getitem__(self, index: Any) -> Any:
         if isinstance(index, slice):
             return [self[row] for row in range(len(self))[index]]
         row = range(len(self))[index]
         number = bisect.bisect(self._starts, row) - 1
-        return self._lines(self._blocks[number])[row - self._starts[number]]
+        return self._lines(self._blocks[number])[row - self._starts[number]][:-1].decode()
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, SpooledLines | list):
             return NotImplemented
         return len(self) == len(other) and all(map(operator.eq, self, other))
 
-    def _lines(self, block: tuple[int, int]) -> list[str]:
+    def _lines(self, block: tuple[int, int]) -> list[bytes]:
+        """With their line feeds, and not decoded, since often only one is wanted."""
         if block != self._last_read[0]:
-            self._last_read = (block, self._read(block).decode().split("\n")[:-1])
+            self._last_read = (block, io.BytesIO(self._read(block)).readlines())
         return self._last_read[1]
 
     def _read(self, block: tuple[int, int]) -> bytes:
@@ -101,7 +104,7 @@ def rewrite(lines: list[str] | SpooledLines, change: Callable[[bytes], bytes]) -
 
 def has_blanks(lines: Sequence[str]) -> bool:
     if isinstance(lines, SpooledLines):  # Searching its bytes is quicker than making strings.
-        return any(block.startswith(b"\n") or b"\n\n" in block for block in encoded(lines))
+        return any(b"\n" in io.BytesIO(block) for block in encoded(lines))
     return "" in lines
 
 

@@ -33,6 +33,15 @@ Tables = Sequence[tuple[str | None, File | Records | Sheet]]
 Columns = dict[str, list[SpooledLines]]
 
 
+class UnfinishedError(InputError):
+    """A translator's file has entries, but none to train on. `left_out` counts them by reason."""
+
+    def __init__(self, path: object, left_out: collections.Counter[str]) -> None:
+        found = ", ".join(f"{count:,} {reason}" for reason, count in left_out.items())
+        super().__init__(f"{path} has no finished translation ({found}). Add some.")
+        self.left_out = left_out
+
+
 class Table:
     """A table whose columns are known, and whose rows are read on demand.
 
@@ -134,8 +143,7 @@ class Table:
         ]:
             return keys, head
         if reader.left_out:
-            found = ", ".join(f"{count:,} {reason}" for reason, count in reader.left_out.items())
-            raise InputError(f"{self.path} has no finished translation ({found}). Add some.")
+            raise UnfinishedError(self.path, reader.left_out)
         raise InputError(f"{self.path} is empty. Give a table with named columns and rows.")
 
     def _declared_source(self, head: list[Row]) -> str:
