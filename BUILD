@@ -292,12 +292,22 @@ py_library(
 )
 
 py_library(
+    name = "export",
+    srcs = glob(["tf_debleu/export/*.py"]),
+    deps = [
+        ":models",
+        ":runs",
+    ],
+)
+
+py_library(
     name = "api",
     srcs = glob(["tf_debleu/api/*.py"]),
     deps = [
         ":base",
         ":config",
         ":corpora",
+        ":export",
         ":inference",
         ":metrics",
         ":reports",
@@ -552,10 +562,13 @@ py_library(
     deps = [
         ":base",
         ":decoding",
+        ":export",
+        ":inference",
         ":layers",
         ":models",
         ":runs",
         ":tasks/fluent",
+        ":tasks/translation",
         ":tensors",
         ":tests/tiny",
         ":text",

@@ -19,7 +19,8 @@ from tf_debleu.api.environment import import_tensorflow
 from tf_debleu.corpora import read_lines
 from tf_debleu.reports.tables import Table
 from tf_debleu.runs.config import RunConfig
-from tf_debleu.runs.model_files import HUB, ModelFiles
+from tf_debleu.runs.model_files import ModelFiles
+from tf_debleu.runs.model_hub import HUB
 from tf_debleu.tasks.translation.settings import TranslationSettings
 
 _MODELS = "google-t5/t5-small,google/flan-t5-small,google/flan-t5-base,facebook/bart-base"

@@ -13,10 +13,12 @@ from tf_debleu.data.batching import Examples
 from tf_debleu.decoding.contracts import Batch
 from tf_debleu.layers.head import TableHead
 from tf_debleu.models.building import build_model
+from tf_debleu.models.hf_weights import with_weight_layout
 from tf_debleu.models.text_model import Assets
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.model_files import ModelFiles
 from tf_debleu.tasks.style_vae.settings import VAESettings
+from tf_debleu.tasks.translation.adapting import adapted
 from tf_debleu.tasks.translation.settings import TranslationSettings
 from tf_debleu.text.vocabulary import LEARNED_IDS, SPECIAL_TOKENS
 
@@ -43,14 +45,24 @@ def translator(name="luong", vocabulary=VOCABULARY, **changes):
         with tempfile.TemporaryDirectory() as folder:
             tiny_pretrained.write_model(name, Path(folder), layers=changes.pop("layers", 2))
             return pretrained(folder, **changes)
+    if name == "grown":  # It has new rows, which have been trained, and a bias on its logits.
+        with tempfile.TemporaryDirectory() as folder:
+            tiny_pretrained.write_model("marian", Path(folder), "identity", layers=1)
+            model, settings = pretrained(folder, (["{ş}"], ["Žluť"]), **changes)
+        rows = model.weights["shared.embeddings.changes"]
+        rows.assign(np.random.default_rng(0).normal(0, 0.02, rows.shape))
+        return model, settings
     settings = TranslationSettings(**SIZES | MODELS[name] | changes)
     assets = Assets(dict.fromkeys(["source", "target"], _words(vocabulary)))
     return _build(RunConfig(settings=settings), assets), settings
 
 
-def pretrained(folder, **changes):
+def pretrained(folder, pairs=((), ()), notify=print, **changes):
+    """`pairs` are the sources and the targets that its vocabulary grows for."""
     settings = TranslationSettings(**{"model": str(folder), "dropout": 0.0} | changes)
     files = ModelFiles.find(str(folder))
+    files = with_weight_layout(files, files.weight_files())
+    files = adapted(files, settings, *pairs, notify) if pairs[0] else files
     model = _build(RunConfig(settings=settings), Assets({}, files))
     model.load_safetensors(files.weight_files())
     return model, settings

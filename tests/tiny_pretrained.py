@@ -23,6 +23,8 @@ def write_model(name, folder, normalization="nmt_nfkc", layers=LAYERS):
     folder.mkdir(parents=True, exist_ok=True)
     if name == "bart":
         config, shapes = _bart(folder, layers)
+    elif name == "marian":
+        config, shapes = _marian(folder, layers, normalization)
     elif name == "gpt2":
         config, shapes = _gpt2(layers)
     else:
@@ -32,14 +34,14 @@ def write_model(name, folder, normalization="nmt_nfkc", layers=LAYERS):
     for key, shape in shapes.items():
         is_gain = ("norm" in key or "ln_" in key) and key.endswith("weight")
         spread = 0.1 if len(shape) == 1 else WIDTH**-0.5
-        is_t5_table = key == "shared.weight" and name != "bart"
+        is_t5_table = key == "shared.weight" and name not in ("bart", "marian")
         weights[key] = rng.normal(is_gain, 1.0 if is_t5_table else spread, shape).astype("float32")
     (folder / "config.json").write_text(json.dumps(config))
     save_file(weights, folder / "model.safetensors")
     return weights
 
 
-def _t5(folder, depth, gated, normalization):
+def _learn_pieces(path, normalization):
     proto, ids = io.BytesIO(), {"pad_id": 0, "eos_id": 1, "unk_id": 2, "bos_id": -1}
     sentencepiece.SentencePieceTrainer.train(
         sentence_iterator=iter(TEXT),
@@ -50,7 +52,11 @@ def _t5(folder, depth, gated, normalization):
         minloglevel=3,
         **ids,
     )
-    (folder / "spiece.model").write_bytes(proto.getvalue())
+    path.write_bytes(proto.getvalue())
+
+
+def _t5(folder, depth, gated, normalization):
+    _learn_pieces(folder / "spiece.model", normalization)
     size, head_width = 84, 6  # Like T5, it has spare ids; like Flan-T5's, its heads are narrow.
     config = {
         "model_type": "t5",
@@ -85,7 +91,23 @@ def _bart(folder, depth):
     specials = ["<s>", "<pad>", "</s>", "<unk>"]
     tokenizer.train_from_iterator(TEXT, 330, special_tokens=specials, show_progress=False)
     tokenizer.save_model(str(folder))
-    size = tokenizer.get_vocab_size()
+    return _like_bart(tokenizer.get_vocab_size(), depth)
+
+
+def _marian(folder, depth, normalization):
+    for name in ("source.spm", "target.spm"):
+        _learn_pieces(folder / name, normalization)
+    pieces = sentencepiece.SentencePieceProcessor(str(folder / name)).id_to_piece([*range(1, 66)])
+    ids = {token: i for i, token in enumerate([*pieces, "<pad>"])}
+    (folder / "vocab.json").write_text(json.dumps(ids))
+    config, shapes = _like_bart(len(ids), depth)
+    config |= {"model_type": "marian", "activation_function": "swish", "scale_embedding": True}
+    config |= dict.fromkeys(["pad_token_id", "decoder_start_token_id"], ids["<pad>"])
+    shapes = {k: s for k, s in shapes.items() if "positions" not in k and "embedding" not in k}
+    return config, shapes | {"final_logits_bias": (1, len(ids))}
+
+
+def _like_bart(size, depth):
     config = {
         "model_type": "bart",
         "vocab_size": size,

@@ -20,17 +20,51 @@ MODELS = {
 
 class Architecture(NamedTuple):
     model: str  # a `models.pretrained.PretrainedModel`
-    # The files that hold its tokenizer, in a folder that has no tokenizer.json.
-    tokenizer_files: tuple[str, ...]
+    # The sets of files that can hold its tokenizer. The first that a folder has is read.
+    tokenizer_files: tuple[tuple[str, ...], ...]
+    tokenizer_classes: tuple[str, ...]  # as `transformers` names them, the default first
     learning_rate: float
-    freeze: str = "none"
+    freeze: str = "embeddings"
+    language_token: str | None = None  # a pattern
+    byte_level: bool = False  # whether its tokenizer spells any text in bytes
 
 
-# Pretrained models, by the `model_type` in their config.json.
+_JSON, _ANY_CLASS = ("tokenizer.json",), ("PreTrainedTokenizer", "TokenizersBackend")
+_T5_TOKENIZER = (_JSON, ("spiece.model",)), ("T5Tokenizer", "MT5Tokenizer", *_ANY_CLASS)
+# Pretrained models, by the `model_type` in their config.json. Most have their embeddings frozen:
+# T5's are so large that Adam's steps hardly change them, and the translators' fill much memory.
 ARCHITECTURES = {
-    # T5's embeddings are so large that Adam's steps hardly change them.
-    "t5": Architecture("tf_debleu.models.t5:T5", ("spiece.model",), 7e-4, "embeddings"),
-    "bart": Architecture("tf_debleu.models.bart:Bart", ("vocab.json", "merges.txt"), 5e-5),
+    "t5": Architecture("tf_debleu.models.t5:T5", *_T5_TOKENIZER, 7e-4),
+    "mt5": Architecture("tf_debleu.models.t5:MT5", *_T5_TOKENIZER, 7e-4),
+    "bart": Architecture(
+        "tf_debleu.models.bart:Bart",
+        (_JSON, ("vocab.json", "merges.txt")),
+        ("BartTokenizer", "RobertaTokenizer", *_ANY_CLASS),
+        5e-5,
+        freeze="none",
+        byte_level=True,
+    ),
+    "marian": Architecture(
+        "tf_debleu.models.marian:Marian",
+        (("source.spm", "target.spm", "vocab.json"),),
+        ("MarianTokenizer",),
+        5e-5,
+        language_token=r">>[\w-]+<<",
+    ),
+    "m2m_100": Architecture(
+        "tf_debleu.models.multilingual:M2M100",
+        (("vocab.json", "sentencepiece.bpe.model"), _JSON),
+        ("M2M100Tokenizer", "NllbTokenizer"),
+        5e-5,
+        language_token=r"__[a-z]{2,3}__|[a-z]{3}_[A-Z][a-z]{3}",
+    ),
+    "mbart": Architecture(
+        "tf_debleu.models.multilingual:MBart",
+        (_JSON, ("sentencepiece.bpe.model",)),
+        ("MBartTokenizer", "MBart50Tokenizer"),
+        3e-5,
+        language_token=r"[a-z]{2}_[A-Z]{2}",
+    ),
 }
 
 

@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 
 import tf_debleu
-from tests import tiny_pretrained
+from tests import tiny, tiny_pretrained
 from tests.commands import command, refusal
 from tests.end_to_end.crashing import copying_at_call, keep_checkpoints
 from tests.end_to_end.serving import AWKWARD_LINES, serve
+from tf_debleu.inference.loading import make_generator
 from tf_debleu.runs.arrays import read_arrays, read_weights
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.files import read_lines
@@ -23,7 +24,8 @@ WORDS = ["soup", "bread", "river", "fox", "dog", "cat"]
 PAIRS = [(a, b) for a in WORDS for b in WORDS] * 4
 random.Random(0).shuffle(PAIRS)
 SOURCES = [f"{a}, {b}" for a, b in PAIRS]
-TARGETS = [f"the {b} was by the {a}." for a, b in PAIRS]
+# The tiny T5 cannot spell "Ž".
+TARGETS = [f"the {b} was by Žo the {a}." for a, b in PAIRS]
 TABLE = {"in": SOURCES, "out": TARGETS}
 FEW = {name: column[:12] for name, column in TABLE.items()}
 DATA = {"train": TABLE, "dev": FEW, "test": FEW}
@@ -56,7 +58,8 @@ def test_t5s_embeddings_stay_as_they_came_and_all_else_is_trained(run):
     folder = RunFolder(run.path)
     before, after = (read_weights(folder, p) for p in (folder.base_model_file, folder.weights_file))
     unchanged = [name for name in before if (before[name] == after[name]).all()]
-    assert unchanged == (["shared.weight"] if run.path.parent.name.startswith("t5") else [])
+    is_t5 = run.path.parent.name.startswith("t5")
+    assert sorted(unchanged) == (["shared.weight", "shared.weight.gains"] if is_t5 else [])
 
 
 def test_a_finished_run_holds_frozen_weights_once_and_no_optimizer(run):
@@ -79,6 +82,22 @@ def test_the_moved_run_and_its_export_write_what_was_scored(run):
     assert run.generate(SOURCES[:12]) == served == expected
     assert len(awkward) == len(AWKWARD_LINES) + 1 and awkward[0] == awkward[2] == ""
     assert nothing == []
+
+
+def test_an_export_is_a_model_that_writes_the_runs_text_with_its_new_letter(run, tmp_path):
+    flags = [f"--run_dir={run.path}", "--format=huggingface", f"--output={tmp_path}"]
+    assert "Placeholders" in command("export", *flags, cwd=tmp_path).stdout
+
+    model, settings = tiny.pretrained(tmp_path, prefix="Say it:")
+    outputs = make_generator(model, RunConfig(settings=settings)).generate(SOURCES[:12], 1)
+    assert outputs == run.generate(SOURCES[:12], 1) and all("Žo" in line for line in outputs)
+    card = (tmp_path / "README.md").read_text()
+    assert f"| {run.results['test']['bleu']:.1f} |" in card and "prefix = 'Say it: '" in card
+    assert json.loads((tmp_path / "generation_config.json").read_text())["num_beams"] == 2
+    with pytest.raises(tf_debleu.InputError, match="not empty"):
+        run.export(tmp_path)
+    with pytest.raises(tf_debleu.InputError, match="belongs to the run"):
+        run.export(run.path / "model", overwrite=True)
 
 
 def test_a_later_run_inherits_the_model_and_its_prefix(run, tmp_path):
@@ -175,4 +194,6 @@ def test_a_name_on_the_hub_is_found_in_the_model_cache(tmp_path, monkeypatch):
         "translation", "--model=hf://owner/name", *flags, cwd=tmp_path, process=True
     ).stdout
 
+    (config,) = tmp_path.glob("runs/*/config.json")
+    assert json.loads(config.read_text())["model_commit"] == commit
     assert "dev, base model" in printed and "has no use for --layers" in printed

@@ -9,7 +9,9 @@ from tf_debleu.decoding import feeds
 from tf_debleu.decoding.beam import beam_search
 from tf_debleu.decoding.unroll import teacher_force, unroll
 
-pytestmark = pytest.mark.parametrize("name", [*tiny.MODELS, "style", *tiny_pretrained.NAMES])
+pytestmark = pytest.mark.parametrize(
+    "name", [*tiny.MODELS, "style", *tiny_pretrained.NAMES, "grown"]
+)
 
 
 def parts(name):

@@ -1,7 +1,10 @@
 """Pretrained models, from their files and back."""
 
+import ast
 import json
+import shlex
 
+import huggingface_hub.constants
 import ml_dtypes
 import numpy as np
 import pytest
@@ -12,6 +15,7 @@ from tests import tiny, tiny_pretrained
 from tests.models import oracles
 from tf_debleu.decoding.unroll import teacher_force
 from tf_debleu.errors import InputError
+from tf_debleu.export.huggingface import write_model
 from tf_debleu.layers.dropout import ByteDropout
 from tf_debleu.models import gpt2
 from tf_debleu.models.hf_weights import HuggingFaceWeights
@@ -29,9 +33,8 @@ def edit_config(folder, **changes):
 def load_gpt2(folder):
     spec = gpt2.spec_of(json.loads((folder / "config.json").read_text()))
     weights = {name: tf.Variable(tf.zeros(shape)) for name, shape in weight_shapes(spec).items()}
-    hugging_face = HuggingFaceWeights(spec, gpt2.NAMES, weights)
-    hugging_face.load([folder / "model.safetensors"], "gpt2")
-    return TransformerDecoder(spec, weights, ByteDropout(0.0), LEARNED_IDS), hugging_face
+    HuggingFaceWeights(spec, gpt2.NAMES, weights).load([folder / "model.safetensors"], "gpt2")
+    return TransformerDecoder(spec, weights, ByteDropout(0.0), LEARNED_IDS)
 
 
 def cut_short(path):
@@ -91,20 +94,23 @@ def test_gpt2_continues_prompts_that_are_padded_on_either_side(tmp_path):
     weights = tiny_pretrained.write_model("gpt2", tmp_path)
     ids, target_ids = tf.constant([[5, 6, 7, 8], [0, 9, 4, 0]]), tf.constant([[3, 4], [6, 7]])
 
-    found = teacher_force(load_gpt2(tmp_path)[0], prompted(ids, ids > 0), target_ids)
+    found = teacher_force(load_gpt2(tmp_path), prompted(ids, ids > 0), target_ids)
 
     for row, read in enumerate([[5, 6, 7, 8, 3], [9, 4, 6]]):
         np.testing.assert_allclose(found[row], oracles.gpt2_logits(weights, read)[-2:], atol=2e-4)
 
 
-@pytest.mark.parametrize("name", [*tiny_pretrained.NAMES, "gpt2"])
-def test_an_untrained_round_trip_returns_the_files_weights(name, tmp_path):
+@pytest.mark.parametrize("name", [*tiny_pretrained.NAMES, "marian"])
+def test_an_untrained_export_has_the_files_weights(name, tmp_path):
     weights = tiny_pretrained.write_model(name, tmp_path)
-    loaded = load_gpt2(tmp_path)[1] if name == "gpt2" else tiny.pretrained(tmp_path)[0].hugging_face
 
-    save_file(loaded.arrays(), tmp_path / "again.safetensors")
+    write_model(tiny.pretrained(tmp_path)[0], tmp_path / "again", {})
 
-    np.testing.assert_equal(load_file(tmp_path / "again.safetensors"), weights)
+    found = load_file(tmp_path / "again/model.safetensors")
+    found = {key.removeprefix("model."): array for key, array in found.items()}
+    if name == "bart":
+        assert not found.pop("final_logits_bias").any()
+    np.testing.assert_equal(found, weights)
 
 
 def test_shards_half_precision_and_another_name_for_tied_weights_load(tmp_path):
@@ -125,14 +131,14 @@ def test_shards_half_precision_and_another_name_for_tied_weights_load(tmp_path):
     np.testing.assert_allclose(found[name], weights[name].T, rtol=0.01)
 
 
-def pickle_in_place_of_safetensors(folder):
-    (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
+def add_file(name, **values):
+    return lambda folder: (folder / name).write_text(json.dumps(values))
 
 
 @pytest.mark.parametrize(
     ("name", "spoil", "cause"),
     [
-        ("t5", lambda f: edit_config(f, model_type="marian"), "architecture 'marian'"),
+        ("t5", lambda f: edit_config(f, model_type="led"), "architecture 'led'"),
         ("t5", lambda f: edit_config(f, num_decoder_layers=3), "hold no decoder.block.2"),
         ("t5", lambda f: edit_config(f, feed_forward_proj="gated-silu"), "gated-silu"),
         ("t5", lambda f: edit_config(f, d_ff=25), r"hold no .*wi.weight of shape \(25, 16\)"),
@@ -142,8 +148,12 @@ def pickle_in_place_of_safetensors(folder):
         ("t5", lambda f: (f / "spiece.model").unlink(), "no tokenizer.json or spiece.model"),
         ("t5", lambda f: cut_short(f / "spiece.model"), "config and tokenizer"),
         ("t5", lambda f: cut_short(f / "model.safetensors"), "safetensors is damaged or cut"),
-        ("t5", pickle_in_place_of_safetensors, "Pickled weights are never read"),
-        ("bart", lambda f: edit_config(f, tie_word_embeddings=False), "tie_word_embeddings=False"),
+        ("t5", add_file("tokenizer_config.json", tokenizer_class="ByT5Tokenizer"), "ByT5"),
+        ("t5", add_file("added_tokens.json", late=84), "no embedding for its token 'late'"),
+        ("t5", add_file("generation_config.json", sequence_bias=[[[3], 1]]), "sequence_bias"),
+        ("t5", add_file("generation_config.json", eos_token_id=[1, 3]), "2 values of eos"),
+        ("t5", add_file("generation_config.json", forced_eos_token_id=3), "forced_eos_token_id=3"),
+        ("marian", add_file("tokenizer_config.json", separate_vocabs=True), "separate_vocabs"),
         ("bart", lambda f: (f / "merges.txt").unlink(), "vocab.json with merges.txt"),
         ("bart", lambda f: cut_short(f / "vocab.json"), "vocab.json is damaged"),
     ],
@@ -156,11 +166,32 @@ def test_a_model_that_cannot_be_used_gets_one_line_with_the_cause(name, spoil, c
     assert "\n" not in str(refusal.value)
 
 
-def test_a_bias_on_the_logits_is_refused_and_not_dropped(tmp_path):
-    weights = tiny_pretrained.write_model("bart", tmp_path)
-    save_file(weights | {"final_logits_bias": np.ones((1, 3))}, tmp_path / "model.safetensors")
-    with pytest.raises(InputError, match="final_logits_bias"):
-        tiny.pretrained(tmp_path)
+def test_pickled_weights_get_a_line_that_a_shell_reads_as_it_was_meant(tmp_path):
+    folder = tmp_path / "it's $(mine)"
+    tiny_pretrained.write_model("t5", folder)
+    (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
+    with pytest.raises(InputError, match="Pickled weights are never read") as refusal:
+        tiny.pretrained(folder)
+    python, _, code, *arguments = shlex.split(str(refusal.value).split("installed: ")[1])
+    assert (python, arguments) == ("python", [str(folder), "main", "converted"])
+    assert "save_pretrained" in ast.unparse(ast.parse(code))
+
+
+def test_a_revision_decides_the_commit_that_every_file_comes_from(tmp_path, monkeypatch):
+    repository = tmp_path / "models--owner--name"
+    (repository / "refs").mkdir(parents=True)
+    for revision, name, commit in [("main", "t5", "0" * 40), ("v1", "bart", "1" * 40)]:
+        tiny_pretrained.write_model(name, repository / "snapshots" / commit, layers=1)
+        (repository / "refs" / revision).write_text(commit)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+
+    newest, pinned = map(ModelFiles.find, ["hf://owner/name", "hf://owner/name@v1"])
+
+    assert (newest.commit, newest.config["model_type"]) == ("0" * 40, "t5")
+    assert (pinned.commit, pinned.config["model_type"]) == ("1" * 40, "bart")
+    assert pinned.weight_files()[0].parent.name == "1" * 40
+    assert ModelFiles.find("hf://owner/name", "1" * 40).contents == pinned.contents
 
 
 @pytest.mark.parametrize("name", ["hf://", "hf://a/b/c", "hf://../x"])

@@ -9,10 +9,9 @@ import sentencepiece
 import tensorflow as tf
 import tokenizers
 
-from tests import tiny_pretrained
+from tests import tiny, tiny_pretrained
 from tf_debleu.data.encoding import encode_lines
-from tf_debleu.text.byte_pairs import BytePairTokenizer
-from tf_debleu.text.sentence_pieces import ModelProto, SentencePieceTokenizer
+from tf_debleu.text.tokenizer_files import ModelProto
 
 PARTS = [*"    .,;'!…ﬁ६ş很🙂\x01ooo", *" ".join(tiny_pretrained.TEXT[:4]).split(), "'s", "</s>"]
 RANDOM = random.Random(0)
@@ -21,12 +20,11 @@ LINES = [" ".join(line.split()) for line in DRAWN]
 
 
 def t5_tokenizer(folder):
-    return SentencePieceTokenizer(folder, 84, pad=0, start=0, end=1)
+    return tiny.pretrained(folder)[0].target
 
 
-def bart_tokenizer(folder, **options):
-    size = json.loads((folder / "config.json").read_text())["vocab_size"]
-    return BytePairTokenizer(folder, size, pad=1, start=0, end=2, **options)
+def bart_tokenizer(folder, after_text=False):
+    return tiny.pretrained(folder, prefix="Say:" * after_text)[0].source
 
 
 def texts(tensor):
@@ -41,7 +39,7 @@ def test_t5s_ids_are_sentencepieces(file, tmp_path):
         proto = ModelProto.FromString((tmp_path / "spiece.model").read_bytes())
         rules = base64.b64encode(proto.normalizer_spec.precompiled_charsmap).decode()
         described = {
-            "added_tokens": [{"id": index} for index in range(3)],
+            "added_tokens": [{"id": i, "content": proto.pieces[i].piece} for i in range(3)],
             "normalizer": {"type": "Precompiled", "precompiled_charsmap": rules},
             "model": {"unk_id": 2, "vocab": [[p.piece, p.score] for p in proto.pieces]},
         }
@@ -84,3 +82,15 @@ def test_letters_that_t5_lacks_are_copied_from_the_source_in_any_order(tmp_path)
     copied = tokenizer.decode_copying_unknowns(tokens, source_ids, output_ids)
 
     assert texts(copied[:, 0]) == ["Aßa, Beşik, Aßa", "the soup"]
+
+
+def test_a_missing_letter_of_another_word_is_not_filled_from_the_source(tmp_path):
+    tiny_pretrained.write_model("t5", tmp_path)
+    tokenizer = t5_tokenizer(tmp_path)
+    tokens = tokenizer.split(tf.constant(["the ~/soup"]))
+    source_ids = tokenizer.special.as_sentences(tokenizer.ids(tokens))
+    output_ids = tokenizer.special.as_sentences(tokenizer.encode(tf.constant(["Öfen ~/soup"])))
+
+    copied = tokenizer.decode_copying_unknowns(tokens, source_ids, output_ids[:, None])
+
+    assert texts(copied[:, 0]) == ["fen ~/soup"]

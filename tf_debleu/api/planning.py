@@ -19,7 +19,8 @@ from tf_debleu.errors import InputError
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.folder import RunFolder
 from tf_debleu.runs.migrate import advice_on_other_data
-from tf_debleu.runs.model_files import HUB, ModelFiles, folder_hash
+from tf_debleu.runs.model_files import ModelFiles, folder_hash
+from tf_debleu.runs.model_hub import HUB
 from tf_debleu.runs.vocabularies import check_tokenizer_files
 
 
@@ -63,6 +64,7 @@ def plan_run(
         data_hashes=hashes,
         data_notes=corpus.notes,
         data_was_escaped=corpus.was_escaped,
+        model_commit=parent.model_commit if parent else files.commit if files else None,
     )
     if run is None:
 
@@ -142,7 +144,7 @@ def _resumed(
         _check_parent(parent, config, notify)
         files = ModelFiles.of_run(RunFolder(Path(settings.init_from or ""))) if model else None
     else:
-        files = ModelFiles.find(model) if model else None
+        files = ModelFiles.find(model, stored.model_commit) if model else None
     return Plan(run, config, False, corpus, files, parent)
 
 
@@ -199,7 +201,8 @@ def _check_parent(parent: RunConfig, config: RunConfig, notify: Notify) -> None:
         if parent.styles:
             found = ["the training data"]
         else:
-            notify(f"{start.path} had other training data. Its vocabulary is kept.")
+            kept = "" if new.pretrained_model else " Its vocabulary is kept."
+            notify(f"{start.path} had other training data.{kept}")
     if found:
         raise InputError(
             f"--init_from={start.path} does not fit: it differs in {', '.join(found)}. "

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from tf_debleu.api import keywords
+from tf_debleu.api import exporting, keywords
 from tf_debleu.api.stored_run import Search, StoredRun
 from tf_debleu.corpora.files import MAX_LINE_LENGTH
 from tf_debleu.errors import InputError
@@ -87,6 +87,17 @@ class Run:
         with keywords.errors_for_python():
             split = keywords.checked("split", split, str)
             return self._stored.evaluate(keywords.read_data(data), split, options, print).scores
+
+    def export(
+        self, path: str | os.PathLike[str], format: str = "huggingface", *, overwrite: bool = False
+    ) -> list[str]:
+        """Writes a pretrained model's run as a folder for `transformers` and CTranslate2.
+
+        Returns what those do otherwise than `generate`, as the folder's model card lists it.
+        """
+        with keywords.errors_for_python():
+            folder = keywords.checked("path", path or "", str)
+            return exporting.export(self._stored, folder, format, overwrite)
 
     def _search(self, beam_size: Any, style: Any, strength: Any) -> Search:
         return self._stored.search(

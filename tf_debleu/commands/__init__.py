@@ -10,6 +10,7 @@ from tf_debleu.commands import running
 _TOOLS = {
     "generate": "Translate or rewrite lines with a trained run.",
     "evaluate": "Score a run on any data, or any system's output files.",
+    "export": "Write a pretrained run for transformers and CTranslate2.",
     "compare": "Set runs side by side, with significance tests.",
     "perturbation": "Plot BLEU and every loss as a reference is spoiled.",
 }

@@ -43,6 +43,7 @@ def beam_search(
     length_penalty: float | tf.Tensor = 0.0,
     banned_ids: Sequence[int] = (),
     guide: Guide | None = None,
+    banned_phrases: Sequence[Sequence[int]] = (),
 ) -> Hypotheses:
     """The best `beam_size` sentences for each row. A beam of one is greedy decoding.
 
@@ -58,6 +59,7 @@ def beam_search(
         length_penalty: 0 for none; larger values favour longer sentences.
         banned_ids: tokens that no sentence may hold.
         guide: adds a penalty to the scores of each beam's likeliest next tokens.
+        banned_phrases: runs of tokens that none may hold. A run may begin with the start token.
     """
     rows, max_steps = tf.shape(max_lengths)[0], tf.maximum(tf.reduce_max(max_lengths), 1)
     memory, state = decoder.start(encoded, max_steps)
@@ -67,7 +69,11 @@ def beam_search(
         features, state, _ = step(search.inputs, t, search.memory, search.state)
         last_step = t + 1 >= tf.gather(max_lengths, search.rows)
         logits, live = decoder.head.logits(features), search.live
-        scores, tokens = _next_tokens(logits, beam_size, last_step, end_id, banned_ids)
+        banned = tf.constant([banned_ids], tf.int32)
+        if banned_phrases:
+            endings = _phrase_endings(live.ids[..., :t], decoder.special.start, banned_phrases)
+            banned = tf.concat([tf.tile(banned, [tf.shape(endings)[0], 1]), endings], axis=1)
+        scores, tokens = _next_tokens(logits, beam_size, last_step, end_id, banned)
         if guide:
             scores += guide(search.rows, live.ids[..., :t], tokens)
         scores, parents, tokens = _extensions(live.scores[..., None] + scores, tokens)
@@ -122,21 +128,34 @@ def length_divisor(lengths: tf.Tensor, length_penalty: float | tf.Tensor) -> tf.
     return ((5 + tf.cast(lengths, tf.float32)) / 6) ** length_penalty
 
 
+def _phrase_endings(ids: tf.Tensor, start_id: int, phrases: Sequence[Sequence[int]]) -> tf.Tensor:
+    """`[B * K, phrases]`: the token with which each beam of `ids` would complete each, or -1."""
+    width = max(map(len, phrases))
+    wanted = tf.constant([[-1] * (width - len(phrase)) + [*phrase] for phrase in phrases])
+    ids = tf.pad(ids, [[0, 0], [0, 0], [1, 0]], constant_values=start_id)
+    last = tf.pad(ids, [[0, 0], [0, 0], [width, 0]], constant_values=-1)[..., 1 - width :]
+    same = tf.equal(tf.reshape(last, [-1, 1, width - 1]), wanted[:, :-1]) | (wanted[:, :-1] < 0)
+    return tf.where(tf.reduce_all(same, axis=2), wanted[:, -1], -1)
+
+
 def _next_tokens(
     logits: tf.Tensor,
     beam_size: int | tf.Tensor,
     must_end: tf.Tensor,
     end_id: int,
-    banned_ids: Sequence[int],
+    banned_ids: tf.Tensor,
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """The log-probabilities and ids `[B, K, N]` of each beam's likeliest tokens."""
-    scores, tokens = top_k(logits, beam_size + 1 + len(banned_ids))
+    """The log-probabilities and ids `[B, K, N]` of each beam's likeliest tokens.
+
+    `banned_ids` has a row for each beam, or one for all.
+    """
+    scores, tokens = top_k(logits, beam_size + 1 + banned_ids.shape[1])
     # The largest probability gives the log-normaliser, several times quicker than a log-softmax.
     largest = tf.reduce_max(tf.nn.softmax(logits), axis=1, keepdims=True)
     normalisers = scores[:, :1] - tf.math.log(largest)
 
     shape = [tf.size(must_end), beam_size, tf.shape(tokens)[1]]
-    banned = tf.reduce_any(tf.equal(tokens[..., None], tf.constant(banned_ids, tf.int32)), axis=2)
+    banned = tf.reduce_any(tf.equal(tokens[..., None], banned_ids[:, None]), axis=2)
     must_end = repeat_rows(must_end, beam_size)[:, None]
     only_eos = tf.where(tf.range(shape[2]) < 1, logits[:, end_id, None], IMPOSSIBLE)
     scores = tf.where(must_end, only_eos, tf.where(banned, IMPOSSIBLE, scores)) - normalisers

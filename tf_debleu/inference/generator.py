@@ -91,9 +91,10 @@ class Generator(tf.Module):
         guide: Guide | None = None,
     ) -> Hypotheses:
         special, decoder = self.target.special, self.model.decoder
-        banned = sorted({special.pad, special.start}) + ([special.unknown] if ban_unknown else [])
-        penalty = self.length_penalty
-        return beam_search(decoder, encoded, max_lengths, beam_size, penalty, banned, guide)
+        banned = self.target.banned or [[special.pad], [special.start]]
+        ids = [run[0] for run in banned if len(run) == 1] + [special.unknown] * ban_unknown
+        phrases, penalty = [run for run in banned if len(run) > 1], self.length_penalty
+        return beam_search(decoder, encoded, max_lengths, beam_size, penalty, ids, guide, phrases)
 
     def serve(self, text: tf.Tensor, request: StyleRequest, beam_size: int) -> dict[str, tf.Tensor]:
         return {"text": self.search(text, request, tf.constant(beam_size))[0][:, 0]}

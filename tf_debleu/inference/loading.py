@@ -5,9 +5,9 @@ from pathlib import Path
 from tf_debleu import registry
 from tf_debleu.decoding.contracts import TextModel
 from tf_debleu.inference.generator import Generator
-from tf_debleu.models.building import build_model
+from tf_debleu.models.building import build_model, restore_model
 from tf_debleu.models.text_model import Assets
-from tf_debleu.runs.arrays import read_weights, restore
+from tf_debleu.runs.arrays import read_weights
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.folder import RunFolder
 from tf_debleu.runs.model_files import ModelFiles
@@ -28,5 +28,5 @@ def load_generator(run: RunFolder, config: RunConfig, weights: Path | None = Non
     if weights == run.base_model_file:
         config = config.with_search(config.base_model_search)
     model = build_model(config, read_assets(run, config))
-    restore(model.stored_weights(), read_weights(run, weights or run.weights_file))
+    restore_model(model, read_weights(run, weights or run.weights_file))
     return make_generator(model, config)

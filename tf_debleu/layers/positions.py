@@ -12,6 +12,17 @@ def sinusoids(positions: tf.Tensor, width: int, dtype: tf.DType) -> tf.Tensor:
     return tf.where(columns % 2 == 0, tf.sin(angles), tf.cos(angles))
 
 
+def sinusoid_halves(positions: tf.Tensor, width: int, as_fairseq: bool) -> tf.Tensor:
+    """`[...]` to `[..., width]` in float32: all the sines, then all the cosines.
+
+    fairseq counts positions from 2, and spaces its frequencies so that the last is exactly 1e-4.
+    """
+    half = width // 2
+    frequencies = 1e-4 ** (np.arange(half) / (half - 1 if as_fairseq else half))
+    angles = tf.cast(positions + 2 * as_fairseq, tf.float32)[..., None] * frequencies
+    return tf.concat([tf.sin(angles), tf.cos(angles)], axis=-1)
+
+
 def relative_buckets(offsets: tf.Tensor, count: int, max_distance: int, causal: bool) -> tf.Tensor:
     """T5's bucket for each key's position minus its query's (Raffel et al. 2020, section 2.1).
 

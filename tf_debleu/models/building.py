@@ -1,7 +1,9 @@
 """Making the model that a run's config names."""
 
+import contextlib
 import random
 import threading
+from collections.abc import Iterator
 from typing import Any
 
 import keras
@@ -11,10 +13,15 @@ from google.protobuf.message import DecodeError
 from tf_debleu import registry
 from tf_debleu.errors import InputError
 from tf_debleu.models.text_model import Assets
+from tf_debleu.runs.arrays import Arrays, restore
 from tf_debleu.runs.config import RunConfig
+from tf_debleu.runs.model_files import ModelFiles
 
 # What making a network of someone else's config or tokenizer raises if they do not fit.
-_UNFIT = (ValueError, TypeError, LookupError, ArithmeticError, DecodeError, tf.errors.OpError)
+_UNFIT = (
+    *(ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RuntimeError),
+    *(DecodeError, tf.errors.OpError),
+)
 _SEEDING = threading.Lock()
 
 
@@ -36,14 +43,26 @@ def _create(config: RunConfig, assets: Assets) -> Any:
     if assets.files is None:
         code = code or registry.MODELS[config.settings.essentials()["model"]]
         return registry.imported(code).create(config, assets)
-    code = code or assets.files.architecture.model
+    with explained_misfit(assets.files):
+        return registry.imported(code or assets.files.architecture.model).create(config, assets)
+
+
+@contextlib.contextmanager
+def explained_misfit(files: ModelFiles) -> Iterator[None]:
+    """Around code that reads someone else's config and tokenizer."""
     try:
-        return registry.imported(code).create(config, assets)
+        yield
     except InputError:
         raise
     except _UNFIT as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).split("\n")[0]
         raise InputError(
-            f"Cannot use the config and tokenizer of {assets.files.name}: {cause[:200]}. "
+            f"Cannot use the config and tokenizer of {files.name}: {cause[:200]}. "
             "Get its files again, or choose another model."
         ) from error
+
+
+def restore_model(model: Any, arrays: Arrays) -> None:
+    """From a run's weights. Those of an earlier run may lack tokens that the model now has."""
+    grow = getattr(model, "grown_arrays", dict)
+    restore(model.stored_weights(), grow(arrays))

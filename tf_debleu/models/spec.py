@@ -30,8 +30,9 @@ class TransformerSpec:
     width: int
     encoder: StackSpec | None
     decoder: StackSpec
-    positions: Literal["sinusoidal", "learned", "relative"]
-    max_positions: int = 0  # of learned positions
+    # Marian and fairseq put all the sines before the cosines, each with frequencies of its own.
+    positions: Literal["sinusoidal", "marian", "fairseq", "learned", "relative"]
+    max_positions: int = 0  # 0 for no limit
     relative_buckets: int = 32
     relative_max_distance: int = 128
     norm: Literal["layer", "rms"] = "layer"
@@ -46,6 +47,8 @@ class TransformerSpec:
     embedding_scale: float = 1.0
     tied_output: bool = True  # The decoder's embeddings also make the logits.
     output_scale: float = 1.0
+    output_bias: bool = False
+    new_ids: range = range(0)  # tokens whose rows train even if their tables are frozen
 
     @property
     def stacks(self) -> dict[str, StackSpec]:
@@ -53,6 +56,15 @@ class TransformerSpec:
 
     def embeddings_name(self, side: str) -> str:
         return f"{'shared' if self.shared_embeddings else side}.embeddings"
+
+    @property
+    def head_name(self) -> str:
+        return self.embeddings_name("decoder") if self.tied_output else "shared.output_table"
+
+    @property
+    def table_names(self) -> list[str]:
+        """The weights that have a row for each token."""
+        return [*dict.fromkeys([*map(self.embeddings_name, self.stacks), self.head_name])]
 
 
 def weight_shapes(spec: TransformerSpec) -> Shapes:
@@ -99,6 +111,11 @@ def weight_shapes(spec: TransformerSpec) -> Shapes:
             norm(f"{side}.final_norm")
     if not spec.tied_output:
         shapes["shared.output_table"] = (spec.decoder.vocabulary_size, spec.width)
+    if spec.output_bias:
+        shapes["shared.output_bias"] = (1, spec.decoder.vocabulary_size)
+    for name in spec.table_names if spec.new_ids else ():  # See `layers.new_rows`.
+        shapes[f"{name}.changes"] = (len(spec.new_ids), spec.width)
+        shapes[f"{name}.gains"] = (len(spec.new_ids), 1)
     return shapes
 
 

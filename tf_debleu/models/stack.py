@@ -15,8 +15,9 @@ from tf_debleu.layers.batch_product import batch_product
 from tf_debleu.layers.cache import Cache
 from tf_debleu.layers.dropout import ByteDropout
 from tf_debleu.layers.embedding import embed_tokens
+from tf_debleu.layers.new_rows import NewRows
 from tf_debleu.layers.normalization import layer_norm, rms_norm
-from tf_debleu.layers.positions import relative_buckets, sinusoids
+from tf_debleu.layers.positions import relative_buckets, sinusoid_halves, sinusoids
 from tf_debleu.models.spec import TransformerSpec
 
 
@@ -37,6 +38,7 @@ class Stack:
         self._side, self._weights = side, weights
         self._blocks = [f"{side}.{n}" for n in range(self.sizes.layers)]
         self.embeddings = weights[spec.embeddings_name(side)]
+        self._new_rows = NewRows.of(weights, spec.embeddings_name(side), spec.new_ids)
         # One for the input, then one for each block.
         self.dropouts: list[Any] = [
             ByteDropout(dropout.rate) if self.sizes.own_dropout_streams else dropout
@@ -44,7 +46,9 @@ class Stack:
         ]
 
     def embed(self, tokens: Any) -> tf.Tensor:
-        return embed_tokens(tf.cast(self.embeddings, self.dtype), tokens, self.spec.embedding_scale)
+        scale = self.spec.embedding_scale
+        rows = embed_tokens(tf.cast(self.embeddings, self.dtype), tokens, scale)
+        return rows + self._new_rows.embed(tokens, self.dtype, scale) if self._new_rows else rows
 
     def encode(self, embeddings: tf.Tensor, mask: tf.Tensor, training: bool) -> Encoded:
         positions = tf.range(tf.shape(mask)[1])
@@ -115,6 +119,10 @@ class Stack:
         spec = self.spec
         if spec.positions == "sinusoidal":
             x += sinusoids(positions, spec.width, x.dtype)
+        elif spec.positions in ("marian", "fairseq"):
+            x += tf.cast(
+                sinusoid_halves(positions, spec.width, spec.positions == "fairseq"), x.dtype
+            )
         elif spec.positions == "learned":
             # A sample may run a few steps past the longest target, and so past the last position.
             positions = tf.minimum(positions, spec.max_positions - 1)

@@ -1,21 +1,18 @@
-"""T5 (Raffel et al. 2020), and its gated successors such as Flan-T5."""
+"""T5 (Raffel et al. 2020), and its gated successors such as Flan-T5 and mT5."""
 
 import functools
-from typing import Any
+from typing import Any, ClassVar
 
 import keras
 import tensorflow as tf
 
 from tf_debleu.errors import InputError
+from tf_debleu.models.hf_weights import TABLE_ALIASES, TABLE_ROWS
 from tf_debleu.models.pretrained import ModelConfig, PretrainedModel, supported
 from tf_debleu.models.spec import StackSpec, TransformerSpec
 from tf_debleu.models.weight_names import NameTable, attention_rows
-from tf_debleu.runs.model_files import ModelFiles
-from tf_debleu.text.sentence_pieces import SentencePieceTokenizer
-from tf_debleu.text.tokenizer import Tokenizer
 
 _BLOCK = "{side}.block.{n}.layer"
-_EMBEDDINGS = ("shared.weight", "encoder.embed_tokens.weight", "decoder.embed_tokens.weight")
 _FEED_FORWARD = {
     "hidden": "DenseReluDense.wi",
     "gate": "DenseReluDense.wi_0",
@@ -24,8 +21,7 @@ _FEED_FORWARD = {
     "norm": "layer_norm",
 }
 _LAYERS = {
-    "shared.embeddings": "shared.weight",
-    "shared.output_table": "lm_head.weight",
+    **TABLE_ROWS,
     "{side}.relative_bias": "{side}.block.0.layer.0.SelfAttention.relative_attention_bias.weight",
     "{side}.{n}.self_attention.norm": f"{_BLOCK}.0.layer_norm",
     **attention_rows("{side}.{n}.self_attention", f"{_BLOCK}.0.SelfAttention.*", "q k v o"),
@@ -38,9 +34,9 @@ _LAYERS = {
 
 
 class T5(PretrainedModel):
-    NAMES = NameTable(
-        _LAYERS, aliases=dict.fromkeys(["shared.weight", "lm_head.weight"], _EMBEDDINGS)
-    )
+    NAMES = NameTable(_LAYERS, aliases=TABLE_ALIASES, optional_prefix="")
+    DEFAULT_IDS: ClassVar = {"pad": 0, "eos": 1, "decoder_start": 0}
+    EXPORTED_CONFIG: ClassVar = {"architectures": ["T5ForConditionalGeneration"]}
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         if keras.config.dtype_policy().compute_dtype == "float16":
@@ -54,6 +50,7 @@ class T5(PretrainedModel):
             return StackSpec(config["vocab_size"], layers, *sizes, attention_bias=False)
 
         gated = supported(config, "feed_forward_proj", "relu", "gated-gelu") != "relu"
+        supported(config, "dense_act_fn", "gelu_new" if gated else "relu")
         # Newer configs call every head tied. Only a head that really is has its inputs scaled.
         tied = config.get("scale_decoder_outputs", config.get("tie_word_embeddings", True))
         return TransformerSpec(
@@ -73,14 +70,13 @@ class T5(PretrainedModel):
             output_scale=config["d_model"] ** -0.5 if tied else 1.0,
         )
 
-    def tokenizers(self, files: ModelFiles, *, has_prefix: bool) -> tuple[Tokenizer, Tokenizer]:
-        config = files.config
-        pad = config.get("pad_token_id", 0)
-        tokenizer = SentencePieceTokenizer(
-            files.folder,
-            config["vocab_size"],
-            pad=pad,
-            start=config.get("decoder_start_token_id") or pad,
-            end=config.get("eos_token_id", 1),
-        )
-        return tokenizer, tokenizer
+
+class MT5(T5):
+    """mT5 (Xue et al. 2021). Its decoder's outputs are never scaled, whatever its config says."""
+
+    EXPORTED_CONFIG: ClassVar = {"architectures": ["MT5ForConditionalGeneration"]}
+
+    @staticmethod
+    def spec_of(config: ModelConfig) -> TransformerSpec:
+        gated = {"feed_forward_proj": "gated-gelu"}
+        return T5.spec_of({**gated, **config, "scale_decoder_outputs": False})

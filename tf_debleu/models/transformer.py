@@ -18,8 +18,8 @@ from tf_debleu.text.tokenizer import Tokenizer
 class Transformer:
     """A `contracts.TextModel`. A subclass gives the names under which a run stores its weights.
 
-    The encoder reads `lead_ids`, such as T5's task prefix, before each source. The decoder reads
-    `target_lead_ids` before its start token.
+    The encoder reads `lead_ids`, such as T5's task prefix, before each source, and any `tail_id`
+    after its end token. The decoder reads `target_lead_ids` before its start token.
     """
 
     NAMES: NameTable  # `expand` maps each of our weights' names to the one that is stored
@@ -31,7 +31,9 @@ class Transformer:
         dropout_rate: float,
         lead_ids: Sequence[int] = (),
         target_lead_ids: Sequence[int] = (),
+        tail_id: int | None = None,
     ) -> None:
+        self.tail_id = tail_id
         self.spec, (self.source, self.target), self.lead_ids = spec, tokenizers, [*lead_ids]
         shapes, dropout = weight_shapes(spec), ByteDropout(dropout_rate)
         self.weights = {
@@ -45,7 +47,7 @@ class Transformer:
         # Blocks may share a dropout layer. The random state of each is stored once, in order.
         dropouts = dict.fromkeys(self.encoder.dropouts + self.decoder.stack.dropouts)
         self.variables = [*self.weights.values(), *(v for d in dropouts for v in d.variables)]
-        lead = max(len(lead_ids), len(target_lead_ids))
+        lead = max(len(lead_ids) + (tail_id is not None), len(target_lead_ids))
         self.max_positions = spec.max_positions - lead if spec.max_positions else None
 
     def initializer(self, name: str) -> Any:
@@ -62,6 +64,10 @@ class Transformer:
     def encode(self, source_ids: tf.Tensor, *, training: bool) -> Encoded:
         """The outputs begin with those of `lead_ids`, so they may be longer than `source_ids`."""
         mask = self.source.special.token_mask(source_ids)
+        if self.tail_id is not None:
+            is_source = tf.pad(mask, [[0, 0], [0, 1]])
+            source_ids = tf.where(is_source, tf.pad(source_ids, [[0, 0], [0, 1]]), self.tail_id)
+            mask = tf.pad(mask, [[0, 0], [1, 0]], constant_values=True)
         return self.encode_tokens(source_ids, mask, training=training)
 
     def encode_tokens(self, tokens: Any, mask: tf.Tensor, *, training: bool) -> Encoded:

@@ -6,9 +6,11 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from tf_debleu.decoding.contracts import Encoded, Prompted, Step
+from tf_debleu.layers.adjusted_head import AdjustedHead
 from tf_debleu.layers.cache import Cache
 from tf_debleu.layers.dropout import ByteDropout
 from tf_debleu.layers.head import TableHead
+from tf_debleu.layers.new_rows import NewRows
 from tf_debleu.models.spec import TransformerSpec
 from tf_debleu.models.stack import Stack
 from tf_debleu.tensors.special_ids import SpecialIds
@@ -49,9 +51,12 @@ class TransformerDecoder:
         prefix_ids: Sequence[int] = (),
     ) -> None:
         self.stack = Stack(spec, "decoder", weights, dropout)
-        table = self.stack.embeddings if spec.tied_output else weights["shared.output_table"]
-        self.special, self.head = special, TableHead(table, self.stack.dtype)
-        self._prefix_ids = prefix_ids
+        self.special, self._prefix_ids = special, prefix_ids
+        self.head = TableHead(weights[spec.head_name], self.stack.dtype)
+        if spec.new_ids or spec.output_bias:
+            new_rows = NewRows.of(weights, spec.head_name, spec.new_ids)
+            bias = weights.get("shared.output_bias")
+            self.head = AdjustedHead(weights[spec.head_name], self.stack.dtype, new_rows, bias)
 
     def embed(self, tokens: Any) -> tf.Tensor:
         return self.stack.embed(tokens)

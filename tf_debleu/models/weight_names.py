@@ -7,6 +7,8 @@ from typing import NamedTuple
 from tf_debleu.models.spec import TransformerSpec, weight_shapes
 
 _HUGGING_FACE = {".kernel": ".weight", ".bias": ".bias", ".gamma": ".weight", ".beta": ".bias"}
+# Only a run stores these. A file has them added to their table.
+OF_NEW_ROWS = (".changes", ".gains")
 
 
 class NameTable(NamedTuple):
@@ -25,13 +27,12 @@ class NameTable(NamedTuple):
     transposed: bool = True  # Its kernels are `[outputs, inputs]`.
     unused_positions: int = 0  # rows that come before position 0 in its position embeddings
     aliases: Mapping[str, Sequence[str]] = {}  # Tied weights are saved under any one name.
-    zeros: Sequence[str] = ()  # weights that we lack, which must be absent or all 0
     optional_prefix: str = "model."  # of every name, if the model was saved with a head
 
     def expand(self, spec: TransformerSpec) -> dict[str, str]:
         """The other name of each weight of `spec`, by our name."""
         shapes, names = weight_shapes(spec), {}
-        suffixes = {"": "", **self.suffixes}
+        suffixes = {"": "", **self.suffixes} | {suffix: suffix for suffix in OF_NEW_ROWS}
         for side, stack in spec.stacks.items():
             for _, rows in itertools.groupby(self.layers, lambda row: "{n}" in row):
                 for n, row, suffix in itertools.product(range(stack.layers), rows, suffixes):

@@ -39,6 +39,7 @@ class RunConfig:
     data_hashes: Mapping[str, str] = _mapping()
     data_notes: Sequence[str] = ()  # where the rows went, and any overlap of the splits
     data_was_escaped: bool = False  # whether Moses's escapes were undone
+    model_commit: str | None = None  # of a model from the Hugging Face Hub
     vocabularies: Mapping[str, _Count] = _mapping()
     vocabulary_hashes: Mapping[str, str] = _mapping()
 

@@ -1,80 +1,169 @@
-"""The files of a pretrained model: in a folder, or fetched from the Hugging Face Hub.
+"""The files of a pretrained model, as they came or as a run has adapted them.
 
 Only JSON, a tokenizer's tables and safetensors are read, so no code comes with a model.
 """
 
-import contextlib
 import dataclasses
+import functools
 import hashlib
 import json
-import logging
-from collections.abc import Iterator
+import shlex
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+import msgspec
 import safetensors
 
 from tf_debleu.errors import InputError
 from tf_debleu.registry import ARCHITECTURES, MODELS, Architecture
 from tf_debleu.runs.files import replacing
 from tf_debleu.runs.folder import RunFolder
+from tf_debleu.runs.model_hub import HUB, fetch, lacks, repository_and_revision
 
-HUB = "hf://"
-CONFIG_FILE, TOKENIZER_FILE = "config.json", "tokenizer.json"
-_WEIGHTS_FILE, _INDEX_FILE = "model.safetensors", "model.safetensors.index.json"
+CONFIG_FILE, GENERATION_FILE = "config.json", "generation_config.json"
+TOKENIZER_FILE, TOKENIZER_CONFIG_FILE = "tokenizer.json", "tokenizer_config.json"
+ADDED_TOKENS_FILE, SPECIAL_TOKENS_FILE = "added_tokens.json", "special_tokens_map.json"
+WEIGHTS_FILE, _INDEX_FILE = "model.safetensors", "model.safetensors.index.json"
+_OPTIONAL_FILES = (GENERATION_FILE, TOKENIZER_CONFIG_FILE, ADDED_TOKENS_FILE, SPECIAL_TOKENS_FILE)
+# A run's own. The second has the weights that no model reads, which an export gives back.
+ADAPTATION_FILE, UNUSED_WEIGHTS_FILE = "adaptation.json", "unused.safetensors"
+
+BANNING_KEYS = ("bad_words_ids", "suppress_tokens", "begin_suppress_tokens")
+_UNSUPPORTED_KEYS = ("forced_decoder_ids", "force_words_ids", "sequence_bias")
+_CONVERT = (
+    "import sys, transformers as t; [kind.from_pretrained(sys.argv[1], revision=sys.argv[2])"
+    ".save_pretrained(sys.argv[3]) for kind in (t.AutoModelForSeq2SeqLM, t.AutoTokenizer)]"
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class Adaptation:
+    """What a run found in a model's weights, and what it changed to suit its corpus."""
+
+    # Whether the weights hold these, whatever the config says.
+    own_head: bool = False
+    own_embeddings: bool = False  # one table for the encoder, and another for the decoder
+    output_bias: bool = False
+    reads_added_tokens: bool = False  # whether a token such as `<hl>` is one id, or is spelled out
+    source_language: str | None = None  # tokens, such as `deu_Latn`
+    target_language: str | None = None
+    # Whether the tokenizer can spell every training target, so that none holds an unknown token.
+    spells_targets: bool = False
+    new_tokens: tuple[str, ...] = ()  # Their ids count up from `first_new_id`.
+    first_new_id: int = 0
+    unseen_tokens: tuple[str, ...] = ()  # those of the new tokens that the corpus lacks
 
 
 @dataclasses.dataclass(frozen=True)
 class ModelFiles:
-    """`name` is `hf://OWNER/NAME` or a path. `folder` has the model's config and tokenizer."""
+    """`name` is `hf://OWNER/NAME` or a path. `contents` has every file but the weights."""
 
     name: str
-    folder: Path
-    config: dict[str, Any]
+    contents: Mapping[str, bytes]
+    commit: str | None = None  # on the Hub
 
     @classmethod
-    def find(cls, name: str) -> "ModelFiles":
-        """Fetches and checks all but the weights."""
+    def find(cls, name: str, commit: str | None = None) -> "ModelFiles":
+        """Fetches and checks all but the weights. `commit` is that of a run that has begun."""
         if not name.startswith(HUB) and not Path(name).is_dir():
             raise InputError(
                 f"--model={name} cannot be used. Give one of {', '.join(MODELS)}, "
                 f"{HUB}OWNER/NAME, or the folder of a pretrained model."
             )
-        path = _required(name, CONFIG_FILE)
-        files = cls(name, path.parent, read_model_json(path))
-        kind = files.config.get("model_type")
-        if "format_version" in files.config:
-            raise InputError(f"{name} is a run, not a pretrained model. Give it as --init_from.")
-        if not isinstance(kind, str) or kind not in ARCHITECTURES:
-            raise InputError(
-                f"{name} has the architecture {kind!r}, which is not supported. "
-                f"Choose a model of the type {' or '.join(ARCHITECTURES)}."
-            )
-        files._check_tokenizer()
-        return files
+        if not (path := fetch(name, CONFIG_FILE, commit)):
+            raise _missing(name, CONFIG_FILE)
+        # The cache names its folder by the commit. The other files must be of the same one.
+        commit = path.parent.name if name.startswith(HUB) else None
+        files = cls(name, {CONFIG_FILE: path.read_bytes()}, commit)._with_tokenizer()
+        found = {file: fetch(name, file, commit) for file in _OPTIONAL_FILES}
+        files = files.changed({file: path.read_bytes() for file, path in found.items() if path})
+        if GENERATION_FILE not in files.contents:  # Older models have these keys in their config.
+            keys = (*BANNING_KEYS, *_UNSUPPORTED_KEYS, "forced_bos_token_id", "forced_eos_token_id")
+            files = files.changed({GENERATION_FILE: {key: files.config.get(key) for key in keys}})
+        files._check_settings()
+        return files.adapted(reads_added_tokens=True)
 
     @classmethod
     def of_run(cls, run: RunFolder) -> "ModelFiles":
         """The copy that a run keeps."""
-        if not (run.model_dir / CONFIG_FILE).is_file():
+        folder = run.model_dir.resolve()
+        if not (folder / CONFIG_FILE).is_file():
             raise InputError(f"{run.model_dir} has no {CONFIG_FILE}. Restore it, or train again.")
-        return cls.find(str(run.model_dir.resolve()))
+        paths = (folder / file for file in (*_OPTIONAL_FILES, ADAPTATION_FILE, UNUSED_WEIGHTS_FILE))
+        contents = {p.name: p.read_bytes() for p in (folder / CONFIG_FILE, *paths) if p.is_file()}
+        return cls(str(folder), contents)._with_tokenizer()
+
+    def json(self, file: str) -> dict[str, Any]:
+        """A new copy of what the file holds. It is empty if there is no such file."""
+        return _parsed(self.contents.get(file, b"{}"), f"{self.name}/{file}")
+
+    @functools.cached_property
+    def config(self) -> dict[str, Any]:
+        return self.json(CONFIG_FILE)
+
+    @functools.cached_property
+    def generation(self) -> dict[str, Any]:
+        return {k: value for k, value in self.json(GENERATION_FILE).items() if value is not None}
+
+    @functools.cached_property
+    def adaptation(self) -> Adaptation:
+        try:
+            return msgspec.convert(self.json(ADAPTATION_FILE), Adaptation)
+        except msgspec.ValidationError as error:
+            raise _damaged(f"{self.name}/{ADAPTATION_FILE}", error) from error
 
     @property
     def architecture(self) -> Architecture:
-        return ARCHITECTURES[self.config["model_type"]]
+        kind = self.config.get("model_type")
+        if "format_version" in self.config:
+            raise InputError(
+                f"{self.name} is a run, not a pretrained model. Give it as --init_from."
+            )
+        if not isinstance(kind, str) or kind not in ARCHITECTURES:
+            raise InputError(
+                f"{self.name} has the architecture {kind!r}, which is not supported. "
+                f"Choose a model of one of these types: {', '.join(ARCHITECTURES)}."
+            )
+        return ARCHITECTURES[kind]
+
+    @functools.cached_property
+    def tokenizer_class(self) -> str:
+        """The name of the class that `transformers` would read the tokenizer with."""
+        named = self.json(TOKENIZER_CONFIG_FILE).get("tokenizer_class")
+        if named := named or self.config.get("tokenizer_class"):
+            return str(named).removesuffix("Fast")
+        is_nllb = self.config["model_type"] == "m2m_100" and TOKENIZER_FILE in self.contents
+        return "NllbTokenizer" if is_nllb else self.architecture.tokenizer_classes[0]
+
+    def changed(self, contents: Mapping[str, Any]) -> Self:
+        """With these files replaced. Each is bytes, or a value to write as JSON."""
+        files = {
+            file: x if isinstance(x, bytes) else json.dumps(x, ensure_ascii=False).encode()
+            for file, x in contents.items()
+        }
+        return dataclasses.replace(self, contents={**self.contents, **files})
+
+    def adapted(self, **changes: Any) -> Self:
+        return self.changed({ADAPTATION_FILE: dataclasses.asdict(self.adaptation) | changes})
 
     def weight_files(self) -> list[Path]:
         """Fetches the safetensors, and checks that none is cut short."""
-        if whole := _fetch(self.name, _WEIGHTS_FILE):
+        if whole := fetch(self.name, WEIGHTS_FILE, self.commit):
             paths = [whole]
-        elif index := _fetch(self.name, _INDEX_FILE):
-            if not isinstance(places := read_model_json(index).get("weight_map"), dict):
+        elif index := fetch(self.name, _INDEX_FILE, self.commit):
+            if not isinstance(places := _parsed(index.read_bytes(), index).get("weight_map"), dict):
                 raise _damaged(index, "it has no weight_map")
-            shards = set(map(str, places.values()))
-            paths = [_required(self.name, Path(shard).name) for shard in sorted(shards)]
+            shards = sorted({Path(str(shard)).name for shard in places.values()})
+            paths = [self._required(shard) for shard in shards]
         else:
-            raise _missing(self.name, _WEIGHTS_FILE, " Pickled weights are never read.")
+            origin = repository_and_revision(self.name)[0] if self.commit else self.name
+            line = ["python", "-c", _CONVERT, origin, self.commit or "main", "converted"]
+            raise InputError(
+                f"{lacks(self.name, WEIGHTS_FILE)} Pickled weights are never read, since they can "
+                "run code. If it has only those and you trust them, give --model=converted after "
+                f"running this where transformers and torch are installed: {shlex.join(line)}"
+            )
         for path in paths:
             try:
                 with safetensors.safe_open(path, "numpy"):
@@ -84,26 +173,32 @@ class ModelFiles:
         return paths
 
     def copy_to(self, folder: Path) -> None:
-        """All but the weights. The config goes last, and so marks a whole copy."""
-        has_one = (self.folder / TOKENIZER_FILE).exists()
-        for name in (
-            *([TOKENIZER_FILE] if has_one else self.architecture.tokenizer_files),
-            CONFIG_FILE,
-        ):
+        """The config goes last, and so marks a whole copy."""
+        for name in sorted(self.contents, key=CONFIG_FILE.__eq__):
             with replacing(folder / name) as file:
-                file.write((self.folder / name).read_bytes())
+                file.write(self.contents[name])
 
-    def _check_tokenizer(self) -> None:
-        if path := _fetch(self.name, TOKENIZER_FILE):
-            added = read_model_json(path).get("added_tokens") or []
-            if words := [token["content"] for token in added if not token.get("special")]:
-                raise InputError(
-                    f"{self.name} has tokens that were added to its tokenizer, such as "
-                    f"{words[0]!r}, which is not supported. Start from the model it was made from."
-                )
-        elif not all(_fetch(self.name, name) for name in self.architecture.tokenizer_files):
-            older = " with ".join(self.architecture.tokenizer_files)
-            raise _missing(self.name, f"{TOKENIZER_FILE} or {older}")
+    def _required(self, file: str) -> Path:
+        if path := fetch(self.name, file, self.commit):
+            return path
+        raise _missing(self.name, file)
+
+    def _with_tokenizer(self) -> Self:
+        choices = self.architecture.tokenizer_files
+        for names in choices:
+            if all(fetch(self.name, name, self.commit) for name in names):
+                return self.changed({name: self._required(name).read_bytes() for name in names})
+        raise _missing(self.name, " or ".join(" with ".join(names) for names in choices))
+
+    def _check_settings(self) -> None:
+        found = [f"the tokenizer {self.tokenizer_class}"]
+        if self.tokenizer_class in self.architecture.tokenizer_classes:
+            settings = self.generation | self.json(TOKENIZER_CONFIG_FILE)
+            found = [key for key in (*_UNSUPPORTED_KEYS, "separate_vocabs") if settings.get(key)]
+        if found:
+            raise InputError(
+                f"{self.name} uses {found[0]}, which is not supported. Choose another model."
+            )
 
 
 def folder_hash(name: str) -> dict[str, str]:
@@ -115,9 +210,9 @@ def folder_hash(name: str) -> dict[str, str]:
     return {"model": digest.hexdigest()[:16]} if paths else {}
 
 
-def read_model_json(path: Path) -> dict[str, Any]:
+def _parsed(content: bytes, path: object) -> dict[str, Any]:
     try:
-        value = json.loads(path.read_bytes())
+        value = json.loads(content)
     except (ValueError, RecursionError) as error:
         raise _damaged(path, error) from error
     if not isinstance(value, dict):
@@ -125,61 +220,12 @@ def read_model_json(path: Path) -> dict[str, Any]:
     return value
 
 
-def _required(name: str, file: str) -> Path:
-    if path := _fetch(name, file):
-        return path
-    raise _missing(name, file)
-
-
-def _fetch(name: str, file: str) -> Path | None:
-    if not name.startswith(HUB):
-        return path if (path := Path(name, file)).is_file() else None
-    # Here, to keep --help quick.
-    from huggingface_hub import errors, hf_hub_download
-
-    try:
-        with _without_log("huggingface_hub"):
-            return Path(hf_hub_download(name.removeprefix(HUB), file))
-    except errors.EntryNotFoundError:
-        return None
-    except errors.HFValidationError as error:
-        raise InputError(f"--model={name} is not a model's name. Write {HUB}OWNER/NAME.") from error
-    except errors.RepositoryNotFoundError as error:
-        raise InputError(
-            f"{name} is not on the Hugging Face Hub, or needs a login. Check the name, or set "
-            "HF_TOKEN."
-        ) from error
-    except Exception as error:  # The client's transports each raise their own.
-        cause = " ".join(str(error).split())[:200]
-        raise InputError(
-            f"Cannot download {file} of {name} ({cause}). Check the network and the room in the "
-            "model cache (HF_HOME moves it), or give a folder as --model."
-        ) from error
-
-
-@contextlib.contextmanager
-def _without_log(name: str) -> Iterator[None]:
-    """The client logs each retry, and we report the outcome."""
-    logger = logging.getLogger(name)
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
-
-
-def _missing(name: str, file: str, remark: str = "") -> InputError:
+def _missing(name: str, file: str) -> InputError:
+    fix = "Give a folder in which save_pretrained has written a model and its tokenizer."
     if name.startswith(HUB):
-        return InputError(
-            f"Cannot get {file} of {name}: there is no network, or the Hub has no such file."
-            f"{remark} Check the connection and the name, or give a folder as --model."
-        )
-    return InputError(
-        f"{name} has no {file}.{remark} Give a folder in which save_pretrained has written a "
-        "model and its tokenizer."
-    )
+        fix = "Check the connection and the name, or give a folder as --model."
+    return InputError(f"{lacks(name, file)} {fix}")
 
 
-def _damaged(path: Path, cause: object) -> InputError:
+def _damaged(path: object, cause: object) -> InputError:
     return InputError(f"{path} is damaged or cut short ({cause}). Delete it and get it again.")

@@ -57,7 +57,8 @@ def _copy_base_model(parent: RunFolder, run: RunFolder, frozen: Mapping[str, Any
     """The parent may have trained weights that this run freezes. Those differ, and are kept."""
     if parent.base_model_file.exists():
         base = read_weights(parent, parent.base_model_file)
-        same = [n for n, w in frozen.items() if np.array_equal(base[n].ravel(), w.numpy().ravel())]
+        shared = frozen.keys() & base.keys()
+        same = [n for n in shared if np.array_equal(base[n].ravel(), frozen[n].numpy().ravel())]
         write_arrays(run.base_model_file, {n: w for n, w in base.items() if n not in same})
 
 

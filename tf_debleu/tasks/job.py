@@ -13,9 +13,10 @@ from tf_debleu.data.batching import Batches, Examples
 from tf_debleu.errors import InputError
 from tf_debleu.inference.generator import Generator
 from tf_debleu.inference.loading import load_generator, make_generator, read_assets
-from tf_debleu.models.building import build_model
+from tf_debleu.models.building import build_model, restore_model
+from tf_debleu.models.hf_weights import with_weight_layout
 from tf_debleu.models.text_model import Assets
-from tf_debleu.runs.arrays import read_weights, restore, write_arrays
+from tf_debleu.runs.arrays import read_weights, write_arrays
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.files import damaged
 from tf_debleu.runs.folder import RunFolder
@@ -172,11 +173,15 @@ class Job:
         elif parent:
             run = RunFolder(Path(settings.init_from or ""))
             assets = read_assets(run, parent)
+            if assets.files and parent.data_hashes["train"] != config.data_hashes["train"]:
+                assets = assets._replace(files=self.task.adapted(assets.files, self.notify))
             if settings.init_weights == "best" and parent.exports_control:
                 run = RunFolder(run.control_dir)
             path = run.weights_named(settings.init_weights)
         else:
-            if not files:
+            if files:
+                files = self.task.adapted(with_weight_layout(files, weight_files), self.notify)
+            else:
                 self.notify("Learning the vocabulary.")
             assets, path = Assets(self.task.learn_vocabularies(), files), run.base_model_file
         with self.workers.strategy.scope():
@@ -184,7 +189,7 @@ class Job:
         if weight_files:
             model.load_safetensors(weight_files)
         elif files or settings.init_from:
-            restore(model.stored_weights(), read_weights(run, path))
+            restore_model(model, read_weights(run, path))
         return model, assets
 
     def _batches(self, examples: Examples, max_positions: int | None) -> Callable[..., Batches]:

@@ -13,6 +13,7 @@ from tf_debleu.metrics.scores import Scorer
 from tf_debleu.models.text_model import Vocabularies
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.folder import RunFolder
+from tf_debleu.runs.model_files import ModelFiles
 from tf_debleu.training.checkpoint import Progress
 from tf_debleu.training.loop import Evaluation
 from tf_debleu.training.trainer import Objective
@@ -53,6 +54,10 @@ class Task(abc.ABC):
     @abc.abstractmethod
     def learn_vocabularies(self) -> Vocabularies:
         """Those that the model does not bring with it."""
+
+    def adapted(self, files: ModelFiles, notify: Callable[[str], None]) -> ModelFiles:
+        """A pretrained model's files, with what the corpus needs of its tokenizer."""
+        return files
 
     @abc.abstractmethod
     def examples(self, model: Any) -> Examples: ...

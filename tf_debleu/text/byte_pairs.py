@@ -4,21 +4,19 @@ keras-hub's `BytePairTokenizer` drops the character that it uses as a marker, th
 six, and its cache grows without bound in a server.
 """
 
-from pathlib import Path
 from typing import Any
 
 import tensorflow as tf
 
-from tf_debleu.runs.model_files import TOKENIZER_FILE, read_model_json
 from tf_debleu.tensors.special_ids import SpecialIds
 from tf_debleu.text.patterns import find_all
 from tf_debleu.text.pretrained import PretrainedTokenizer, one_line
+from tf_debleu.text.tokenizer_files import TokenizerFiles
 
 _WORD = r"'(?:[stmd]|re|ve|ll)| ?\pL+| ?\pN+| ?[^\pZ\pL\pN]+|\pZ"
 # Each merge in a word takes a pass of the loop, so a word of more bytes is cut into parts.
 _LONGEST_WORD = 256
 _NO_MERGE = 2**62
-_UNMERGED_TOKENS = 256 + 16  # the bytes, and room for special tokens
 
 
 def byte_letters() -> dict[str, int]:
@@ -29,18 +27,27 @@ def byte_letters() -> dict[str, int]:
 
 
 class BytePairTokenizer(PretrainedTokenizer):
-    """`after_text` is for lines that follow a prefix, whose first word then has a space too."""
+    """`after_text` is for lines that follow a prefix, whose first word then has a space too.
+
+    `add_prefix_space` gives one to the first word of a line, and to a word after an added token.
+    """
 
     def __init__(
-        self, folder: Path, size: int, *, pad: int, start: int, end: int, after_text: bool = False
+        self,
+        files: TokenizerFiles,
+        size: int,
+        special: SpecialIds,
+        *,
+        add_prefix_space: bool = False,
+        after_text: bool = False,
     ) -> None:
-        vocabulary, merges = _read(folder)
-        special, letters = SpecialIds(pad, start, end, vocabulary["<unk>"]), byte_letters()
-        tokens = [b""] * size
+        vocabulary, merges, letters = files.ids, files.merges, byte_letters()
+        tokens, added = [b""] * size, {token.content for token in files.added}
         for token, index in vocabulary.items():
-            tokens[index] = bytes(letters[letter] for letter in token)
-        super().__init__(tokens, special, {*special, vocabulary.get("<mask>", pad)})
-        self._size, self._lead = size, " " if after_text else ""
+            is_plain = token in added or index in files.reserved
+            tokens[index] = token.encode() if is_plain else bytes(map(letters.__getitem__, token))
+        super().__init__(tokens, special, files)
+        self._size, self._add_prefix_space, self._after_text = size, add_prefix_space, after_text
         in_byte_order = sorted(letters, key=letters.__getitem__)
         self._byte_ids = tf.constant([vocabulary[letter] for letter in in_byte_order], tf.int64)
         self._merged = tf.constant([vocabulary[a + b] for a, b in merges], tf.int64)
@@ -48,9 +55,12 @@ class BytePairTokenizer(PretrainedTokenizer):
         ranks = tf.lookup.KeyValueTensorInitializer(pairs, tf.range(len(merges), dtype=tf.int64))
         self._ranks = tf.lookup.StaticHashTable(ranks, -1)
 
-    def split(self, text: tf.Tensor) -> tf.RaggedTensor:
+    def cleaned(self, text: tf.Tensor) -> tf.Tensor:
         text = one_line(text, keep_typographic=True)
-        words = find_all(tf.where(tf.equal(text, ""), text, self._lead + text), _WORD)
+        return _after_space(text) if self._after_text else text
+
+    def split_between(self, text: tf.Tensor) -> tf.RaggedTensor:
+        words = find_all(_after_space(text) if self._add_prefix_space else text, _WORD)
         in_bytes = tf.strings.bytes_split(words.values)
         values = tf.cast(tf.io.decode_raw(tf.strings.reduce_join(words.values), tf.uint8), tf.int32)
         of_word = in_bytes.value_rowids()
@@ -81,15 +91,5 @@ class BytePairTokenizer(PretrainedTokenizer):
         return tf.reduce_any(chosen), *(tf.gather(x, kept) for x in (ids, words, lines))
 
 
-def _read(folder: Path) -> tuple[dict[str, int], list[list[str]]]:
-    """The ids of the tokens, and the pairs to merge, best first."""
-    if (folder / TOKENIZER_FILE).exists():
-        model = read_model_json(folder / TOKENIZER_FILE)["model"]
-        vocabulary, merges = model["vocab"], model["merges"]
-    else:
-        vocabulary = read_model_json(folder / "vocab.json")
-        lines = (folder / "merges.txt").read_text("utf-8").splitlines()
-        merges = [line for line in lines if line and not line.startswith("#version")]
-        if len(merges) < len(vocabulary) - _UNMERGED_TOKENS:
-            raise ValueError("merges.txt is cut short")
-    return vocabulary, [pair.split(" ") if isinstance(pair, str) else pair for pair in merges]
+def _after_space(text: tf.Tensor) -> tf.Tensor:
+    return tf.strings.regex_replace(text, "^[^ ]", r" \0")

@@ -31,6 +31,10 @@ class Tokenizer(tf.Module):
     vocabulary: Vocabulary
     # Whether tokenising a line gives the same as tokenising each of its words separately.
     words_stand_alone = False
+    # Whether a model writes the unknown token where it means to copy text that it cannot spell.
+    copies_unknowns = False
+    # Runs of ids that no output may hold, if a pretrained model names its own.
+    banned: Sequence[Sequence[int]] | None = None
 
     def split(self, text: tf.Tensor) -> tf.RaggedTensor:
         """Lines `[B]` to their tokens."""

@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from tf_debleu import registry
 from tf_debleu.decoding.contracts import Encoded
+from tf_debleu.errors import InputError
 from tf_debleu.models.pretrained import PretrainedModel
 from tf_debleu.models.text_model import Assets
 from tf_debleu.runs.config import RunConfig
@@ -60,6 +61,8 @@ class FluentModel(HasStyles):
     @classmethod
     def create(cls, config: RunConfig, assets: Assets) -> Self:
         assert assets.files
+        if assets.files.architecture.language_token:
+            raise InputError(f"{assets.files.name} is a translator. Give a T5, mT5 or BART.")
         kind = registry.imported(assets.files.architecture.model)
         # Freezing the embeddings keeps what the model knows of words that the corpus lacks.
         base = kind(assets.files, config.settings.dropout, prefix="", freeze="lower")

@@ -80,9 +80,9 @@ class TextTranslator(Generator):
         source_ids = self.source.special.as_sentences(self.source.ids(tokens))
         encoded = self.model.encode(source_ids, training=False)
         max_lengths = self.max_lengths(self.source.special.token_count(source_ids))
-        # A learned vocabulary can spell any target, so its model never needs the unknown token.
-        ids, scores = self.beam_search(encoded, max_lengths, beam_size, not self._is_pretrained)
-        if self._is_pretrained:
+        copies_unknowns = self.target.copies_unknowns
+        ids, scores = self.beam_search(encoded, max_lengths, beam_size, not copies_unknowns)
+        if copies_unknowns:
             texts = self.target.decode_copying_unknowns(tokens, source_ids, ids)
         else:
             texts = self.target.decode(ids)
@@ -132,13 +132,14 @@ class TextTranslator(Generator):
         ids = self.source.special.as_sentences(self.source.ids(tokens))
         encoded, steps = self.model.encode(ids, training=False), self.max_lengths(ids.shape[1])
         output_ids, weights = unroll(self.model.decoder, encoded, feeds.greedy(), steps)
+        # Leave out the attention on a pretrained model's task prefix and language token.
+        weights = weights[0, :, len(getattr(self.model, "lead_ids", ())) :][:, : ids.shape[1]]
         ends = tf.equal(output_ids[0], self.target.special.end)
         outputs = tf.where(ends, "</s>", self.target.tokens(output_ids[0]))
         return {
             "source": [*(t.decode(errors="replace") for t in tokens.values.numpy()), "</s>"],
             "output": [token.decode(errors="replace") for token in outputs.numpy()],
-            # Leave out the attention on a pretrained model's task prefix, which comes first.
-            "weights": weights[0, :, -ids.shape[1] :].numpy().astype(float).round(3).tolist(),
+            "weights": weights.numpy().astype(float).round(3).tolist(),
         }
 
     def signatures(self, beam_size: int) -> dict[str, Any]:

@@ -61,12 +61,19 @@ class TranslationSettings(Settings, SoftDecodeConfig, EarlyStoppingConfig, Width
 
     model: str = _architecture(
         "lstm",
-        f"{' or '.join(MODELS)}, from scratch; or a pretrained T5 or BART, as hf://OWNER/NAME or "
-        "a folder. A pretrained model has its own defaults.",
+        f"{' or '.join(MODELS)}, from scratch; or a pretrained T5, mT5, BART, Marian, M2M100, NLLB "
+        "or mBART, as hf://OWNER/NAME, hf://OWNER/NAME@REVISION or a folder. A "
+        "pretrained model has its own defaults.",
         is_path=True,
     )
     prefix: str = _architecture(
         "", "Text that a pretrained model reads before each source.", "pretrained"
+    )
+    source_language: str | None = _architecture(
+        None, "A multilingual model's code for the sources. Left out: from --source.", "pretrained"
+    )
+    target_language: str | None = _architecture(
+        None, "A multilingual model's code for the targets. Left out: from --target.", "pretrained"
     )
     freeze: str = option(
         "none",

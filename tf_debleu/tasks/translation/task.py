@@ -21,8 +21,9 @@ from tf_debleu.objectives.text_rewards import OwnReward, RewardFunction, find_re
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.files import read_json
 from tf_debleu.runs.folder import RunFolder
+from tf_debleu.runs.model_files import ModelFiles
 from tf_debleu.tasks.task import REPORT_SAMPLES, Outcome, Task, beam_cost, spread
-from tf_debleu.tasks.translation import trial
+from tf_debleu.tasks.translation import adapting, trial
 from tf_debleu.tasks.translation.corpus_stats import pair_stats
 from tf_debleu.tasks.translation.generator import TextTranslator, usual_limit
 from tf_debleu.tasks.translation.noisy_targets import with_noise
@@ -76,6 +77,9 @@ class Translation(Task):
             name: learn_pieces((lines[row] for row in rows), size, subwords=subwords)
             for name, lines in zip(("source", "target"), self.corpus.train, strict=True)
         }
+
+    def adapted(self, files: ModelFiles, notify: Callable[[str], None]) -> ModelFiles:
+        return adapting.adapted(files, self.settings, *self.corpus.train, notify)
 
     def examples(self, model: TextModel) -> Examples:
         sources, targets = self.corpus.train

@@ -1,0 +1,45 @@
+"""Exporting a finished run for other libraries."""
+
+import os
+from pathlib import Path
+
+from tf_debleu.api.stored_run import StoredRun
+from tf_debleu.errors import InputError
+from tf_debleu.runs.files import require_writable, updating, write_lines
+
+FORMATS = ("huggingface",)
+# `transformers` would stop at 20 tokens.
+_LEAST_MAX_LENGTH = 512
+
+
+def export(run: StoredRun, path: str, format: str, overwrite: bool) -> list[str]:
+    """Returns what the exported model does otherwise than the run."""
+    folder, settings = Path(os.path.expanduser(path)).absolute(), run.config.settings  # noqa: PTH111
+    if format not in FORMATS:
+        raise InputError(f"--format={format} cannot be used. Give {' or '.join(FORMATS)}.")
+    if settings.TASK != "translation" or not settings.pretrained_model:
+        raise InputError(
+            "Only a translation run of a pretrained model has a Hugging Face architecture. "
+            f"Serve this one as the SavedModel in {run.folder.export_dir}."
+        )
+    own = (run.folder.path, run.folder.model_dir, run.folder.export_dir, run.folder.control_dir)
+    if folder.is_file() or folder.resolve() in [place.resolve() for place in own]:
+        raise InputError(f"{folder} is a file, or belongs to the run. Name a new folder.")
+    if not overwrite and folder.exists() and any(folder.iterdir()):
+        raise InputError(f"{folder} is not empty. Name a new folder, or give --overwrite.")
+    require_writable(folder)
+
+    run = StoredRun(run.folder.control_dir) if run.config.exports_control else run
+    config, model = run.config, run.generator.model
+    from tf_debleu.export.huggingface import write_model
+    from tf_debleu.export.model_card import left_behind, model_card
+
+    longest = max(2 * config.longest_input + 10, config.longest_output + 3, _LEAST_MAX_LENGTH)
+    search: dict[str, float] = {"num_beams": settings.beam_size}
+    search["max_length"] = min(longest, model.spec.max_positions or longest)
+    if settings.beam_size > 1:
+        search["length_penalty"] = config.length_penalty
+    with updating(folder) as new:
+        write_model(model, new, search)
+        write_lines(new / "README.md", [model_card(model, config, run.folder.results())])
+    return left_behind(model, config)

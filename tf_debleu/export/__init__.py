@@ -1,0 +1,1 @@
+"""A pretrained run in the form that other libraries read."""

@@ -1,0 +1,44 @@
+"""The embeddings that a pretrained model's new tokens start from."""
+
+import unicodedata
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from tf_debleu.text.patterns import WORD_START
+
+_SAMPLED_ROWS = 4096
+# Without it, tokens that take after the same ones would have equal logits.
+_NOISE = 0.1
+
+
+def first_rows(table: np.ndarray, tokens: Sequence[str], ids: Mapping[str, int]) -> np.ndarray:
+    """A row for each of `tokens`, made from those of `table` `[V, E]` that `ids` name.
+
+    A model that lacks Ö learned to write `<unk>` in its place, where it also finds "öffnen" and
+    "öl" likely. So a capital takes after `<unk>`, and after the pieces that begin with its small
+    letter: t5-small then writes "Österreich" and "Ärzte" with no training. Any other token starts
+    only halfway to its nearest, as from č to c, so that it is not written before it is learned.
+    """
+    mean, spread = _sample(table).mean(axis=0), typical_size(table)
+    beginning_with: dict[str, list[int]] = {}
+    for piece, i in ids.items():
+        beginning_with.setdefault(piece.lstrip(WORD_START)[:1], []).append(i)
+
+    def row(token: str) -> np.ndarray:
+        unknown = table[ids["<unk>"]] - mean
+        if token != token.lower() and token.lower() in ids and len(token) == 1:
+            return 0.6 * unknown + 1.5 * (table[beginning_with[token.lower()]].mean(axis=0) - mean)
+        nearest = unicodedata.normalize("NFKD", token.lstrip(WORD_START))[:1]
+        noise = np.random.default_rng([*token.encode()]).normal(0, _NOISE * spread, len(mean))
+        return noise + (0.5 * (table[ids[nearest]] - mean) if nearest in ids else 0.4 * unknown)
+
+    return mean + np.stack([*map(row, tokens)]).astype(np.float32)
+
+
+def typical_size(table: np.ndarray) -> float:
+    return float(_sample(table).std(axis=0).mean())
+
+
+def _sample(table: np.ndarray) -> np.ndarray:
+    return table[:: -(-len(table) // _SAMPLED_ROWS)]

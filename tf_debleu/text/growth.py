@@ -1,0 +1,138 @@
+"""Growing a pretrained tokenizer until it can spell a corpus.
+
+The model's own files are rewritten, so the run and `transformers` later read the same tokenizer.
+"""
+
+import base64
+import itertools
+import re
+import unicodedata
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import Any
+
+import sentencepiece
+
+from tf_debleu.runs import model_files
+from tf_debleu.runs.model_files import TOKENIZER_FILE, ModelFiles
+from tf_debleu.text.normalizer import faithful_rules
+from tf_debleu.text.tokenizer_files import (
+    VOCABULARY_FILE,
+    Piece,
+    TokenizerFiles,
+    normalizer_steps,
+    read_tokenizer,
+)
+
+_CHUNK_LINES = 10_000
+
+
+def grown(files: ModelFiles, sources: Sequence[str], targets: Sequence[str]) -> ModelFiles:
+    """With a token for each character that the tokenizer lacks, and a faithful normaliser."""
+    files = files.adapted(spells_targets=True)
+    if files.architecture.byte_level:
+        return files
+    tokenizer, written = read_tokenizer(files), _characters_of(targets)
+    models = [*tokenizer.models.values()]
+    for model in models:
+        spec, kept = model.normalizer_spec, written if model is models[-1] else ()
+        spec.precompiled_charsmap = faithful_rules(spec.precompiled_charsmap, kept)
+    needed = _pieces_of(sources, models[0], tokenizer) | _pieces_of(targets, models[-1], tokenizer)
+    unseen = _similar_capitals(needed - tokenizer.ids.keys(), written, tokenizer.ids) - needed
+    new = sorted((needed | unseen) - tokenizer.ids.keys())
+    for model in models:
+        _add_characters(model, {piece for piece in needed | unseen if len(piece) == 1})
+
+    old = files.adaptation
+    return files.changed(_rewritten(files, tokenizer, new)).adapted(
+        new_tokens=[*old.new_tokens, *new],
+        first_new_id=old.first_new_id if old.new_tokens else tokenizer.free_id,
+        unseen_tokens=sorted({*old.unseen_tokens, *unseen} - needed),
+    )
+
+
+def _characters_of(lines: Iterable[str]) -> set[str]:
+    return set(itertools.chain.from_iterable(map(set, _chunks(lines))))
+
+
+def _chunks(lines: Iterable[str]) -> Iterator[str]:
+    remaining = iter(lines)
+    while chunk := list(itertools.islice(remaining, _CHUNK_LINES)):
+        yield " ".join(chunk)
+
+
+def _pieces_of(lines: Iterable[str], model: Any, tokenizer: TokenizerFiles) -> set[str]:
+    """The pieces that the lines are cut into, with each unknown character as one."""
+    processor = sentencepiece.SentencePieceProcessor(model_proto=model.SerializeToString())
+    added = sorted((token.content for token in tokenizer.added), key=len, reverse=True)
+    ignored, found = re.compile("|".join([*map(re.escape, added), "\0"])), set[str]()
+    for chunk in _chunks(lines):
+        words = [*set(ignored.sub(" ", chunk).split())]
+        found.update(*processor.encode(words, out_type=str))
+    known = {piece.piece for piece in model.pieces if piece.type != Piece.UNKNOWN}
+    return (found & known).union(*(found - known))
+
+
+def _add_characters(model: Any, characters: set[str]) -> None:
+    """Gives the lowest score to those that `model` lacks, so that other text is cut as before."""
+    lowest = min(piece.score for piece in model.pieces)
+    for piece in sorted(characters - {piece.piece for piece in model.pieces}):
+        model.pieces.add(piece=piece, score=lowest)
+
+
+def _similar_capitals(new: set[str], written: set[str], known: Collection[str]) -> set[str]:
+    """The missing capitals that the model could mistake a new one for.
+
+    T5 learned to write `<unk>` for both Ä and Ö. If it were given only Ö, it would write "Örzte".
+    """
+
+    def accents(letter: str) -> str:
+        return unicodedata.normalize("NFD", letter)[1:]
+
+    used = {accents(c) for c in new if len(c) == 1 and c != c.lower() and c.lower() in known}
+    letters = (c for c in known if len(c) == 1 and accents(c) and used)
+    capitals = {c.upper() for c in letters if c in written or accents(c) in used}
+    return {c for c in capitals if len(c) == 1 and c not in known}
+
+
+def _rewritten(files: ModelFiles, tokenizer: TokenizerFiles, new: Sequence[str]) -> dict[str, Any]:
+    """The files that change when `new` take the ids from `tokenizer.free_id` on."""
+    first = tokenizer.free_id
+    new_ids = {token: first + n for n, token in enumerate(new)}
+
+    def moved(ids: Any) -> Any:
+        if isinstance(ids, list):
+            return [*map(moved, ids)]
+        return ids + len(new) if isinstance(ids, int) and ids >= first else ids
+
+    found = {name: files.json(name) for name in files.contents if name.endswith(".json")}
+    config = found[model_files.CONFIG_FILE]
+    for settings in (config, found.get(model_files.GENERATION_FILE, {})):
+        for key in settings:
+            if key.endswith("_token_id") or key in model_files.BANNING_KEYS:
+                settings[key] = moved(settings[key])
+    for key in ("vocab_size", "decoder_vocab_size"):
+        if config.get(key):
+            config[key] += len(new)
+    if entries := found.get(model_files.TOKENIZER_CONFIG_FILE, {}).get("added_tokens_decoder"):
+        entries = {str(moved(int(i))): entry for i, entry in entries.items()}
+        found[model_files.TOKENIZER_CONFIG_FILE]["added_tokens_decoder"] = entries
+    for name, more in ((model_files.ADDED_TOKENS_FILE, {}), (VOCABULARY_FILE, new_ids)):
+        if name in found:
+            found[name] = {token: moved(i) for token, i in found[name].items()} | more
+
+    if not (described := found.get(TOKENIZER_FILE)):
+        return found | {name: m.SerializeToString() for name, m in tokenizer.models.items()}
+    model, vocabulary = tokenizer.models[TOKENIZER_FILE], described["model"]["vocab"]
+    if isinstance(vocabulary, dict):
+        vocabulary |= new_ids
+    else:
+        lowest = min(score for _, score in vocabulary)
+        vocabulary += [[token, lowest] for token in new]
+    for token in described["added_tokens"] or []:
+        token["id"] = moved(token["id"])
+    for token in (described.get("post_processor") or {}).get("special_tokens", {}).values():
+        token["ids"] = moved(token["ids"])
+    for step in normalizer_steps(described):
+        rules = model.normalizer_spec.precompiled_charsmap
+        step["precompiled_charsmap"] = base64.b64encode(rules).decode()
+    return found
