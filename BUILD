@@ -57,6 +57,7 @@ py_library(
     name = "text",
     srcs = glob(["tf_debleu/text/*.py"]),
     deps = [
+        ":config",
         ":runs",
         ":tensors",
     ],
@@ -628,6 +629,7 @@ py_library(
     srcs = glob(["tests/tasks/*.py"]),
     deps = [
         ":base",
+        ":config",
         ":corpora",
         ":data",
         ":decoding",
@@ -651,8 +653,10 @@ py_library(
     testonly = True,
     srcs = glob(["tests/text/*.py"]),
     deps = [
+        ":config",
         ":data",
         ":inference",
+        ":runs",
         ":tasks/fluent",
         ":tasks/style",
         ":tasks/style_vae",

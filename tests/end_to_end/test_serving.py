@@ -103,6 +103,9 @@ def answers(exports):
         requests["style", "with_strength", batch] = inputs
     for output in ("text", "error"):
         requests["style", "with_errors", output] = SOME_BAD | {"output": output}
+    for name in exports:
+        inputs = requests[name, "greedy", "awkward"]
+        requests[name, "with_checks", "awkward"] = inputs | {"output": "checks"}
     served = serve_in_sessions(
         [(exports[name][1], signature, inputs) for (name, signature, _), inputs in requests.items()]
     )
@@ -136,6 +139,14 @@ def test_awkward_lines_neither_fail_the_batch_nor_change_their_neighbours(answer
 def test_a_long_line_is_written_sentence_by_sentence(answers, name):
     *_, long, _, sentence = answers[name, "greedy", "awkward"]
     assert long == " ".join([sentence] * 60)
+
+
+@every_model
+def test_a_signature_gives_the_reasons_for_which_lines_are_marked(exports, answers, name):
+    lines = BATCHES["awkward"][:-2]
+    found = exports[name][0].n_best(lines, BEAMS["serving_default"], 1)
+    expected = [",".join(best.reasons) for best, *_ in found]
+    assert answers[name, "with_checks", "awkward"][:-2] == expected and any(expected)
 
 
 def test_a_rewrite_keeps_emoji_and_marks_invalid_bytes(answers):

@@ -27,7 +27,8 @@ COPYING = """
 import types
 from tf_debleu.api.stored_run import StoredRun
 from tf_debleu.commands import main
-StoredRun.n_best = lambda _, lines, search: [[types.SimpleNamespace(text=x)] for x in lines]
+copy = lambda line: [types.SimpleNamespace(text=line, reasons=())]
+StoredRun.n_best = lambda _, lines, search: [*map(copy, lines)]
 main()
 """
 
@@ -37,7 +38,7 @@ def names(folder):
 
 
 def copied(lines):
-    return [[types.SimpleNamespace(text=line)] for line in lines]
+    return [[types.SimpleNamespace(text=line, reasons=())] for line in lines]
 
 
 @pytest.fixture

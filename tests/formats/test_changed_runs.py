@@ -79,7 +79,9 @@ def test_a_run_checked_out_on_windows_writes_the_same_text(name, tmp_path):
         path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
     line, expected = untrained_text(name)
     (found,) = StoredRun(run.path).n_best([line], Search(2, 0, 1.0))
-    assert found == [(text, pytest.approx(score, rel=1e-4)) for text, score in expected]
+    assert [x[:2] for x in found] == [
+        (text, pytest.approx(score, rel=1e-4)) for text, score in expected
+    ]
 
 
 @pytest.mark.parametrize("use", [generate, resume])

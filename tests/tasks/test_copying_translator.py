@@ -1,5 +1,7 @@
 """All that a translator does around its search, which here copies the pieces that it knows."""
 
+import random
+
 import pytest
 import tensorflow as tf
 
@@ -39,7 +41,12 @@ def copier(mark="", **corpus_stats):
     return generator
 
 
-def test_what_the_vocabulary_lacks_is_carried_through_and_capitals_are_read():
+@pytest.fixture(scope="module")
+def translator():
+    return copier(keeps_verbatim=True, single_sentences=True, reads_raw_spans=False)
+
+
+def test_what_the_vocabulary_lacks_is_carried_through_and_capitals_are_read(translator):
     unchanged = [
         "A cat sees a fox at https://example.org/a?b=1.",
         "🦊 A cat sees <b>a fox</b>. 🐈🐈",
@@ -52,13 +59,54 @@ def test_what_the_vocabulary_lacks_is_carried_through_and_capitals_are_read():
         "A CAT SEES ANA. 🦊": "A cat sees Ana. 🦊",
         "The Cat Sees A Fox.": "The cat sees a fox.",
         "the FOX sees a cat.": "The fox sees a cat.",
+        "A c\xadat se\xades.": "A cat sees.",
     }
-    generator = copier(keeps_verbatim=True, single_sentences=True)
-    assert generator.generate([*unchanged, *recased], 2) == [*unchanged, *recased.values()]
+    assert translator.generate([*unchanged, *recased], 2) == [*unchanged, *recased.values()]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_document_keeps_its_layout(translator, seed):
+    rng = random.Random(seed)
+    texts = ["A cat sees a fox.", "The fox sees **a cat**. A cat sees [Ana](a.org/b).", "a fox"]
+    frames = ["{}", "    {}", "\t{}  ", "## {}", "> - {}", "  12. {}", "- [x] {}", "| {} | a cat |"]
+    frames += ["<li>{}<br/>a fox</li>", "```py\nx  = 1\n```\n{}", "{}\\n", "---\n{}"]
+    frames += ["{{n, plural, one {{# cat}} other {{{}}}}} sees"]
+    documents = [
+        "".join(
+            rng.choice(frames).format(rng.choice(texts)) + rng.choice(["\n", "\n\n", "\r\n"])
+            for _ in range(rng.randint(1, 5))
+        )
+        for _ in range(20)
+    ]
+    assert translator.generate(documents, 1) == documents
 
 
 @pytest.mark.parametrize("single", [True, False])
 def test_sentences_are_written_one_by_one_if_training_had_no_more_or_the_line_is_long(single):
     lines = [" ".join(["A cat sees a fox."] * count) for count in (2, 4)]
-    short, long = copier(MARK, single_sentences=single).generate(lines, 1)
+    generator = copier(MARK, single_sentences=single)
+    short, long = generator.generate(lines, 1)
     assert (short.count(MARK), long.count(f".{MARK}")) == (2 if single else 1, 4)
+    with generator.searching_with(None, False):
+        assert [text.count(MARK) for text in generator.generate(lines, 1)] == [1, 1]
+
+
+def test_a_summariser_reads_a_text_once_and_says_if_it_was_too_long():
+    generator = copier(MARK, by_sentence=False)
+    lines = ["A cat sees a fox.\nThe fox sees Ana.", " ".join(["A cat sees a fox."] * 20)]
+    (short,), (long,) = generator.n_best(lines, 1)
+    assert (short.text, short.reasons) == (f"A cat sees a fox. The fox sees Ana.{MARK}", ())
+    assert (long.text.count(MARK), long.reasons) == (1, ("truncated",))
+    with generator.searching_with(2.0, True):
+        assert generator.generate(lines, 1)[1].count(MARK) == 20
+        assert generator.length_penalty.numpy() == 2
+    assert generator.generate(lines, 1)[1] == long.text and generator.length_penalty.numpy() == 1
+
+
+def test_a_candidate_that_passes_the_checks_beats_a_likelier_one():
+    generator = copier(difference_rates={"long_number_lost": 0.0})
+    beams = tf.constant([[" 1 234.67 Katzen", " 1.234.567 Katzen"]]), tf.constant([[-1.0, -3.0]])
+    generator.decode = lambda tokens, *_: tuple(tf.repeat(x, tokens.nrows(), 0) for x in beams)
+    (best, other), (wrong, _) = generator.n_best(["1,234,567 cats", "555 cats"], 2)
+    assert best == ("1.234.567 Katzen", -3.0, ())
+    assert other.reasons == wrong.reasons == ("digits",) and other.score < best.score

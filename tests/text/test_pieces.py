@@ -1,4 +1,5 @@
 import collections
+import random
 import unicodedata
 
 import numpy as np
@@ -116,3 +117,13 @@ def test_long_lines_without_spaces_give_pieces_of_several_letters():
     lines = ["".join(rng.choice(["อาหาร", "อร่อย", "วันนี้", "บริการ"], 14)) for _ in range(40)]
     tokenizer = PieceTokenizer(learn_pieces(lines, 200, subwords=True))
     assert max(tokenizer.split(tf.constant(lines)).row_lengths()) < 35
+
+
+def test_a_script_without_spaces_is_cut_into_its_words_or_less_and_never_into_clauses():
+    rng = random.Random(0)
+    syllables = [consonant + vowel for consonant in "ກຂຄງຈສດຕນບປມ" for vowel in ("າ", "ີ", "ູ້", "ະ")]
+    words = [a + b for a, b in zip(syllables[:24], rng.sample(syllables[24:], 24), strict=True)]
+    lines = [rng.choices(words, k=rng.randint(2, 4)) for _ in range(3000)]
+    tokenizer = PieceTokenizer(learn_pieces(map("".join, lines), 4000, subwords=True))
+    found = tokenizer.split(tf.constant(["".join(line) for line in lines[:200]])).to_list()
+    assert [[piece.decode() for piece in row[1:]] for row in found] == lines[:200]

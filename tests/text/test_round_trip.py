@@ -13,11 +13,9 @@ from tf_debleu.tasks.fluent.respelling import respelled
 from tf_debleu.tasks.style.surface import restore_surface
 from tf_debleu.tasks.style.words import Spelling, WordTokenizer
 from tf_debleu.tasks.style_vae.names import merge_unknown_clauses, split_keeping_names
-from tf_debleu.tasks.translation.verbatim import put_back, taken_out
 from tf_debleu.text.casing import Casing
 from tf_debleu.text.pieces import PieceTokenizer
 from tf_debleu.text.sentences import split_sentences
-from tf_debleu.text.verbatim import verbatim_parts
 from tf_debleu.text.vocabulary import LEARNED_IDS, UNK_ID, learn_pieces, most_frequent
 
 WORDS = """the The THE soup Soup wasn't I'm can't to Dr. 3.50 $5 7€ Ana Bo İyi ILIK ılık Straße
@@ -99,14 +97,3 @@ def test_sentences_and_passages_join_back_into_their_line(seed):
     assert set(passages.row_lengths().numpy()) == {1, 2, 3}
     texts = tf.strings.reduce_join(passages, axis=1)
     assert strings(tf.strings.unsorted_segment_join(texts, rows, len(lines))) == lines
-
-
-@seeds
-def test_what_is_taken_out_of_a_source_goes_back_where_it_was(seed):
-    parts = ["the", "soup,", "was", "$5", "good.", "a.org/b?c", "jo@a.org", "#tag", "🙂", "🇹🇷"]
-    lines = random_lines(seed, parts, [" "])
-    found, verbatim = verbatim_parts(tf.constant(lines))
-    rest = taken_out(found, verbatim)
-    assert not re.search("[@#/🙂]", "".join(strings(rest)))
-    spaced = " " + tf.strings.strip(rest)
-    assert strings(put_back(spaced[:, None], found, verbatim)[:, 0]) == lines

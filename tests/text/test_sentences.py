@@ -27,6 +27,20 @@ def test_a_line_is_cut_at_its_sentence_ends_and_nowhere_else(marked):
     assert b"|".join(found).decode() == marked
 
 
+@pytest.mark.parametrize(
+    "marked",
+    [
+        "It holds approx. 7 kg.| See Fig. 2 and Sec. 4.| Good.",
+        "Add 1 tbsp. of oil and 2 lbs. of rice.| Stir.",
+        "Acme Ltd. paid est. $40.| The show was wonderful.| 40 people came.",
+        "the soup was cold.| we left.",
+    ],
+)
+def test_capitals_show_which_full_stops_belong_to_abbreviations(marked):
+    text = tf.constant([marked.replace("|", "")])
+    assert b"|".join(split_sentences(text, trusts_capitals=True).to_list()[0]).decode() == marked
+
+
 def test_a_long_sentence_is_cut_between_words_unless_one_is_too_long():
     rows = [[*"▁a▁3.5▁b"], [], ["▁x", *"xxxxxx"], [" a", " b", " c", " d", " ."]]
     cut, owners = passages.cut_to_length(tf.ragged.constant(rows), 4)

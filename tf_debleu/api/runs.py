@@ -1,16 +1,21 @@
 """A finished run, as Python users hold it."""
 
 import os
+import re
 import unicodedata
+import warnings
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from tf_debleu.api import exporting, keywords
-from tf_debleu.api.stored_run import Search, StoredRun
+from tf_debleu.api.stored_run import Checked, Search, StoredRun
 from tf_debleu.corpora.files import MAX_LINE_LENGTH
 from tf_debleu.errors import InputError
 from tf_debleu.tasks.fluent.rewrites import Rewrite
+
+# What `str.splitlines` cuts at, but for the usual line breaks.
+_RARE_BREAK = re.compile("[\v\f\x1c-\x1e\x85\u2028\u2029]")
 
 
 def load(run_dir: str | os.PathLike[str]) -> "Run":
@@ -49,11 +54,42 @@ class Run:
         *,
         style: str | None = None,
         strength: float | None = None,
-    ) -> list[str]:
-        """One output for each line. A style transfer run needs the `style` to write."""
+        length_penalty: float | None = None,
+        split_sentences: bool | None = None,
+        checks: bool = False,
+    ) -> list[Any]:
+        """One output for each line, with its indentation and line breaks.
+
+        Args:
+            lines: strings. One may hold several lines.
+            beam_size: 1 is greedy. Default: the run's.
+            style: the style to write, which a style transfer run needs.
+            strength: how far to go towards `style`.
+            length_penalty: beam search's liking for long outputs. Default: the run's.
+            split_sentences: whether to decode each sentence alone. Default: as the training
+                pairs showed.
+            checks: whether to give each output as a named tuple of its `text` and of the
+                `reasons` for which the checks mark it.
+        """
         with keywords.errors_for_python():
-            search = self._search(beam_size, style, strength)
-            return [found[0].text for found in self._stored.n_best(_as_lines(lines), search)]
+            search = self._search(
+                beam_size,
+                style,
+                strength,
+                length_penalty=keywords.checked("length_penalty", length_penalty, float),
+                split_sentences=keywords.checked("split_sentences", split_sentences, bool),
+            )
+            checks = keywords.checked("checks", checks, bool)
+            best = [found[0] for found in self._stored.n_best(_as_lines(lines), search)]
+        if checks:
+            return [Checked(found.text, found.reasons) for found in best]
+        if count := sum("truncated" in found.reasons for found in best):
+            warnings.warn(
+                f"{count:,} of {len(best):,} texts are longer than the model can read, so their "
+                "ends were left out. checks=True shows which.",
+                stacklevel=2,
+            )
+        return [found.text for found in best]
 
     def rewrite(
         self,
@@ -99,16 +135,17 @@ class Run:
             folder = keywords.checked("path", path or "", str)
             return exporting.export(self._stored, folder, format, overwrite)
 
-    def _search(self, beam_size: Any, style: Any, strength: Any) -> Search:
+    def _search(self, beam_size: Any, style: Any, strength: Any, **options: Any) -> Search:
         return self._stored.search(
             keywords.checked("beam_size", beam_size, int),
             None if style is None else str(style),
             keywords.checked("strength", strength, float),
+            **options,
         )
 
 
 def _as_lines(lines: Any) -> list[str]:
-    """As `corpora.read_lines` would give them."""
+    """Valid text with composed accents, as `corpora.read_lines` would give it."""
     is_table = isinstance(lines, Mapping) or hasattr(lines, "columns")
     if is_table or isinstance(lines, str | bytes) or not isinstance(lines, Iterable):
         raise InputError(
@@ -123,5 +160,5 @@ def _as_lines(lines: Any) -> list[str]:
                 f"The line at index {index} is longer than {MAX_LINE_LENGTH:,} characters. Cut it."
             )
         whole = line.encode(errors="replace").decode()  # A lone surrogate is not text.
-        cleaned.append(unicodedata.normalize("NFC", " ".join(whole.rstrip().splitlines())))
+        cleaned.append(unicodedata.normalize("NFC", _RARE_BREAK.sub(" ", whole)))
     return cleaned

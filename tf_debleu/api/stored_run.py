@@ -24,6 +24,7 @@ from tf_debleu.tasks.fluent.rewrites import Rewrite
 from tf_debleu.tasks.style.settings import MAX_STRENGTH
 
 MAX_BEAM = 100
+MAX_LENGTH_PENALTY = 10
 _OF_EVALUATE = (
     "source",
     "target",
@@ -39,6 +40,15 @@ class Search(NamedTuple):
     beam_size: int
     label: int
     strength: float
+    length_penalty: float | None = None  # None, here and below, leaves the run's own
+    split_sentences: bool | None = None
+
+
+class Checked(NamedTuple):
+    """An output, and the reasons for which the checks mark it. Most outputs have none."""
+
+    text: str
+    reasons: tuple[str, ...]
 
 
 class Scored(NamedTuple):
@@ -74,13 +84,17 @@ class StoredRun:
             return load_generator(self.folder, self.config, weights)
 
     def n_best(self, lines: Sequence[str], search: Search) -> list[Any]:
+        with self._searching(search) as generator:
+            return generator.n_best(lines, search.beam_size, search.label, search.strength)
+
+    @contextlib.contextmanager
+    def _searching(self, search: Search) -> Iterator[Any]:
         generator = self.generator
-        with _decoding():
-            return generator.n_best(lines, *search)
+        with _decoding(), generator.searching_with(search.length_penalty, search.split_sentences):
+            yield generator
 
     def sample(self, count: int, search: Search, seed: int) -> list[str]:
-        generator = self.generator
-        with _decoding():
+        with self._searching(search) as generator:
             return generator.sample(count, (search.label, search.strength), search.beam_size, seed)
 
     def check_scoring(self, min_confidence: float) -> None:
@@ -94,10 +108,13 @@ class StoredRun:
 
     def rewrite(self, lines: Sequence[str], search: Search, min_confidence: float) -> list[Rewrite]:
         self.check_scoring(min_confidence)
-        generator = self.generator
-        with _decoding():
-            rewrites = generator.rewrite(lines, *search)
+        with self._searching(search) as generator:
+            rewrites = generator.rewrite(lines, search.beam_size, search.label, search.strength)
         return [r.or_source(line, min_confidence) for r, line in zip(rewrites, lines, strict=True)]
+
+    def reasons(self, lines: Sequence[str], outputs: Sequence[str]) -> list[tuple[str, ...]]:
+        """For each of `rewrite`'s outputs, the reasons for which the checks mark it."""
+        return self.generator.checker.reasons(lines, outputs)
 
     def evaluate(
         self, data: Any, split: str | None, options: Mapping[str, Any], notify: Notify
@@ -129,7 +146,7 @@ class StoredRun:
         task = registry.imported(settings.entry.task)
         config = dataclasses.replace(self.config, settings=settings)
         base = self._load(base_file) if task.SCORES_BASE_MODEL and base_file.exists() else None
-        with _decoding():
+        with _decoding(), generator.searching_with(None, None):
             scores = task.score(rows, config, scorer, generator, base)
         return Scored(chosen, scores, scorer.signatures)
 
@@ -148,8 +165,19 @@ class StoredRun:
         return corpus
 
     def search(
-        self, beam_size: int | None, style: str | None, strength: float | None, n_best: int = 1
+        self,
+        beam_size: int | None,
+        style: str | None,
+        strength: float | None,
+        n_best: int = 1,
+        *,
+        length_penalty: float | None = None,
+        split_sentences: bool | None = None,
     ) -> Search:
+        if length_penalty is not None and not 0 <= length_penalty <= MAX_LENGTH_PENALTY:
+            raise InputError(
+                f"--length_penalty={length_penalty} cannot be used. Give 0 to {MAX_LENGTH_PENALTY}."
+            )
         labels = self.config.style_labels
         if beam_size is None:
             beam_size = max(self.config.settings.beam_size, n_best)
@@ -161,7 +189,7 @@ class StoredRun:
             if style is not None or strength is not None:
                 flag = "--strength" if style is None else "--style"
                 raise InputError(f"This run translates, and has no styles. Leave out {flag}.")
-            return Search(beam_size, 0, 1.0)
+            return Search(beam_size, 0, 1.0, length_penalty, split_sentences)
         if style is None or safe_name(style).lower() not in labels:
             cause = (
                 "There is no --style"
@@ -172,7 +200,8 @@ class StoredRun:
         if strength is not None and not 0 <= strength <= MAX_STRENGTH:
             raise InputError(f"--strength={strength} cannot be used. Give 0 to {MAX_STRENGTH}.")
         label = labels[safe_name(style).lower()]
-        return Search(beam_size, label, 1.0 if strength is None else strength)
+        strength = 1.0 if strength is None else strength
+        return Search(beam_size, label, strength, length_penalty, split_sentences)
 
     def check_sampling(self, search: Search) -> None:
         styles = self.config.styles

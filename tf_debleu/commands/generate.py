@@ -3,19 +3,20 @@
 echo "the food was terrible ." | tf-debleu generate --run_dir=RUN --style=positive
 """
 
+import collections
 import contextlib
 import os
 import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 from absl.flags import FlagValues
 
 from tf_debleu.api.stored_run import MAX_BEAM, Search, StoredRun
-from tf_debleu.commands.running import STDOUT, Command, Flag, warn_if_given
-from tf_debleu.commands.streaming import batches_of_lines
+from tf_debleu.commands.running import STDOUT, Command, Flag, warn, warn_if_given
+from tf_debleu.commands.streaming import batches_of_lines, fenced_lines
 from tf_debleu.errors import InputError
 from tf_debleu.runs.files import naming_full_disk, replacing
 
@@ -32,6 +33,18 @@ _FLAGS = [
     Flag("overwrite", bool, "Replace --output if it exists.", False),
     Flag("encoding", str, "The input's text encoding, when the guess is wrong."),
     Flag("beam_size", int, "1 is greedy. Default: the run's.", bounds=(1, MAX_BEAM)),
+    Flag("length_penalty", float, "Beam search's liking for long outputs. Default: the run's."),
+    Flag(
+        "split_sentences",
+        bool,
+        "Decode each sentence of a line alone. Default: as the training pairs showed.",
+    ),
+    Flag(
+        "checks",
+        bool,
+        "Put before each output, with a tab, the reasons for which the checks mark it.",
+        False,
+    ),
     Flag(
         "n_best",
         int,
@@ -53,12 +66,20 @@ def main(options: FlagValues) -> None:
     if not options.run_dir:
         raise InputError("There is no --run_dir. Give the folder that a training command made.")
     run = StoredRun(options.run_dir)
-    search = run.search(options.beam_size, options.style, options.strength, options.n_best or 1)
+    search = run.search(
+        options.beam_size,
+        options.style,
+        options.strength,
+        options.n_best or 1,
+        length_penalty=options.length_penalty,
+        split_sentences=options.split_sentences,
+    )
     if options.sample:
         run.check_sampling(search)
         if options.input or options.n_best:
             raise InputError("--sample reads no lines. Leave out --input and --n_best.")
-        warn_if_given(options, "encoding", "With --sample")
+        for name in ("encoding", "split_sentences", "checks"):
+            warn_if_given(options, name, "With --sample")
     else:
         warn_if_given(options, "seed", "Without --sample")
     if not options.output:
@@ -80,22 +101,60 @@ def _rows(options: FlagValues, run: StoredRun, search: Search, scored: bool) -> 
         yield run.sample(options.sample, search, options.seed)
         return
     source = Path(options.input).expanduser() if options.input else None
-    first_line_number = 1
+    reasons: list[tuple[str, ...]] = []  # of each line's best output
     for lines in batches_of_lines(source, options.encoding):
-        if scored:
-            yield [
-                _row(*(f"{value:.3f}" for value in measures), text) if options.scores else text
-                for text, *measures in run.rewrite(lines, search, options.min_confidence or 0.0)
-            ]
-        elif options.n_best:
-            yield [
-                _row(str(number), f"{score:.4f}", text)
-                for number, found in enumerate(run.n_best(lines, search), first_line_number)
-                for text, score in found[: options.n_best]
-            ]
-        else:
-            yield [found[0].text for found in run.n_best(lines, search)]
-        first_line_number += len(lines)
+        code = (
+            fenced_lines(lines)
+            if run.config.by_sentence and "code" not in run.config.unprotected
+            else set()
+        )
+        prose = ["" if row in code else line for row, line in enumerate(lines)]
+        rows = []
+        for row, outputs in enumerate(_outputs(options, run, search, scored, prose)):
+            reasons.append(outputs[0].reasons)
+            for output in outputs:
+                fields = [str(len(reasons))] * bool(options.n_best) + output.measures
+                fields += [",".join(output.reasons)] * options.checks
+                text = lines[row] if row in code else output.text
+                rows.append(_row(*fields, text) if fields else text)
+        yield rows
+    if any(reasons):
+        warn(_count_of_marked(reasons, options.checks))
+
+
+class _Output(NamedTuple):
+    text: str
+    measures: list[str]  # those that the flags ask for
+    reasons: tuple[str, ...]
+
+
+def _outputs(
+    options: FlagValues, run: StoredRun, search: Search, scored: bool, lines: list[str]
+) -> list[list[_Output]]:
+    """For each line, the outputs to write."""
+    if scored:
+        rewrites = run.rewrite(lines, search, options.min_confidence or 0.0)
+        checked = zip(rewrites, run.reasons(lines, [r.text for r in rewrites]), strict=True)
+        return [
+            [_Output(text, [f"{value:.3f}" for value in measures] * options.scores, reasons)]
+            for (text, *measures), reasons in checked
+        ]
+    return [
+        [
+            _Output(x.text, [f"{x.score:.4f}"] if options.n_best else [], x.reasons)
+            for x in found[: options.n_best or 1]
+        ]
+        for found in run.n_best(lines, search)
+    ]
+
+
+def _count_of_marked(reasons: list[tuple[str, ...]], are_shown: bool) -> str:
+    counts = collections.Counter(reason for of_line in reasons for reason in of_line)
+    listed = ", ".join(f"{reason} {count:,}" for reason, count in counts.most_common())
+    text = f"The checks marked {sum(map(bool, reasons)):,} of {len(reasons):,} lines ({listed})."
+    if "truncated" in counts:
+        text += " A truncated line is longer than the model can read, so its end was left out."
+    return text if are_shown else f"{text} Add --checks to see which."
 
 
 def _row(*fields: str) -> str:

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import queue
+import re
 import stat
 import sys
 import threading
@@ -51,6 +52,13 @@ def batches_of_lines(path: Path | None, encoding: str | None) -> Iterator[list[s
             batch, blanks = [""] * blanks, 0
         if batch:
             yield batch
+
+
+def fenced_lines(lines: list[str]) -> set[int]:
+    """The rows inside Markdown's code fences. A fence that is never closed does not count."""
+    fences = [row for row, line in enumerate(lines) if re.fullmatch(r"\s*```+[^`]*", line)]
+    pairs = zip(fences[::2], fences[1::2], strict=False)
+    return {row for opening, closing in pairs for row in range(opening + 1, closing)}
 
 
 def _read(path: Path | None, encoding: str | None, pending: queue.Queue[_Item]) -> None:

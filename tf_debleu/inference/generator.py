@@ -1,6 +1,8 @@
 """Text in, text out: the one graph behind dev scores, `generate` and the export."""
 
-from collections.abc import Callable, Iterable, Sequence
+import contextlib
+import threading
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -9,20 +11,23 @@ import tensorflow as tf
 from tf_debleu.decoding.beam import IMPOSSIBLE, Guide, Hypotheses, beam_search
 from tf_debleu.decoding.contracts import Encoded
 from tf_debleu.inference.passages import cut_to_length, in_batches
+from tf_debleu.inference.segments import Segments, segmented
 from tf_debleu.runs.config import RunConfig
-from tf_debleu.text.patterns import CUT, split_at_cuts, stripped, valid_text
-from tf_debleu.text.rows import rows_of
-from tf_debleu.text.sentences import split_sentences
+from tf_debleu.text.checks import Checker, reasons_text
+from tf_debleu.text.spans import Role, tokenized
 
 LINES, FLOATS = tf.TensorSpec([None], tf.string), tf.TensorSpec([None])
 # Limits on the lines of one call from Python. Each beam counts as a copy of its line.
 _BATCH_CHARACTERS = 24_000
 _BATCH_ROWS = 600
+# Whether to split texts into sentences: never, as the training pairs show, or always.
+NEVER, AS_TRAINED, ALWAYS = range(3)
 
 
 class Candidate(NamedTuple):
     text: str
     score: float
+    reasons: tuple[str, ...] = ()  # for which the checks mark it
 
 
 class StyleRequest(NamedTuple):
@@ -50,11 +55,17 @@ class Generator(tf.Module):
     batches, and joins the outputs into lines again. A task gives `decode` and `signatures`.
     """
 
+    TRUSTS_CAPITALS = False  # as for `split_sentences`
+
     def __init__(self, model: Any, config: RunConfig) -> None:
         super().__init__()
         self.source, self.target = model.source, model.target
         # A variable, so that trying another needs no new trace.
         self.length_penalty = tf.Variable(float(config.length_penalty), trainable=False)
+        self._splitting = tf.Variable(float(AS_TRAINED), trainable=False)
+        self._in_use = threading.RLock()
+        self.checker, self._unprotected = Checker(config), tuple(config.unprotected)
+        self._by_sentence = config.by_sentence
         self._longest_input, self._single_sentences = config.longest_input, config.single_sentences
         self._longest_passage = config.longest_input
         # The lambda hides the Keras objects from the export, which needs only their variables.
@@ -63,6 +74,7 @@ class Generator(tf.Module):
         self._variables = [w.value for name in groups if name != "judge" for w in groups[name]]
         request = StyleRequest(tf.TensorSpec([None], tf.int32), FLOATS)
         self.search = traced(self._search, LINES, request, tf.TensorSpec([], tf.int32))
+        self.checked_search = traced(self._checked_search, *self.search.input_signature)
 
     @property
     def model(self) -> Any:
@@ -99,6 +111,29 @@ class Generator(tf.Module):
     def serve(self, text: tf.Tensor, request: StyleRequest, beam_size: int) -> dict[str, tf.Tensor]:
         return {"text": self.search(text, request, tf.constant(beam_size))[0][:, 0]}
 
+    def serve_with_checks(
+        self, text: tf.Tensor, request: StyleRequest, beam_size: int
+    ) -> dict[str, tf.Tensor]:
+        texts, _, reasons = self.checked_search(text, request, tf.constant(beam_size))
+        return {"text": texts[:, 0], "checks": reasons[:, 0]}
+
+    @contextlib.contextmanager
+    def searching_with(
+        self, length_penalty: float | None, split_sentences: bool | None
+    ) -> Iterator[None]:
+        """Overrules the run's settings that are given. Other threads wait, as they share them."""
+        changes = [] if length_penalty is None else self._with_length_penalty(length_penalty)
+        if split_sentences is not None:
+            changes.append((self._splitting, ALWAYS if split_sentences else NEVER))
+        with self._in_use, contextlib.ExitStack() as stack:
+            for variable, value in changes:
+                stack.callback(variable.assign, variable.numpy())
+                variable.assign(value)
+            yield
+
+    def _with_length_penalty(self, penalty: float) -> list[tuple[tf.Variable, float]]:
+        return [(self.length_penalty, penalty)]
+
     def export(self, path: Path, beam_size: int) -> None:
         options = tf.saved_model.SaveOptions(experimental_custom_gradients=False)
         tf.saved_model.save(self, str(path), self.signatures(beam_size), options)
@@ -108,53 +143,71 @@ class Generator(tf.Module):
     ) -> list[list[Candidate]]:
         """Up to `beam_size` outputs for each line, best first. `label` is the style to write."""
         return [
-            [Candidate(t.decode(), s) for t, s in zip(*row, strict=True) if s > IMPOSSIBLE / 2]
-            for row in search_lines(self.search, lines, beam_size, label, strength)
+            [
+                Candidate(text.decode(), score, reasons_of(reasons))
+                for text, score, reasons in zip(*row, strict=True)
+                if score > IMPOSSIBLE / 2
+            ]
+            for row in search_lines(self.checked_search, lines, beam_size, label, strength)
         ]
 
     def generate(self, lines: Sequence[str], beam_size: int, label: int = 0) -> list[str]:
-        return [candidates[0].text for candidates in self.n_best(lines, beam_size, label)]
+        found = search_lines(self.search, lines, beam_size, label, 1.0)
+        return [texts[0].decode() for texts, *_ in found]
 
-    def sentences(self, text: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Splits lines `[B]` into sentences `[N]`, and gives the line of each.
+    def segments(self, text: tf.Tensor) -> Segments:
+        """Splits lines `[B]` into layout and sentences, if the task goes sentence by sentence.
 
-        If the model was trained on lines of several sentences, only lines that are longer than any
+        If the model was trained on lines of several sentences, only those that are longer than any
         it has seen are split.
         """
-        text = valid_text(text)
-        sentences = split_sentences(text)
-        if not self._single_sentences:
-            lengths = self.tokenize(tf.where(sentences.row_lengths() > 1, text, "")).row_lengths()
-            marked = tf.strings.unsorted_segment_join(
-                sentences.values, rows_of(sentences), tf.size(text), CUT
-            )
-            sentences = split_at_cuts(tf.where(lengths > self._longest_input, marked, text))
-        return sentences.values, rows_of(sentences)
+
+        def should_split(blocks: tf.Tensor) -> tf.Tensor:
+            usual = tf.fill(tf.shape(blocks), self._by_sentence)
+            if self._by_sentence and not self._single_sentences:
+                usual = self.tokenize(blocks).row_lengths() > self._longest_input
+            return tf.where(tf.equal(self._splitting, AS_TRAINED), usual, self.may_cut())
+
+        tokens = tokenized(text)
+        is_layout = tokens.roles(self._unprotected) == Role.LAYOUT
+        is_layout &= self._by_sentence | self.may_cut()
+        return segmented(tokens, is_layout, should_split, self.TRUSTS_CAPITALS)
+
+    def may_cut(self) -> tf.Tensor:
+        """Whether the outputs for the parts of a text make up the output for the whole."""
+        return self._splitting >= (AS_TRAINED if self._by_sentence else ALWAYS)
 
     def search_sentences(
-        self, text: tf.Tensor, request: StyleRequest, beam_size: tf.Tensor
+        self, tokens: tf.RaggedTensor, request: StyleRequest, beam_size: tf.Tensor
     ) -> tuple[tf.Tensor, tf.Tensor]:
-        """Sentences `[N]` to texts and scores `[N, K]`. Each text has its leading space."""
-        passages, rows = cut_to_length(self.tokenize(text), self._longest_passage)
+        """N tokenised sentences to texts and scores `[N, K]`. Each text has its leading space."""
+        passages, rows = cut_to_length(tokens, self._longest_passage)
         texts, scores = in_batches(
             self.decode, (tf.string, tf.float32), passages, request.gather(rows), beam_size
         )
-        count = tf.size(text)
+        count = tokens.nrows()
         joined = tf.strings.unsorted_segment_join(texts, rows, count)
         return joined, tf.math.unsorted_segment_sum(scores, rows, count)
 
-    def join(self, texts: tf.Tensor, lines: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
-        """Joins the texts `[N, K]` of sentences into `count` lines. `lines` has each one's line."""
-        return stripped(tf.strings.unsorted_segment_join(texts, lines, count))
-
     def _search(
         self, text: tf.Tensor, request: StyleRequest, beam_size: tf.Tensor
-    ) -> tuple[tf.Tensor, tf.Tensor]:
+    ) -> tuple[tf.Tensor, ...]:
         """Lines `[B]` to texts and scores `[B, K]`. A blank line gives blank texts."""
-        sentences, lines = self.sentences(text)
-        texts, scores = self.search_sentences(sentences, request.gather(lines), beam_size)
-        count = tf.size(text)
-        return self.join(texts, lines, count), tf.math.unsorted_segment_sum(scores, lines, count)
+        segments, count = self.segments(text), tf.size(text)
+        tokens, lines = self.tokenize(segments.sentences()), segments.lines
+        texts, scores = self.search_sentences(tokens, request.gather(lines), beam_size)
+        return segments.joined(texts, count), tf.math.unsorted_segment_sum(scores, lines, count)
+
+    def _checked_search(
+        self, text: tf.Tensor, request: StyleRequest, beam_size: tf.Tensor
+    ) -> tuple[tf.Tensor, ...]:
+        """`search`, and for each text the reasons for which it is marked, between commas."""
+        texts, scores = self.search(text, request, beam_size)
+        return texts, scores, reasons_text(self.checker(text, texts)[0])
+
+
+def reasons_of(text: bytes) -> tuple[str, ...]:
+    return tuple(filter(None, text.decode().split(",")))
 
 
 def search_lines(

@@ -43,6 +43,10 @@ SCORES = {
     "length_ratio": ("length ratio", "output length over reference length, in characters"),
     "word_ratio": ("word ratio", "output length over reference length, in words"),
     "loops": ("loops", "outputs in which some words come three times in a row, in percent"),
+    "marked": (
+        "marked",
+        "outputs that fail a check, such as for a lost placeholder or a changed number, in percent",
+    ),
     "reward": ("reward", "the mean of the reward that was trained on"),
     "accuracy": ("accuracy", "outputs that a classifier finds in the wanted style, in percent"),
     "self_bleu": ("self-BLEU", "BLEU against the source: how much of it was kept"),

@@ -55,7 +55,14 @@ class RunConfig:
     longest_input: _Count = 0
     longest_output: _Count = 0
     single_sentences: bool = False
+    by_sentence: bool = True
     keeps_verbatim: bool = False
+    unprotected: Sequence[str] = ()
+    reads_raw_spans: bool = True
+    stand_ins: Sequence[tuple[str, str]] = ()
+    reads_markup: bool = False
+    difference_rates: Mapping[str, float] = _mapping()
+    common_words: Mapping[str, Sequence[str]] = _mapping()
     styles: Sequence[str] = ()
     attributes: Mapping[str, Sequence[str]] = _mapping()
     style_labels: Mapping[str, _Count] = _mapping()
@@ -84,7 +91,7 @@ class RunConfig:
         stored = _read_known_format(run)
         try:
             if stored["format_version"] < FORMAT_VERSION:
-                stored = migrated(stored)
+                stored = migrated(stored, run)
             if missing := set(stored.pop("keys").split()).difference(_keys(stored)):
                 raise KeyError(min(missing))
             if "train" not in stored["data_hashes"]:

@@ -9,7 +9,11 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from tf_debleu.config.text import LINE_MARKERS, NUMBERED_STAND_INS, SPAN_KINDS, shortens
+from tf_debleu.errors import InputError
 from tf_debleu.registry import MODELS
+from tf_debleu.runs.files import read_json, read_text
+from tf_debleu.runs.folder import RunFolder
 
 FORMAT_VERSION = 3
 
@@ -95,9 +99,11 @@ _OLD_PRESET_VALUES: dict[str, list[Any]] = {
     "top_k": [0],
     "length_penalty": [1.0],
 }
+# The kinds of span that hold an address, each with a character that shows such a one.
+_ADDRESS_MARKS = {"link": "/", "domain": "/", "anchor": "/", "email": "@", "handle": "@"}
 
 
-def migrated(config: dict[str, Any]) -> dict[str, Any]:
+def migrated(config: dict[str, Any], run: RunFolder) -> dict[str, Any]:
     """A config of format 1 or 2 as one of today's. Raises a `KeyError` for a key that it lacks."""
     task, version, old = config["task"], config["format_version"], config["settings"]
     added_keys, settings = (
@@ -144,6 +150,8 @@ def migrated(config: dict[str, Any]) -> dict[str, Any]:
 
     config = config | {"settings": settings, "flags": flags, "keys": ""}
     config["phases"] = [_phase(dict(phase)) for phase in config["phases"]]
+    if task == "translation":
+        config |= _protection(config, run) | {"by_sentence": _goes_by_sentence(run)}
     rules = config.pop("word_rules", 1)
     if not isinstance(rules, int):
         raise TypeError("word_rules is not a number")
@@ -160,6 +168,35 @@ def advice_on_other_data(format_version: int) -> str:
     """Format 1's readers misread some files, so the same files may now give other text."""
     misread = " If the files are unchanged, the release that began it misread them."
     return misread if format_version == 1 else ""
+
+
+def _protection(config: Mapping[str, Any], run: RunFolder) -> dict[str, Any]:
+    """Which spans an old translator gets back, if it fails to copy them from the raw text.
+
+    Its pairs are gone, and they may have removed addresses on purpose. So an address is put back
+    only if the vocabularies show that they did not.
+    """
+    if "keeps_verbatim" not in config:  # Its release put nothing back.
+        return {"unprotected": [kind for kind in SPAN_KINDS if kind not in LINE_MARKERS]}
+    if not config["keeps_verbatim"]:
+        rates = {f"{kind}_lost": 1.0 for kind in SPAN_KINDS}
+        return {"unprotected": SPAN_KINDS, "difference_rates": rates}
+    files = [run.vocabulary_file(side) for side in ("source", "target")]
+    if not all(path.is_file() for path in files):  # A pretrained model's says nothing.
+        return {"unprotected": [*_ADDRESS_MARKS], "stand_ins": NUMBERED_STAND_INS}
+    # Each character has a line of its own.
+    source, target = (read_text(path).splitlines() for path in files)
+    doubtful = {mark for mark in "/@" if mark in source and (mark == "@" or mark not in target)}
+    return {"unprotected": [kind for kind, mark in _ADDRESS_MARKS.items() if mark in doubtful]}
+
+
+def _goes_by_sentence(run: RunFolder) -> bool:
+    """False if the report's samples show a summariser: references of under half the length."""
+    try:
+        samples = read_json(run.samples_file)["samples"]
+        return not shortens(*([row[side] for row in samples] for side in ("source", "reference")))
+    except (InputError, LookupError, TypeError):  # A run can generate without its samples.
+        return True
 
 
 def _phase(phase: dict[str, Any]) -> dict[str, Any]:

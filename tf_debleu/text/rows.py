@@ -35,6 +35,39 @@ def selected(flags: tf.Tensor, *tensors: tf.Tensor) -> list[tf.Tensor]:
     return [tf.gather(tensor, places) for tensor in tensors]
 
 
+def count_before(amounts: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
+    """For each value, the sum of the earlier `amounts` of its row. `rows` must be ascending."""
+    sums = tf.cumsum(tf.cast(amounts, tf.int64), exclusive=True)
+    return sums - tf.gather(sums, tf.searchsorted(rows, rows))
+
+
+def ascending_order(keys: tf.Tensor) -> tf.Tensor:
+    """A stable `tf.argsort` of keys that are not negative."""
+    return tf.math.top_k(-keys, tf.size(keys)).indices
+
+
+def numbered(texts: tf.Tensor, rows: tf.Tensor) -> tf.Tensor:
+    """A number from 0 up for each distinct pair of a text and a row."""
+    return tf.unique(tf.unique(texts, tf.int64).idx * 2**31 + rows, tf.int64).idx
+
+
+def paired(
+    texts: tf.Tensor, rows: tf.Tensor, other_texts: tf.Tensor, other_rows: tf.Tensor
+) -> tf.Tensor:
+    """For each text, the index of an equal one in the same row of the others, or -1.
+
+    If a row repeats a text, the first goes with the first, the second with the second, and so on.
+    """
+    numbers = numbered(tf.concat([texts, other_texts], 0), tf.concat([rows, other_rows], 0))
+    own, others = tf.split(numbers, [tf.size(texts), -1])
+    order, other_order = ascending_order(own), ascending_order(others)
+    own, others = tf.gather(own, order), tf.gather(others, other_order)
+    places = tf.searchsorted(others, own) + tf.range(tf.size(own)) - tf.searchsorted(own, own)
+    places = tf.where(places < tf.searchsorted(others, own, "right"), places + 1, 0)
+    partners = tf.gather(tf.pad(other_order, [[1, 0]], constant_values=-1), places)
+    return tf.gather(partners, tf.math.invert_permutation(order))
+
+
 def padded(tokens: tf.RaggedTensor) -> tf.Tensor:
     """Tokens `[B, S]`, padded with "" to the shape of their ids with an end token."""
     return tf.pad(tokens.to_tensor(""), [[0, 0], [0, 1]], constant_values="")

@@ -17,6 +17,7 @@ from tf_debleu.text.patterns import CUT, WORD_START, split_at_cuts, valid_text
 from tf_debleu.text.rows import joined
 from tf_debleu.text.spaces import NO_BREAK_SPACES
 from tf_debleu.text.tokenizer import Tokenizer, Vocabulary, lookup_table
+from tf_debleu.text.unspaced import CLUSTERED_RUN, unspaced_pieces, without_unspaced
 
 # A learned vocabulary begins with these. A pretrained model's has its own.
 SPECIAL_TOKENS = ("<pad>", "<s>", "</s>", "<unk>")
@@ -33,8 +34,6 @@ _FULL_ENOUGH = 0.95
 _CLOSING = '.,!?:)"“”»।،؟۔'
 _UNIT = re.compile(rf"[{_CLOSING}\u3000-\u9fff]|\S*?[^\s{_CLOSING}](?=[{_CLOSING}]*(?:\s|$))|\S")
 _HAN = re.compile(r"([\u3000-\u9fff])")
-# The learner skips a word of over 50 characters, and a clause of Thai has no space in it.
-_LONG_CLAUSE = re.compile(r"[\u0e00-\u109f\u1780-\u17ff]{24}")
 # Indic letters with a dot (nukta). Keyboards send one character, which NFC splits in two.
 _DOTTED = "".join(c for c in map(chr, range(0x900, 0xB80)) if unicodedata.normalize("NFC", c) != c)
 # What NFC may change: a dotted letter, a letter plus combining accents, or decomposed Korean.
@@ -63,17 +62,22 @@ def learn_pieces(lines: Iterable[str], size: int, *, subwords: bool) -> list[str
     chunks = count_chunks(lines)
     for chunk, count in chunks.items():
         for word in chunk.replace(WORD_START, " ").split():
-            for unit in _UNIT.findall(_LONG_CLAUSE.sub(r"\g<0> ", _HAN.sub(r" \1 ", word))):
+            for unit in _UNIT.findall(_HAN.sub(r" \1 ", word)):
                 counts[unit] += count
-    if subwords:
+    characters = sorted(set("".join(counts)))
+    unspaced: list[str] = []
+    if CLUSTERED_RUN.search("".join(characters)):
+        unspaced, counts = unspaced_pieces(counts), without_unspaced(counts)
+    if subwords and counts:
         sample = _thinned(counts, max(_LEARNING_WORDS, _LEARNING_WORDS_PER_PIECE * size))
         learned = _word_pieces(sample, size - len(SPECIAL_TOKENS))
         pieces = [p[1:] if p.startswith(CUT) else WORD_START + p for p in learned]
     else:
         pieces = [WORD_START + w for w in most_frequent(counts, size, 1)[len(SPECIAL_TOKENS) :]]
-    characters = sorted(set("".join(counts)))
     spaces = [space for space in NO_BREAK_SPACES if any(space in text for text in chunks)]
     alphabet = dict.fromkeys([*SPECIAL_TOKENS, WORD_START, *characters, *spaces])
+    # The two kinds of piece take turns, so that neither crowds the other out.
+    pieces = [piece for pair in itertools.zip_longest(pieces, unspaced) for piece in pair if piece]
     # Every character is kept. If there are very many, pieces still get half of `size` on top.
     room = max(size - len(alphabet), size // 2)
     return [*alphabet, *[piece for piece in pieces if piece not in alphabet][:room]]

@@ -61,7 +61,7 @@ class FluentRewriter(StyleGenerator):
 
     def _search(
         self, text: tf.Tensor, request: StyleRequest, beam_size: tf.Tensor
-    ) -> tuple[tf.Tensor, tf.Tensor]:
+    ) -> tuple[tf.Tensor, ...]:
         rewrites, totals = self.rank(text, request, beam_size)
         return rewrites.text, totals
 
@@ -73,9 +73,10 @@ class FluentRewriter(StyleGenerator):
     ) -> tuple[Rewrite, tf.Tensor]:
         """Each line's candidates and their ranking scores, as `[B, K]` tensors, best first."""
         # A passage is a sentence or, if that is too long for the model, a part of one.
-        sentences, line_of_sentence = self.sentences(text)
-        words, sentence_of_passage = cut_to_length(self.tokenize(sentences), self._longest_input)
-        line_ids = tf.gather(line_of_sentence, sentence_of_passage)
+        segments = self.segments(text)
+        words = self.tokenize(segments.sentences())
+        words, segment_of_passage = cut_to_length(words, self._longest_input)
+        line_ids = tf.gather(segments.lines, segment_of_passage)
         request, dtypes = (
             request.gather(line_ids),
             dict.fromkeys(["search", *_FEATURES], tf.float32),
@@ -101,7 +102,8 @@ class FluentRewriter(StyleGenerator):
         )
         # The root softens fluency, in which good text often scores only 0.5.
         confidence = style * tf.sqrt(fluency) * content
-        rewrites = Rewrite(self.join(texts, line_ids, rows), style, fluency, content, confidence)
+        texts = tf.strings.unsorted_segment_join(texts, segment_of_passage, segments.tokens.count)
+        rewrites = Rewrite(segments.joined(texts, rows), style, fluency, content, confidence)
         return rewrites, tf.math.unsorted_segment_sum(totals, line_ids, rows)
 
     def candidates(

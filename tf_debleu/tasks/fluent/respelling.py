@@ -5,10 +5,9 @@ import functools
 import tensorflow as tf
 
 from tf_debleu.tasks.style.surface import restore_surface
-from tf_debleu.tasks.style.words import WordTokenizer
-from tf_debleu.text.patterns import CLITIC, PRICE, SPACE, contains, is_wordless, matches
-from tf_debleu.text.rows import padded
-from tf_debleu.text.verbatim import holds_all, verbatim_parts
+from tf_debleu.tasks.style.words import KEPT_WHOLE, WordTokenizer
+from tf_debleu.text.patterns import CLITIC, SPACE, contains, is_wordless, matches_in
+from tf_debleu.text.rows import padded, paired
 from tf_debleu.text.vocabulary import LEARNED_IDS, SPECIAL_TOKENS, UNK_ID
 
 _CAPITALISED = rf"{SPACE}*\p{{Lu}}\p{{Ll}}+"
@@ -75,7 +74,8 @@ def _respelled(
 
 
 def keeps_verbatim(sources: tf.Tensor, outputs: tf.Tensor) -> tf.Tensor:
-    """`[B]`: whether each address, emoji and price is kept. A wordless line must not change."""
-    parts, verbatim = verbatim_parts(sources)
-    wanted = verbatim | matches(parts.values, f"{SPACE}*(?:{PRICE})")
-    return tf.where(is_wordless(sources), sources == outputs, holds_all(outputs, parts, wanted))
+    """`[B]`: whether each span and price is kept. A wordless line must not change."""
+    spans, rows = matches_in(sources, KEPT_WHOLE)
+    lost = tf.cast(paired(spans, rows, *matches_in(outputs, KEPT_WHOLE)) < 0, tf.int32)
+    keeps_all = tf.math.unsorted_segment_sum(lost, rows, tf.size(sources)) == 0
+    return tf.where(is_wordless(sources), sources == outputs, keeps_all)

@@ -54,9 +54,14 @@ class StyleGenerator(Generator):
             written = self.serve(tf.where(errors == "", text, ""), request, beam_size)
             return written | {"error": errors}
 
+        def with_checks(text: tf.Tensor, style: tf.Tensor) -> Any:
+            request = self.checked_request(text, style, tf.ones([1]))
+            return self.serve_with_checks(text, request, beam_size)
+
         return {
             "serving_default": with_beams(beam_size),
             "greedy": with_beams(1),
+            "with_checks": traced(with_checks, LINES, LINES),
             "with_strength": traced(with_strength, LINES, LINES, FLOATS),
             "with_errors": traced(with_errors, LINES, LINES, FLOATS),
         }

@@ -15,6 +15,7 @@ from tf_debleu.metrics.scores import Scorer, one_each, prefixed
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.tasks.style.perplexity import TrigramModel
 from tf_debleu.tasks.task import spread
+from tf_debleu.text.checks import Checker
 
 _JUDGE_BATCH = 500
 _TRIGRAM_LINES = 500_000
@@ -87,12 +88,17 @@ class StyleScorer:
         """`quick`, plus BLEU against human rewrites, the copy baseline and the judge's recall."""
         copies = [t._replace(outputs=t.sources) for t in transfers]
         scores, copying = (
-            self.quick(model, texts) | self._reference_bleu(texts, human)
+            self.quick(model, texts) | self._reference_bleu(texts, human) | self._marked(texts)
             for texts in (transfers, copies)
         )
         if "perplexity" in copying:
             scores["source_perplexity"] = copying["perplexity"]
         return scores | prefixed("copy", copying) | self._recall(model, transfers)
+
+    def _marked(self, transfers: Sequence[Transfer]) -> dict[str, float]:
+        sources = [line for t in transfers for line in t.sources]
+        outputs = [line for t in transfers for line in t.outputs]
+        return {"marked": Checker(self._config).percent_marked(sources, outputs)}
 
     def _recall(self, model: Any, transfers: Sequence[Transfer]) -> dict[str, float]:
         """The share of each style's real sentences that the judge finds to be of that style."""

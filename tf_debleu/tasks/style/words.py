@@ -9,9 +9,9 @@ import tensorflow as tf
 from tf_debleu.text.casing import Casing
 from tf_debleu.text.patterns import (
     CLITIC,
-    CLUSTERED,
     CUT,
     LETTER,
+    PRICE,
     SPACE,
     UNSPACED,
     find_all,
@@ -19,8 +19,12 @@ from tf_debleu.text.patterns import (
     stripped,
 )
 from tf_debleu.text.rows import in_rows, rows_of
+from tf_debleu.text.spans import INLINE_SPAN
+from tf_debleu.text.unspaced import CLUSTER
 from tf_debleu.text.vocabulary import LearnedTokenizer, count_chunks
 
+# What no rewrite may change.
+KEPT_WHOLE = f"{INLINE_SPAN}|{PRICE}"
 _BATCH_SIZE = 20_000
 
 
@@ -30,12 +34,7 @@ def _token_pattern(letter: str, *syllable: str) -> str:
     return f"{SPACE}*(?:{'|'.join([CLITIC, word, *syllable, marks])})"
 
 
-# A consonant, with the vowels written around it and the consonants stacked under it.
-_CLUSTER = (
-    rf"[\x{{e40}}-\x{{e44}}\x{{ec0}}-\x{{ec4}}]?[{CLUSTERED}]"
-    r"(?:[\x{1039}\x{17d2}]\pL|[\pM\x{e30}\x{e32}\x{e33}\x{eb0}\x{eb2}\x{eb3}])*"
-)
-_SCRIPT_AWARE_TOKEN = _token_pattern(LETTER, _CLUSTER)
+_SCRIPT_AWARE_TOKEN = _token_pattern(LETTER, CLUSTER)
 _SIMPLE_TOKEN = _token_pattern(r"(?:[^\PL\p{Han}\p{Hiragana}\p{Katakana}]|[\pN\pM_])")
 
 

@@ -5,32 +5,30 @@ Unknown words are copied from the source into the rewrite, so no part of one can
 
 import tensorflow as tf
 
-from tf_debleu.tasks.style.words import WordTokenizer
+from tf_debleu.tasks.style.words import KEPT_WHOLE, WordTokenizer
 from tf_debleu.text.patterns import (
-    ADDRESS,
     CLITIC,
     COMMA,
-    EMOJI,
-    PRICE,
     SPACE,
     UNSPACED,
     is_wordless,
     matches,
     space_before,
+    split_around,
 )
 from tf_debleu.text.rows import following, in_rows, places_of, previous, rows_of, selected
 from tf_debleu.text.sentences import TERMINAL
-from tf_debleu.text.verbatim import split_around
 from tf_debleu.text.vocabulary import UNK_ID
 
-_WHOLE = f"{ADDRESS}|{EMOJI}|{PRICE}"
 # As in "O'Neil", "AT&T" and "menu.pdf".
 _CONNECTOR = r"['’.&+=@#\\]"
 
 
 def split_keeping_names(words: WordTokenizer, text: tf.Tensor) -> tf.RaggedTensor:
     """`words.split`, but with each unknown name, price or address joined into one token."""
-    tokens, _ = split_around(words.normalize(text), _WHOLE, words.spelling.split)
+    tokens, _ = split_around(
+        words.normalize(text), f"{SPACE}*(?:{KEPT_WHOLE})", words.spelling.split
+    )
     values = tokens.values
     inside = places_of(tokens) > 0
     touches = inside & tf.equal(space_before(values), "")

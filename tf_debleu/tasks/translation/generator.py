@@ -10,17 +10,22 @@ from tf_debleu.decoding.beam import IMPOSSIBLE, length_divisor
 from tf_debleu.decoding.contracts import TextModel
 from tf_debleu.decoding.unroll import unroll
 from tf_debleu.inference.generator import LINES, Generator, StyleRequest, search_lines, traced
+from tf_debleu.inference.segments import Segments
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.tasks.translation.search_tuning import Finished
 from tf_debleu.tasks.translation.truecasing import truecased
-from tf_debleu.tasks.translation.verbatim import put_back, taken_out
+from tf_debleu.text.checks import NUMBERS, as_reason, is_normal, reasons_text
 from tf_debleu.text.patterns import contains, is_wordless, stripped, valid_text
-from tf_debleu.text.rows import counted
+from tf_debleu.text.protection import Protector
+from tf_debleu.text.rows import in_rows, places_of, rows_of, selected
 from tf_debleu.text.sentences import WIDE_TERMINAL
-from tf_debleu.text.verbatim import holds_all, verbatim_parts
+from tf_debleu.text.spans import Role, Tokens
 
 # T5 and BART were pretrained on inputs of this many tokens, so shorter ones are never cut.
 _PRETRAINED_INPUT = 512
+# In nats, for a candidate of the first and of the second reading: what it costs to be of that
+# reading, and to miscopy a span. So the second reading wins only if the first went wrong.
+_READING_COSTS, _MISCOPY_COSTS = (0.0, 20.0), (70.0, 30.0)
 
 
 def usual_limit(source_lengths: Any) -> Any:
@@ -29,9 +34,16 @@ def usual_limit(source_lengths: Any) -> Any:
 
 
 class TextTranslator(Generator):
+    TRUSTS_CAPITALS = True
+
     def __init__(self, model: TextModel, config: RunConfig) -> None:
         super().__init__(model, config)
         self.word_reward = tf.Variable(float(config.word_reward), trainable=False)
+        self.checked_search = self.search  # The checks choose among this search's candidates.
+        self._protector = Protector(config)
+        self._keeps_numbers = not any(
+            is_normal(f"{n}_lost", config.difference_rates) for n in NUMBERS[1:]
+        )
         self._is_pretrained = not config.vocabularies
         self._max_positions = model.max_positions or tf.int32.max
         self._longest_output, self._keeps_verbatim = config.longest_output, config.keeps_verbatim
@@ -89,42 +101,77 @@ class TextTranslator(Generator):
         lengths = tf.cast(self.target.special.token_count(ids), tf.float32)
         return texts, scores, scores * length_divisor(lengths, self.length_penalty), lengths
 
-    def sentences(self, text: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        sentences, lines = super().sentences(text)
-        if not self._is_pretrained and self.source.has_capitals:
-            sentences = truecased(self.source, sentences)
-        return sentences, lines
+    def _with_length_penalty(self, penalty: float) -> list[tuple[tf.Variable, float]]:
+        """A word reward would overrule the penalty."""
+        return [*super()._with_length_penalty(penalty), (self.word_reward, 0.0)]
 
-    def search_sentences(
+    def _search(
         self, text: tf.Tensor, request: StyleRequest, beam_size: tf.Tensor
-    ) -> tuple[tf.Tensor, tf.Tensor]:
-        """A sentence with an address or emoji is translated twice: with it, and without it.
-
-        If the model copied it, the first translation is used, since the model knows where it
-        belongs. Otherwise it is inserted into the second.
-        """
-        if not self._keeps_verbatim:
-            return super().search_sentences(text, request, beam_size)
-        parts, taken = verbatim_parts(text)
-        if not self._is_pretrained:
-            has_symbol = contains(parts.values, r"[\pN\p{Sc}\p{So}]")
-            taken |= has_symbol & ~self.source.can_spell(parts.values)
-        rest = taken_out(parts, taken)
-        nothing_to_do, has_taken = is_wordless(rest), counted(parts, taken) > 0
-        both = tf.where(nothing_to_do, "", tf.stack([text, tf.where(has_taken, rest, "")]))
-        request = request.gather(tf.tile(tf.range(tf.size(text)), [2]))
-        found = super().search_sentences(tf.reshape(both, [-1]), request, beam_size)
-        texts, scores = (tf.split(x, 2) for x in found)
-        copied = holds_all(texts[0][:, 0], parts, taken)[:, None]
-        written = tf.where(copied, texts[0], put_back(texts[1], parts, taken))
-        return tf.where(nothing_to_do[:, None], text[:, None], written), tf.where(copied, *scores)
-
-    def join(self, texts: tf.Tensor, lines: tf.Tensor, count: tf.Tensor) -> tf.Tensor:
-        """Chinese and Japanese have no space between sentences."""
+    ) -> tuple[tf.Tensor, ...]:
+        """Lines `[B]` to texts, scores and the reasons for which the checks mark them `[B, K]`."""
+        segments, count = self.segments(text), tf.size(text)
+        texts, scores, flags = self._translated(segments, beam_size)
+        # Chinese and Japanese have no space between sentences.
         previous = tf.pad(texts, [[1, 0], [0, 0]], constant_values="")[:-1]
         touching = contains(previous, f"[^ ]{WIDE_TERMINAL}$")
         texts = tf.where(touching, tf.strings.regex_replace(texts, "^ ", ""), texts)
-        return super().join(texts, lines, count)
+        scores, faults = (
+            tf.math.unsorted_segment_sum(x, segments.lines, count)
+            for x in (scores, tf.cast(flags, tf.int32))
+        )
+        return segments.joined(texts, count), scores, reasons_text(faults > 0)
+
+    def _translated(self, segments: Segments, beam_size: tf.Tensor) -> list[tf.Tensor]:
+        """The texts, scores and flags of each segment's K best candidates.
+
+        A sentence with spans may be searched in two readings, whose candidates compete.
+        """
+        tokens, roles = segments.tokens, self._roles(segments.tokens)
+        has_words = tokens.total((roles == Role.PLAIN) & ~is_wordless(tokens.values)) > 0
+        is_copied = segments.is_layout | (~has_words & self._keeps_verbatim)
+        readings = self._protector.readings(tokens, roles)
+        sources = tf.where(tf.tile(is_copied, [2]), "", readings.texts)
+        texts, scores, truncated = self._search_readings(sources, beam_size)
+        texts, miscopied, guessed = self._protector.restored(
+            readings._replace(texts=sources), texts
+        )
+        is_read, both = sources != "", tf.tile(segments.texts, [2])
+        flags, costs = self.checker(tf.where(is_read, both, ""), texts)
+        flags |= as_reason(guessed, "guessed") | as_reason(truncated[:, None], "truncated")
+        reading = (tf.range(2 * tokens.count) // tokens.count)[:, None]
+        costs += tf.gather(_READING_COSTS, reading)
+        costs += tf.where(miscopied, tf.gather(_MISCOPY_COSTS, reading), 0.0)
+        texts = tf.where(is_read[:, None], texts, both[:, None])
+        scores = tf.where(is_read[:, None] | (reading == 0), scores, IMPOSSIBLE)
+
+        texts, scores, costs, flags = (
+            tf.concat(tf.split(x, 2), axis=1) for x in (texts, scores, costs, flags)
+        )  # [N, 2 K]
+        totals, order = tf.math.top_k(scores - costs, beam_size)
+        texts, costs, flags = (tf.gather(x, order, batch_dims=1) for x in (texts, costs, flags))
+        # The best candidate keeps the model's score.
+        return [texts, totals + costs[:, :1], flags]
+
+    def _roles(self, tokens: Tokens) -> tf.Tensor:
+        """As the protector's, and with the numbers and symbols that a vocabulary cannot spell."""
+        roles = self._protector.roles(tokens)
+        roles = tf.where(roles == Role.LAYOUT, Role.PLAIN, roles)
+        if self._is_pretrained or not (self._keeps_verbatim and self._keeps_numbers):
+            return roles
+        has_symbol = (tokens.kinds == 0) & contains(tokens.values, r"[\pN\p{Sc}\p{So}]")
+        unspellable = ~self.source.can_spell(tf.where(has_symbol, tokens.values, ""))
+        return tf.where(unspellable, Role.SIGN, roles)
+
+    def _search_readings(self, sources: tf.Tensor, beam_size: tf.Tensor) -> tuple[tf.Tensor, ...]:
+        """Texts and scores `[N, K]`, and whether the end of each source had to be left out."""
+        if not self._is_pretrained and self.source.has_capitals:
+            sources = truecased(self.source, sources)
+        tokens = self.tokenize(sources)
+        truncated = (tokens.row_lengths() > self._longest_passage) & ~self.may_cut()
+        fits = (places_of(tokens) < self._longest_passage) | self.may_cut()
+        tokens = in_rows(*selected(fits, tokens.values, rows_of(tokens)), tokens.nrows())
+        request = StyleRequest.uniform(tf.size(sources))
+        return *self.search_sentences(tokens, request, beam_size), truncated
 
     def attention(self, line: str) -> dict[str, Any]:
         """The tokens of a line and of its greedy output, and the attention between them."""
@@ -143,9 +190,13 @@ class TextTranslator(Generator):
         }
 
     def signatures(self, beam_size: int) -> dict[str, Any]:
-        def with_beams(beams: int) -> Any:
+        def signature(serve: Any, beams: int) -> Any:
             return traced(
-                lambda text: self.serve(text, StyleRequest.uniform(tf.size(text)), beams), LINES
+                lambda text: serve(text, StyleRequest.uniform(tf.size(text)), beams), LINES
             )
 
-        return {"serving_default": with_beams(beam_size), "greedy": with_beams(1)}
+        return {
+            "serving_default": signature(self.serve, beam_size),
+            "greedy": signature(self.serve, 1),
+            "with_checks": signature(self.serve_with_checks, beam_size),
+        }

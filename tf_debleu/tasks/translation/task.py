@@ -24,8 +24,9 @@ from tf_debleu.runs.folder import RunFolder
 from tf_debleu.runs.model_files import ModelFiles
 from tf_debleu.tasks.task import REPORT_SAMPLES, Outcome, Task, beam_cost, spread
 from tf_debleu.tasks.translation import adapting, trial
-from tf_debleu.tasks.translation.corpus_stats import pair_stats
+from tf_debleu.tasks.translation.corpus_stats import with_pair_stats
 from tf_debleu.tasks.translation.generator import TextTranslator, usual_limit
+from tf_debleu.tasks.translation.masking import masked_pairs
 from tf_debleu.tasks.translation.noisy_targets import with_noise
 from tf_debleu.tasks.translation.phases import finetuning, plan_phases
 from tf_debleu.tasks.translation.references import other_rows
@@ -65,8 +66,13 @@ class Translation(Task):
         cls, config: RunConfig, corpus: ParallelCorpus, parent: RunConfig | None
     ) -> RunConfig:
         tokenize = config.settings.bleu_tokenize or bleu_tokenizer(corpus.train.targets)
-        stats: dict[str, Any] = pair_stats(*corpus.train)
-        return dataclasses.replace(config, bleu_tokenize=tokenize, **stats)
+        config = dataclasses.replace(config, bleu_tokenize=tokenize)
+        return with_pair_stats(config, *corpus.train, parent)
+
+    @functools.cached_property
+    def _pairs(self) -> list[Sequence[str]]:
+        """The training sources and targets, with stand-ins for their protected spans."""
+        return masked_pairs(*self.corpus.train, self.config)
 
     def learn_vocabularies(self) -> Vocabularies:
         if self.settings.pretrained_model:
@@ -75,14 +81,14 @@ class Translation(Task):
         rows = spread(range(len(self.corpus.train.sources)), _VOCABULARY_LINES)
         return {
             name: learn_pieces((lines[row] for row in rows), size, subwords=subwords)
-            for name, lines in zip(("source", "target"), self.corpus.train, strict=True)
+            for name, lines in zip(("source", "target"), self._pairs, strict=True)
         }
 
     def adapted(self, files: ModelFiles, notify: Callable[[str], None]) -> ModelFiles:
         return adapting.adapted(files, self.settings, *self.corpus.train, notify)
 
     def examples(self, model: TextModel) -> Examples:
-        sources, targets = self.corpus.train
+        sources, targets = self._pairs
         if self.settings.target_noise:
             targets = with_noise(targets, self.settings.target_noise)
         source_ids, target_ids = (
@@ -160,8 +166,9 @@ class Translation(Task):
             chosen["length_penalty"] = best_length_penalty(search, gain)
             generator.length_penalty.assign(chosen["length_penalty"])
         if s.word_reward is None and self.CHOSEN_BY == "bleu":
+            as_read, _ = masked_pairs(sources, sources, self.config)
             chosen["word_reward"] = best_word_reward(
-                generator.finished(sources, s.beam_size), counter
+                generator.finished(as_read, s.beam_size), counter
             )
             generator.word_reward.assign(chosen["word_reward"])
         return chosen
@@ -198,7 +205,8 @@ class Translation(Task):
             | ({"base": before[row]} if before else {})
             for row in spread(range(len(sources)), REPORT_SAMPLES)
         ]
-        attention = generator.attention(next(filter(None, sources), ""))
+        line = [next(filter(None, sources), "")]
+        attention = generator.attention(masked_pairs(line, line, self.config)[0][0])
         return Outcome(
             scores | self._rewarded(outputs, references),
             {self.corpus.target: (segments.by_row(outputs), targets)},
@@ -237,11 +245,15 @@ def _scored(
         )
 
     def decoded(model: Any) -> tuple[dict[str, float], list[str]]:
-        outputs = model.generate(sources, beam_size)
+        best = [candidates[0] for candidates in model.n_best(sources, beam_size)]
+        outputs = [candidate.text for candidate in best]
         greedy = outputs if beam_size == 1 else model.generate(sources, 1)
-        return scores_of(outputs, greedy), outputs
+        marked = 100 * statistics.fmean(bool(candidate.reasons) for candidate in best)
+        return scores_of(outputs, greedy) | {"marked": marked}, outputs
 
     scores, outputs = decoded(generator)
     base_scores, before = decoded(base) if base else ({}, [])
-    scores |= prefixed("untouched", base_scores) | prefixed("copy", scores_of(sources, sources))
+    copying = scores_of(sources, sources)
+    copying["marked"] = generator.checker.percent_marked(sources, sources)
+    scores |= prefixed("untouched", base_scores) | prefixed("copy", copying)
     return scores, outputs, before

@@ -4,8 +4,8 @@ import tensorflow as tf
 
 from tf_debleu.text.patterns import SPACE, contains, matches
 from tf_debleu.text.pieces import PieceTokenizer
-from tf_debleu.text.rows import counted, joined, rows_of, selected
-from tf_debleu.text.verbatim import verbatim_parts
+from tf_debleu.text.rows import counted, in_rows, joined, selected
+from tf_debleu.text.spans import Role, tokenized
 
 # A spelling costs its number of pieces, and an unknown character costs this many.
 _UNKNOWN_COST = 10
@@ -19,9 +19,10 @@ def truecased(pieces: PieceTokenizer, text: tf.Tensor) -> tf.Tensor:
     Elsewhere a word changes only if that makes it one piece, and only if it is in all caps, has a
     letter that the vocabulary lacks, or is a sentence's first word and in lower case.
     """
-    parts, verbatim = verbatim_parts(text)
-    words, rows = parts.values, rows_of(parts)
-    is_word = ~verbatim & contains(words, r"[\p{Lu}\p{Ll}]")
+    tokens = tokenized(text)
+    words, rows = tokens.values, tokens.rows
+    parts = in_rows(words, rows, tokens.count)
+    is_word = (tokens.roles() == Role.PLAIN) & contains(words, r"[\p{Lu}\p{Ll}]")
 
     def count(flags: tf.Tensor) -> tf.Tensor:
         return counted(parts, is_word & flags)
