@@ -6,7 +6,7 @@ import pytest
 
 from tf_debleu.corpora import load_parallel
 from tf_debleu.corpora.files import Reader
-from tf_debleu.corpora.line_files import read_scored
+from tf_debleu.corpora.line_files import read_scored, without_markup
 
 DE, EN, OTHER = ["Eins & zwei", "a < b"], ["One & two", "a is less"], ["1 and 2", "b is more"]
 POOLS = [list(pool) for pool in zip(EN, OTHER, strict=True)]
@@ -74,6 +74,13 @@ def test_the_names_of_sgml_files_give_the_direction(write, pairs_in, refusal):
 def test_only_the_texts_of_segments_are_scored(scored):
     marked = sgml("tstset", OTHER), sgml("refset", EN, OTHER), sgml("srcset", DE)
     assert scored(*marked) == scored(XML, XML, XML) == scored(OTHER, XML, DE) == (OTHER, POOLS, DE)
+
+
+@pytest.mark.parametrize("text", [XML, sgml("srcset", DE)], ids=["xml", "sgml"])
+def test_only_the_texts_of_segments_are_translated(text, refusal):
+    lines = text.splitlines()
+    assert list(without_markup(iter([lines[:4], lines[4:]]), "pipe")) == [DE]
+    assert "name it with --input" in refusal(list, without_markup(iter([['msgid "a"']]), "pipe"))
 
 
 def test_tabs_part_several_references_once_it_is_clear_that_none_is_the_source(scored, refusal):

@@ -13,6 +13,7 @@ from tf_debleu.api import keywords
 from tf_debleu.api.environment import import_tensorflow, own_keras_settings
 from tf_debleu.api.run_data import stored_corpus
 from tf_debleu.config.settings import IN_MEMORY, Settings
+from tf_debleu.corpora import moses
 from tf_debleu.corpora.files import Notify
 from tf_debleu.corpora.names import safe_name
 from tf_debleu.corpora.splits import choose_split
@@ -85,7 +86,13 @@ class StoredRun:
 
     def n_best(self, lines: Sequence[str], search: Search) -> list[Any]:
         with self._searching(search) as generator:
-            return generator.n_best(lines, search.beam_size, search.label, search.strength)
+            return generator.n_best(
+                self._as_trained(lines), search.beam_size, search.label, search.strength
+            )
+
+    def _as_trained(self, lines: Sequence[str]) -> Sequence[str]:
+        """A run whose data had Moses's escapes has never seen one."""
+        return list(map(moses.unescape, lines)) if self.config.data_was_escaped else lines
 
     @contextlib.contextmanager
     def _searching(self, search: Search) -> Iterator[Any]:
@@ -109,7 +116,9 @@ class StoredRun:
     def rewrite(self, lines: Sequence[str], search: Search, min_confidence: float) -> list[Rewrite]:
         self.check_scoring(min_confidence)
         with self._searching(search) as generator:
-            rewrites = generator.rewrite(lines, search.beam_size, search.label, search.strength)
+            rewrites = generator.rewrite(
+                self._as_trained(lines), search.beam_size, search.label, search.strength
+            )
         return [r.or_source(line, min_confidence) for r, line in zip(rewrites, lines, strict=True)]
 
     def reasons(self, lines: Sequence[str], outputs: Sequence[str]) -> list[tuple[str, ...]]:

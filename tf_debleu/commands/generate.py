@@ -1,6 +1,7 @@
 """Translates or rewrites raw lines with a trained run: one line out for each line in.
 
 echo "the food was terrible ." | tf-debleu generate --run_dir=RUN --style=positive
+tf-debleu generate --run_dir=RUN --input=de.po --output=filled.po
 """
 
 import collections
@@ -17,6 +18,8 @@ from absl.flags import FlagValues
 from tf_debleu.api.stored_run import MAX_BEAM, Search, StoredRun
 from tf_debleu.commands.running import STDOUT, Command, Flag, warn, warn_if_given
 from tf_debleu.commands.streaming import batches_of_lines, fenced_lines
+from tf_debleu.corpora.filling import FileToFill, file_to_fill, fill
+from tf_debleu.corpora.line_files import without_markup
 from tf_debleu.errors import InputError
 from tf_debleu.runs.files import naming_full_disk, replacing
 
@@ -28,7 +31,11 @@ _FLAGS = [
     Flag("strength", float, "How far to go towards --style. 1 is as trained; less changes less."),
     Flag("sample", int, "Write this many new sentences. Needs --attention=none.", bounds=(1,)),
     Flag("seed", int, "Seed of --sample.", 0, bounds=(0, 2**31 - 1)),
-    Flag("input", str, "A file of lines. Default: standard input."),
+    Flag(
+        "input",
+        str,
+        "A file of lines, or a gettext or XLIFF file to fill. Default: standard input.",
+    ),
     Flag("output", str, "A new file to write. Default: standard output."),
     Flag("overwrite", bool, "Replace --output if it exists.", False),
     Flag("encoding", str, "The input's text encoding, when the guess is wrong."),
@@ -89,20 +96,47 @@ def main(options: FlagValues) -> None:
         run.check_scoring(options.min_confidence or 0.0)
         if options.n_best:
             raise InputError("--scores and --min_confidence are of one output. Leave out --n_best.")
+    source = Path(options.input).expanduser() if options.input else None
+    file = file_to_fill(source, options.encoding)
+    if file and (options.n_best or scored):
+        raise InputError(
+            f"An entry of {source} holds one text. Leave out --n_best, --scores and "
+            "--min_confidence."
+        )
     with _output(options.output, options.overwrite) as output:
-        for rows in _rows(options, run, search, scored):
+        if file:
+            output.write(_filled(file, run, search, options.checks))
+            output.flush()
+            return
+        for rows in _rows(options, source, run, search, scored):
             output.writelines(f"{row}\n".encode() for row in rows)
             output.flush()
 
 
-def _rows(options: FlagValues, run: StoredRun, search: Search, scored: bool) -> Iterator[list[str]]:
+def _filled(file: FileToFill, run: StoredRun, search: Search, lists_marked: bool) -> bytes:
+    def translate(texts: list[str]) -> list[str]:
+        best = [found[0] for found in run.n_best(texts, search)]
+        for text, output in zip(texts, best, strict=True):
+            if lists_marked and output.reasons:
+                warn(_row(",".join(output.reasons), text))
+        if any(reasons := [output.reasons for output in best]):
+            warn(_count_of_marked(reasons, lists_marked))
+        return [output.text for output in best]
+
+    return fill(file, translate, getattr(run.config.settings, "target", None), warn)
+
+
+def _rows(
+    options: FlagValues, source: Path | None, run: StoredRun, search: Search, scored: bool
+) -> Iterator[list[str]]:
     """The rows to write, for each batch of lines."""
     if options.sample:
         yield run.sample(options.sample, search, options.seed)
         return
-    source = Path(options.input).expanduser() if options.input else None
     reasons: list[tuple[str, ...]] = []  # of each line's best output
-    for lines in batches_of_lines(source, options.encoding):
+    for lines in without_markup(
+        batches_of_lines(source, options.encoding), source or "Standard input"
+    ):
         code = (
             fenced_lines(lines)
             if run.config.by_sentence and "code" not in run.config.unprotected

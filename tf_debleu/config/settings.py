@@ -86,7 +86,8 @@ class Settings(DeviceConfig, ScheduleConfig):
 
         `architecture` is that of a pretrained model, which has a schedule of its own.
         """
-        values = {"data_rules": ALL_RULES} | cls.preset_values(given, architecture)
+        values = cls.preset_values(given, architecture).copy()
+        values["data_rules"] = ALL_RULES
         for stage in ("pretrain", "finetune"):
             # A length that is given in either unit replaces the preset's in both.
             lengths = {f"{stage}_epochs": None, f"{stage}_steps": None}

@@ -11,12 +11,14 @@ from tf_debleu.corpora.po import Catalogue
 from tf_debleu.corpora.rows import language_key
 from tf_debleu.corpora.xliff_filling import XliffFile
 
-_KINDS: dict[str | None, type[Catalogue | XliffFile]] = {"po": Catalogue, "xliff": XliffFile}
+FileToFill = Catalogue | XliffFile
+
+_KINDS: dict[str | None, type[FileToFill]] = {"po": Catalogue, "xliff": XliffFile}
 # A run's target may be any column's name, such as "simple", which says nothing of its language.
 _LANGUAGE_CODE = re.compile(r"[a-z]{2}([-_][a-z0-9]+)*")
 
 
-def file_to_fill(path: Path | None, encoding: str | None) -> Catalogue | XliffFile | None:
+def file_to_fill(path: Path | None, encoding: str | None) -> FileToFill | None:
     """None unless `path` is a gettext or XLIFF file."""
     if path and path.is_file() and (kind := _KINDS.get(format_by_content(first_bytes(path)))):
         return kind(path, encoding)
@@ -24,7 +26,7 @@ def file_to_fill(path: Path | None, encoding: str | None) -> Catalogue | XliffFi
 
 
 def fill(
-    file: Catalogue | XliffFile,
+    file: FileToFill,
     translate: Callable[[list[str]], Sequence[str]],
     target: str | None,
     notify: Notify,

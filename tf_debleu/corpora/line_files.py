@@ -44,7 +44,7 @@ class LineFiles:
         rest = self._reader.lines(path)
         head = list(itertools.islice(rest, HEAD_ROWS))
         lines = itertools.chain(head, rest)
-        kind = kind_of_lines(head) if DataRule.MARKUP in self._reader.rules else None
+        kind = _markup_of(head) if DataRule.MARKUP in self._reader.rules else None
         if kind in _OF_PAIRS:
             raise InputError(
                 f"{path} is {_OF_PAIRS[kind]} file, not a text on each line. Give it as --data."
@@ -59,10 +59,26 @@ class LineFiles:
         return (LIST_SEPARATOR.join(filter(None, map(clean, texts[key]))) for key in order), False
 
 
-def kind_of_lines(lines: Sequence[str]) -> str | None:
+def _markup_of(lines: Sequence[str]) -> str | None:
     """The format that begins with these lines, if its markup must not be taken for text."""
     kind = format_by_content("\n".join(lines[:HEAD_ROWS]).lstrip().encode())
     return kind if kind in _OF_SEGMENTS | _OF_PAIRS else None
+
+
+def without_markup(batches: Iterator[list[str]], name: object) -> Iterator[list[str]]:
+    """Batches of lines to translate. If they are WMT's SGML or XML, its source segments."""
+    if not (first := next(batches, [])):
+        return
+    if (kind := _markup_of(first)) in _OF_PAIRS:
+        raise InputError(
+            f"{name} is {_OF_PAIRS[kind]} file, not a text on each line. "
+            "To fill a gettext or XLIFF file, name it with --input."
+        )
+    if kind in _OF_SEGMENTS:
+        texts = _OF_SEGMENTS[kind]("\n".join(itertools.chain(first, *batches)), "src", name)
+        first = [clean(listed[0]) for listed in texts.values()]
+    yield first
+    yield from batches
 
 
 def read_scored(

@@ -45,7 +45,7 @@ def tables_of(path: File, split: str | None, notify: Notify) -> list[tuple[str |
     if not (sheets := _visible_sheets(path)):
         raise InputError(f"{path} is empty. Give a table with a header and rows.")
     named = [(SPLIT_NAMES.get(sheet.name.strip().lower()), sheet) for sheet in sheets]
-    tables = [(its_split, sheet) for its_split, sheet in named if its_split]
+    tables = [table for table in named if table[0]]
     if split not in (None, "train") or "train" not in dict(tables):
         largest = max(sheets, key=lambda sheet: sum(bool(line.strip()) for line in sheet.lines))
         tables = [(split or s, sheet) for s, sheet in named if _header(sheet) == _header(largest)]
