@@ -1,4 +1,4 @@
-"""The time of a step under each translation objective, on the same batches and weights.
+"""The CPU time of a step under each translation objective, on the same batches and weights.
 
     python benchmarks/objective_speed.py --run_dir=runs/gain/smoothed/pretrained
 
@@ -17,7 +17,6 @@ from absl import app, flags
 
 from tf_debleu.api.environment import import_tensorflow
 from tf_debleu.config.phases import Phase, Update
-from tf_debleu.corpora import load_parallel
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.folder import RunFolder
 
@@ -44,9 +43,9 @@ def seconds_by_step(steps: Mapping[str, Any], batches: Sequence[Any]) -> dict[st
         for label, step in steps.items():
             # oneDNN builds kernels for each new shape, and the first to meet it would pay for all.
             step(batch)
-            start = time.perf_counter()
+            start = time.process_time()
             step(batch)["loss"].numpy()
-            seconds[label] += time.perf_counter() - start
+            seconds[label] += time.process_time() - start
     return {label: total / len(batches) for label, total in seconds.items()}
 
 
@@ -64,8 +63,10 @@ def main(_: list[str]) -> None:
     tf.get_logger().setLevel("ERROR")  # It would take the contenders' traces for retracing.
     run = RunFolder(Path(RUN_DIR.value))
     config = RunConfig.read(run)
-    settings = config.settings
-    corpus = load_parallel(settings.data, settings.source, settings.target)
+    # With any objective but cross-entropy, a batch has its sources' other references.
+    settings = dataclasses.replace(config.settings, objective="debleu")
+    config = dataclasses.replace(config, settings=settings)
+    corpus = settings.load_corpus(settings.data, print)[1]
     model, task = load_generator(run, config).model, Translation(config, corpus)
     examples = task.examples(model)
     batches = Batches(examples, settings.finetune_batch_tokens, settings.max_length, seed=0)
@@ -89,7 +90,7 @@ def main(_: list[str]) -> None:
     timed = list(dataset.take(BATCHES.value))
     with unfused_ops():  # As in training.
         seconds = seconds_by_step(steps, timed)
-    print("| objective | ms | over cross-entropy |\n|---|---|---|")
+    print("| objective | CPU ms | over cross-entropy |\n|---|---|---|")
     for label, each in seconds.items():
         print(f"| {label} | {1000 * each:.0f} | {each / seconds['Cross-entropy']:.2f}x |")
     if PRESET_ONLY.value:

@@ -22,7 +22,7 @@ from tf_debleu.metrics.scores import Scorer
 from tf_debleu.reports.tables import Table
 from tf_debleu.runs.folder import RunFolder
 
-T5 = {"model": "hf://google-t5/t5-small", "length_penalty": 1, "freeze": "none"}
+T5 = {"model": "hf://google-t5/t5-small", "length_penalty": 1, "word_reward": 0, "freeze": "none"}
 TRANSFORMER = {"model": "transformer", "max_length": 256, "length_penalty": 1}
 # The Transformer's steps are about six times quicker than T5's.
 WEBNLG = {
@@ -39,6 +39,10 @@ answer = tf.saved_model.load(sys.argv[1]).signatures["serving_default"]
 for line in answer(text=tf.constant(sys.argv[2:]))["text"].numpy():
     print(line.decode())
 """
+
+
+def chosen(models: Mapping[str, Flags]) -> list[tuple[str, Flags]]:
+    return [(name, models[name]) for name in flags.FLAGS.models]
 
 
 def train(name: str, given: Flags) -> RunFolder:
@@ -89,7 +93,7 @@ def compare(
 
 
 def webnlg(data: str) -> None:
-    runs = {n: train(f"webnlg-{n}", given | {"data": data}) for n, given in WEBNLG.items()}
+    runs = {n: train(f"webnlg-{n}", given | {"data": data}) for n, given in chosen(WEBNLG)}
     corpus = load_parallel(data, None, None)
     known, test = (
         [json.loads(line)["category"] for line in read_lines(Path(data, f"{split}.jsonl"))]
@@ -107,7 +111,7 @@ def webnlg(data: str) -> None:
 
 def bcontrast(data: str) -> None:
     shared = {"data": data, "source": "en", "target": "de"}
-    runs = {n: train(f"bcontrast-{n}", given | shared) for n, given in BCONTRAST.items()}
+    runs = {n: train(f"bcontrast-{n}", given | shared) for n, given in chosen(BCONTRAST)}
     corpus = load_parallel(data, "en", "de")
     known = set(corpus.train.sources)
     new = [source not in known for source in corpus.segments["test"].sources]
@@ -124,5 +128,6 @@ def main(_: list[str]) -> None:
 if __name__ == "__main__":
     flags.DEFINE_string("webnlg", None, "The folder that webnlg.py wrote.")
     flags.DEFINE_string("bcontrast", None, "The folder of the chat corpus.")
+    flags.DEFINE_list("models", [*WEBNLG], "Those to train.")
     flags.DEFINE_string("folder", "runs/pretrained", "Where the runs are kept.")
     app.run(main)

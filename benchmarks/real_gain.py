@@ -46,7 +46,7 @@ def one_try(rate: str) -> Tries:
 
 
 TED = {"source": "en", "target": "vi", "dropout": 0.1, "max_length": 60}
-T5 = {"model": "hf://google-t5/t5-small", "length_penalty": 1, "word_reward": 0}
+T5 = {"model": "hf://google-t5/t5-small", "freeze": "none", "length_penalty": 1, "word_reward": 0}
 PARTS = {
     "ted": Part(
         "iwslt15",
