@@ -5,6 +5,7 @@ import pytest
 import tensorflow as tf
 
 from tests import tiny, tiny_pretrained
+from tf_debleu.errors import InputError
 from tf_debleu.layers.embedding import embed_tokens
 from tf_debleu.layers.head import TableHead
 from tf_debleu.models.building import build_model, restore_model
@@ -64,6 +65,20 @@ def test_a_capital_starts_like_the_unknown_token_and_its_small_letter_and_a_brac
         assert logits.argmax() == best and logits.argmin() == 2
 
 
+def test_capitals_that_could_be_confused_come_together_and_a_rare_one_learns_slowly(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setattr(
+        tiny_pretrained,
+        "TEXT",
+        [x.replace("j", "ä").replace("z", "ö") for x in tiny_pretrained.TEXT],
+    )
+    model, _ = grow("t5", tmp_path, ["the soup"] * 500, ["Öl {", *["the soup"] * 499])
+    tokens, gains = model.files.adaptation.new_tokens, model.weights["shared.embeddings.gains"]
+    assert tokens == ("{", "Ä", "Ö")
+    np.testing.assert_allclose(gains.numpy()[:, 0] / gains.numpy().max(), [1, 0, 0.05], rtol=1e-5)
+
+
 def test_the_new_rows_and_the_bias_act_as_one_plain_table_would():
     model, _ = tiny.translator("grown", freeze="embeddings")
     weights, new, head = model.weights, model.spec.new_ids, model.decoder.head
@@ -112,3 +127,6 @@ def test_a_later_run_grows_again_and_keeps_what_the_first_has_learned():
     np.testing.assert_allclose(logits(later), logits(first), atol=1e-5)
     assert written(later.target, ["§ {Žluť}"]) == ["§ {Žluť}"]
     assert later.weights["shared.embeddings.gains"].numpy().all()
+    lost = Assets({}, files.changed({"adaptation.json": {}}))
+    with pytest.raises(InputError, match="Restore that folder"):
+        restore_model(build_model(RunConfig(settings=settings), lost), later.stored_weights())

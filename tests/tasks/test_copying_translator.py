@@ -5,7 +5,8 @@ import random
 import pytest
 import tensorflow as tf
 
-from tests import tiny
+from tests import tiny, tiny_pretrained
+from tf_debleu.config.text import NUMBERED_STAND_INS
 from tf_debleu.decoding.beam import Hypotheses
 from tf_debleu.models.building import build_model
 from tf_debleu.models.text_model import Assets
@@ -62,6 +63,26 @@ def test_what_the_vocabulary_lacks_is_carried_through_and_capitals_are_read(tran
         "A c\xadat se\xades.": "A cat sees.",
     }
     assert translator.generate([*unchanged, *recased], 2) == [*unchanged, *recased.values()]
+
+
+def test_a_pretrained_model_copies_what_it_cannot_spell_and_only_numbers_are_put_back(tmp_path):
+    tiny_pretrained.write_model("t5", tmp_path, layers=1)
+    model, settings = tiny.pretrained(tmp_path, (["%1 Ö"], ["%1 Ö"]))
+    reading = {"stand_ins": NUMBERED_STAND_INS, "reads_raw_spans": False, "reads_markup": True}
+    generator = Copier(model, RunConfig(settings=settings, keeps_verbatim=True, **reading))
+    lines = ["the 10⁶ dogs run 2½ hours", "Anna, Łukasz, the cat", "the ~ soup"]
+    generator.mark, drops_all, copy = "", tf.Variable(False), generator.decode
+
+    def decode(*arguments):
+        texts, scores = copy(*arguments)
+        return tf.where(drops_all, " nobody", texts), scores
+
+    generator.decode = decode
+    assert generator.generate(lines, 1) == lines
+
+    drops_all.assign(True)
+    with_numbers, with_name, _ = generator.generate(lines, 1)
+    assert "10⁶" in with_numbers and with_name == "nobody"
 
 
 @pytest.mark.parametrize("seed", range(3))

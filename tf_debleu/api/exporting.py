@@ -6,10 +6,12 @@ from pathlib import Path
 from tf_debleu.api.stored_run import StoredRun
 from tf_debleu.errors import InputError
 from tf_debleu.runs.files import require_writable, updating, write_lines
+from tf_debleu.runs.model_files import ADDED_TOKENS_FILE, SPECIAL_TOKENS_FILE, TOKENIZER_FILE
 
 FORMATS = ("huggingface",)
 # `transformers` would stop at 20 tokens.
 _LEAST_MAX_LENGTH = 512
+_TOKENIZER_FILES = {TOKENIZER_FILE, ADDED_TOKENS_FILE, SPECIAL_TOKENS_FILE}
 
 
 def export(run: StoredRun, path: str, format: str, overwrite: bool) -> list[str]:
@@ -42,4 +44,7 @@ def export(run: StoredRun, path: str, format: str, overwrite: bool) -> list[str]
     with updating(folder) as new:
         write_model(model, new, search)
         write_lines(new / "README.md", [model_card(model, config, run.folder.results())])
+        written = {path.name for path in new.iterdir()}
+    for name in _TOKENIZER_FILES - written:  # An earlier model's would be read in place of ours.
+        (folder / name).unlink(missing_ok=True)
     return left_behind(model, config)

@@ -35,8 +35,8 @@ _ACTIVATIONS = {
     "gelu": gelu,
     "gelu_new": functools.partial(gelu, approximate=True),
     "relu": tf.nn.relu,
-    "swish": tf.nn.silu,
-    "silu": tf.nn.silu,
+    # `tf.nn.silu` has a custom gradient, which a SavedModel warns of when it is loaded.
+    **dict.fromkeys(["swish", "silu"], lambda x: x * tf.sigmoid(x)),
 }
 
 

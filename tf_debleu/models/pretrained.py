@@ -18,7 +18,7 @@ from tf_debleu.models.text_model import Assets
 from tf_debleu.models.transformer import Transformer
 from tf_debleu.runs.arrays import Arrays
 from tf_debleu.runs.config import RunConfig
-from tf_debleu.runs.model_files import ModelFiles
+from tf_debleu.runs.model_files import ADAPTATION_FILE, ModelFiles
 from tf_debleu.tensors.special_ids import SpecialIds
 from tf_debleu.text.sentence_pieces import SentencePieceTokenizer
 from tf_debleu.text.tokenizer import Tokenizer
@@ -123,6 +123,11 @@ class PretrainedModel(Transformer):
     def grown_arrays(self, arrays: Arrays) -> Arrays:
         """A run's stored weights, with rows for any tokens that were added since."""
         count, stored, arrays = len(self.spec.new_ids), self.NAMES.expand(self.spec), dict(arrays)
+        if unread := arrays.keys() - stored.values():
+            raise InputError(
+                f"The stored weights hold {min(unread)}, which the model in {self.files.name} "
+                f"lacks. Restore that folder, with its {ADAPTATION_FILE}."
+            )
         for name in [*self.spec.table_names, "shared.output_bias"] if count else ():
             if (key := stored.get(name, "")) not in arrays:
                 continue
@@ -167,10 +172,9 @@ class PretrainedModel(Transformer):
         return np.concatenate([array[:place], rows, array[place:]])
 
     def _gains(self, table: np.ndarray) -> np.ndarray:
-        """A token that the corpus lacks gets 0: training would only teach never to write it."""
         adaptation, rate = self.files.adaptation, self.files.architecture.learning_rate
-        seen = [[token not in adaptation.unseen_tokens] for token in adaptation.new_tokens]
-        return np.array(seen, np.float32) * (typical_size(table) / (_STEPS_TO_LEARN_A_ROW * rate))
+        paces = [[adaptation.paces.get(token, 1.0)] for token in adaptation.new_tokens]
+        return np.array(paces, np.float32) * (typical_size(table) / (_STEPS_TO_LEARN_A_ROW * rate))
 
     def _banned(self, special: SpecialIds) -> list[tuple[int, ...]]:
         """What the model's generation_config.json bans, and the tokens that no text needs."""

@@ -52,7 +52,8 @@ class Adaptation:
     spells_targets: bool = False
     new_tokens: tuple[str, ...] = ()  # Their ids count up from `first_new_id`.
     first_new_id: int = 0
-    unseen_tokens: tuple[str, ...] = ()  # those of the new tokens that the corpus lacks
+    # How fast the rows of some new tokens learn, from 0 to 1. The others learn at full pace.
+    paces: Mapping[str, float] = dataclasses.field(default_factory=dict)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -4,10 +4,10 @@ The model's own files are rewritten, so the run and `transformers` later read th
 """
 
 import base64
-import itertools
 import re
 import unicodedata
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import sentencepiece
@@ -23,51 +23,66 @@ from tf_debleu.text.tokenizer_files import (
     read_tokenizer,
 )
 
-_CHUNK_LINES = 10_000
+_CHUNK_WORDS = 10_000
+# A letter that is in this share of the words is in nearly every batch.
+_FREQUENT_SHARE = 0.01
 
 
-def grown(files: ModelFiles, sources: Sequence[str], targets: Sequence[str]) -> ModelFiles:
+def grown(files: ModelFiles, sources: Iterable[str], targets: Iterable[str]) -> ModelFiles:
     """With a token for each character that the tokenizer lacks, and a faithful normaliser."""
     files = files.adapted(spells_targets=True)
     if files.architecture.byte_level:
         return files
-    tokenizer, written = read_tokenizer(files), _characters_of(targets)
-    models = [*tokenizer.models.values()]
+    tokenizer = read_tokenizer(files)
+    source_words, target_words = (_words_of(lines, tokenizer) for lines in (sources, targets))
+    models, written = [*tokenizer.models.values()], set[str]().union(*target_words)
     for model in models:
         spec, kept = model.normalizer_spec, written if model is models[-1] else ()
         spec.precompiled_charsmap = faithful_rules(spec.precompiled_charsmap, kept)
-    needed = _pieces_of(sources, models[0], tokenizer) | _pieces_of(targets, models[-1], tokenizer)
-    unseen = _similar_capitals(needed - tokenizer.ids.keys(), written, tokenizer.ids) - needed
-    new = sorted((needed | unseen) - tokenizer.ids.keys())
+    needed = _pieces_of([*source_words], models[0]) | _pieces_of([*target_words], models[-1])
+    needed |= _similar_capitals(needed - tokenizer.ids.keys(), written, tokenizer.ids)
+    new = sorted(needed - tokenizer.ids.keys())
     for model in models:
-        _add_characters(model, {piece for piece in needed | unseen if len(piece) == 1})
+        _add_characters(model, {piece for piece in needed if len(piece) == 1})
 
     old = files.adaptation
+    capitals = {*old.paces, *(token for token in new if is_capital_of_known(token, tokenizer.ids))}
     return files.changed(_rewritten(files, tokenizer, new)).adapted(
         new_tokens=[*old.new_tokens, *new],
         first_new_id=old.first_new_id if old.new_tokens else tokenizer.free_id,
-        unseen_tokens=sorted({*old.unseen_tokens, *unseen} - needed),
+        paces=_paces(capitals, source_words + target_words),
     )
 
 
-def _characters_of(lines: Iterable[str]) -> set[str]:
-    return set(itertools.chain.from_iterable(map(set, _chunks(lines))))
+def is_capital_of_known(token: str, known: Collection[str]) -> bool:
+    return len(token) == 1 and token != token.lower() and token.lower() in known
 
 
-def _chunks(lines: Iterable[str]) -> Iterator[str]:
-    remaining = iter(lines)
-    while chunk := list(itertools.islice(remaining, _CHUNK_LINES)):
-        yield " ".join(chunk)
+def _paces(capitals: set[str], words: Counter[str]) -> dict[str, float]:
+    """These start from good rows, and a rare one should stay near its row.
+
+    In each batch that lacks a token, Adam takes a full step towards never writing it.
+    """
+    counts = Counter[str]()
+    for word, count in words.items():
+        counts.update(dict.fromkeys(capitals.intersection(word), count))
+    frequent = max(_FREQUENT_SHARE * words.total(), 1)
+    return {capital: min(counts[capital] / frequent, 1.0) for capital in sorted(capitals)}
 
 
-def _pieces_of(lines: Iterable[str], model: Any, tokenizer: TokenizerFiles) -> set[str]:
-    """The pieces that the lines are cut into, with each unknown character as one."""
-    processor = sentencepiece.SentencePieceProcessor(model_proto=model.SerializeToString())
+def _words_of(lines: Iterable[str], tokenizer: TokenizerFiles) -> Counter[str]:
+    """The words, without the tokens that were added to the tokenizer whole."""
     added = sorted((token.content for token in tokenizer.added), key=len, reverse=True)
-    ignored, found = re.compile("|".join([*map(re.escape, added), "\0"])), set[str]()
-    for chunk in _chunks(lines):
-        words = [*set(ignored.sub(" ", chunk).split())]
-        found.update(*processor.encode(words, out_type=str))
+    ignored = re.compile("|".join([*map(re.escape, added), "\0"]))
+    return Counter(word for line in lines for word in ignored.sub(" ", line).split())
+
+
+def _pieces_of(words: Sequence[str], model: Any) -> set[str]:
+    """The pieces that the words are cut into, with each unknown character as one."""
+    processor = sentencepiece.SentencePieceProcessor(model_proto=model.SerializeToString())
+    found = set[str]()
+    for start in range(0, len(words), _CHUNK_WORDS):
+        found.update(*processor.encode(words[start : start + _CHUNK_WORDS], out_type=str))
     known = {piece.piece for piece in model.pieces if piece.type != Piece.UNKNOWN}
     return (found & known).union(*(found - known))
 
@@ -88,7 +103,7 @@ def _similar_capitals(new: set[str], written: set[str], known: Collection[str]) 
     def accents(letter: str) -> str:
         return unicodedata.normalize("NFD", letter)[1:]
 
-    used = {accents(c) for c in new if len(c) == 1 and c != c.lower() and c.lower() in known}
+    used = {accents(c) for c in new if is_capital_of_known(c, known)}
     letters = (c for c in known if len(c) == 1 and accents(c) and used)
     capitals = {c.upper() for c in letters if c in written or accents(c) in used}
     return {c for c in capitals if len(c) == 1 and c not in known}

@@ -43,6 +43,7 @@ class Readings(NamedTuple):
     tokens: Tokens  # of the sentences, twice
     roles: tf.Tensor  # of each token
     expected: tf.Tensor  # what the model should write for each token, if it is a span
+    optional: tf.Tensor  # whether a span stays out if the model leaves it out
     in_use: tf.Tensor  # [2 N, stand-ins], whether the sentence has such a word of its own
 
 
@@ -91,9 +92,11 @@ class Protector:
             stripped(_shown(target, target_roles, target_masked, written)),
         ]
 
-    def readings(self, tokens: Tokens, roles: tf.Tensor) -> Readings:
+    def readings(
+        self, tokens: Tokens, roles: tf.Tensor, optional: tf.Tensor | bool = False
+    ) -> Readings:
         """The first shows the model all that it may copy, and the second shows it less."""
-        count = tokens.count
+        count, optional = tokens.count, tf.broadcast_to(optional, tf.shape(roles))
         tokens, places = tokens.taken(tf.tile(tf.range(count), [2]))
         roles, is_first = tf.gather(roles, places), tokens.rows < count
         masked = (roles != Role.PLAIN) & ~(is_first & self._reads_raw)
@@ -103,7 +106,8 @@ class Protector:
         read, written = self._stand_ins(tokens, visible, in_use)
         first, second = tf.split(_shown(tokens, roles, masked, read), 2)
         texts = tf.concat([first, tf.where(first == second, "", second)], 0)
-        return Readings(texts, tokens, roles, tf.where(masked, written, tokens.values), in_use)
+        expected = tf.where(masked, written, tokens.values)
+        return Readings(texts, tokens, roles, expected, tf.gather(optional, places), in_use)
 
     def restored(self, readings: Readings, outputs: tf.Tensor) -> Restored:
         """`outputs` `[2 N, K]` with each span once: at its stand-in, or else at a likely place."""
@@ -121,7 +125,7 @@ class Protector:
         is_span, keys = roles != Role.PLAIN, output.keys()
         wanted = tf.where(is_span, source._replace(values=expected).keys(), _HIDDEN)
         partners = paired(keys, output.rows, wanted, source.rows)
-        missing = is_span & ~_is_partner(partners, roles)
+        missing = is_span & ~_is_partner(partners, roles) & ~tf.gather(readings.optional, places)
         in_use = tf.gather(readings.in_use, tf.gather(owners, output.rows))
         stray = (partners < 0) & tf.reduce_any(_equal(keys, self._written) & ~in_use, 1)
 

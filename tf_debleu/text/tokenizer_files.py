@@ -63,7 +63,7 @@ def read_tokenizer(files: ModelFiles) -> TokenizerFiles:
     size, is_bytes = files.config["vocab_size"], files.architecture.byte_level
     models = {name: _read_model(files, name) for name in _MODEL_FILES if name in files.contents}
     ids, later = _pieces(files, described, models)
-    free_id = len(ids)
+    free_id = max(ids.values()) + 1
     if files.config["model_type"] == "marian" and ids.get("<pad>") == free_id - 1:
         free_id -= 1  # CTranslate2 takes Marian's last token for its padding.
     if described and not is_bytes:
@@ -153,9 +153,9 @@ def _as_model(described: dict[str, Any]) -> Any:
     if "merges" in stored:
         # SentencePiece merges the pair whose piece has the highest score.
         model.trainer_spec.model_type, unknown = model.trainer_spec.BPE, stored["unk_token"]
-        merged = dict.fromkeys("".join(_pair(merge)) for merge in stored["merges"])
+        merged = ("".join(_pair(merge)) for merge in stored["merges"])
         pieces = [unknown, *merged, *(piece for piece in stored["vocab"] if len(piece) == 1)]
-        scores = [(piece, -rank) for rank, piece in enumerate(pieces)]
+        scores = [(piece, -rank) for rank, piece in enumerate(dict.fromkeys(pieces))]
     else:
         scores = stored["vocab"]
         unknown = scores[stored["unk_id"]][0]

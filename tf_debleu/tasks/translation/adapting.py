@@ -3,6 +3,7 @@
 import collections
 import unicodedata
 from collections.abc import Callable, Collection, Sequence
+from itertools import chain
 
 from tf_debleu.models.building import explained_misfit
 from tf_debleu.runs.model_files import ModelFiles
@@ -27,12 +28,17 @@ def adapted(
     sources: Sequence[str],
     targets: Sequence[str],
     notify: Callable[[str], None],
+    stand_ins: str = "",
 ) -> ModelFiles:
-    """With its language tokens chosen, and able to read and write every character of the pairs."""
+    """With its language tokens chosen, and able to read and write every character of the pairs.
+
+    `stand_ins` are what training puts in place of some of their text.
+    """
     known = len(files.adaptation.new_tokens)
     with explained_misfit(files):
+        files = with_languages(files, settings, sources[0])
         files = grown(
-            with_languages(files, settings, sources[0]), [settings.prefix, *sources], targets
+            files, chain([settings.prefix, stand_ins], sources), chain([stand_ins], targets)
         )
     adaptation = files.adaptation
     languages = {"sources": adaptation.source_language, "targets": adaptation.target_language}

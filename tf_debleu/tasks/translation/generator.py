@@ -126,10 +126,11 @@ class TextTranslator(Generator):
 
         A sentence with spans may be searched in two readings, whose candidates compete.
         """
-        tokens, roles = segments.tokens, self._roles(segments.tokens)
-        has_words = tokens.total((roles == Role.PLAIN) & ~is_wordless(tokens.values)) > 0
+        tokens, (roles, optional) = segments.tokens, self._roles(segments.tokens)
+        is_text = (roles == Role.PLAIN) | optional
+        has_words = tokens.total(is_text & ~is_wordless(tokens.values)) > 0
         is_copied = segments.is_layout | (~has_words & self._keeps_verbatim)
-        readings = self._protector.readings(tokens, roles)
+        readings = self._protector.readings(tokens, roles, optional)
         sources = tf.where(tf.tile(is_copied, [2]), "", readings.texts)
         texts, scores, truncated = self._search_readings(sources, beam_size)
         texts, miscopied, guessed = self._protector.restored(
@@ -152,15 +153,25 @@ class TextTranslator(Generator):
         # The best candidate keeps the model's score.
         return [texts, totals + costs[:, :1], flags]
 
-    def _roles(self, tokens: Tokens) -> tf.Tensor:
-        """As the protector's, and with the numbers and symbols that a vocabulary cannot spell."""
+    def _roles(self, tokens: Tokens) -> tuple[tf.Tensor, tf.Tensor]:
+        """The protector's roles, with what a vocabulary cannot spell, and which are optional.
+
+        A pretrained model gets a stand-in for any such word. Only numbers and symbols are put back
+        if it leaves them out, since the task may be to drop a name.
+        """
         roles = self._protector.roles(tokens)
-        roles = tf.where(roles == Role.LAYOUT, Role.PLAIN, roles)
-        if self._is_pretrained or not (self._keeps_verbatim and self._keeps_numbers):
-            return roles
-        has_symbol = (tokens.kinds == 0) & contains(tokens.values, r"[\pN\p{Sc}\p{So}]")
-        unspellable = ~self.source.can_spell(tf.where(has_symbol, tokens.values, ""))
-        return tf.where(unspellable, Role.SIGN, roles)
+        roles, nothing = (
+            tf.where(roles == Role.LAYOUT, Role.PLAIN, roles),
+            tf.zeros_like(roles, "bool"),
+        )
+        keeps_symbols, is_plain = self._keeps_verbatim and self._keeps_numbers, tokens.kinds == 0
+        if self.target.copies_unknowns or not (self._is_pretrained or keeps_symbols):
+            return roles, nothing
+        has_symbol = is_plain & contains(tokens.values, r"[\pN\p{Sc}\p{So}]")
+        asked = is_plain if self._is_pretrained else has_symbol
+        unspellable = ~self.source.can_spell(tf.where(asked, tokens.values, ""))
+        role = tf.where(~is_wordless(tokens.values) & self._is_pretrained, Role.WORD, Role.SIGN)
+        return tf.where(unspellable, role, roles), unspellable & ~(has_symbol & keeps_symbols)
 
     def _search_readings(self, sources: tf.Tensor, beam_size: tf.Tensor) -> tuple[tf.Tensor, ...]:
         """Texts and scores `[N, K]`, and whether the end of each source had to be left out."""

@@ -85,7 +85,10 @@ class Translation(Task):
         }
 
     def adapted(self, files: ModelFiles, notify: Callable[[str], None]) -> ModelFiles:
-        return adapting.adapted(files, self.settings, *self.corpus.train, notify)
+        stand_ins = [read for read, _ in self.config.stand_ins]
+        is_masked = stand_ins and any(stand_ins[0] in line for line in self._pairs[0])
+        more = " ".join(stand_ins) if is_masked else ""
+        return adapting.adapted(files, self.settings, *self.corpus.train, notify, more)
 
     def examples(self, model: TextModel) -> Examples:
         sources, targets = self._pairs
