@@ -8,11 +8,14 @@ import threading
 
 import pytest
 
-from tests.commands import ROOT, refusal
-from tests.formats.copies import copy_of
+import tf_debleu
+from tests.commands import ROOT, command, refusal
+from tests.formats.copies import copy_of, unpack
+from tf_debleu.api.stored_run import StoredRun
 from tf_debleu.commands.streaming import batches_of_lines
 from tf_debleu.corpora.files import MAX_LINE_LENGTH, read_lines
 from tf_debleu.errors import InputError
+from tf_debleu.inference.generator import Candidate
 
 PATIENCE = 300
 
@@ -97,3 +100,28 @@ def test_a_failure_leaves_the_old_output(tmp_path):
     flags = (f"--run_dir={run.path}", f"--output={output}", "--overwrite")
     assert "binary" in refusal("generate", *flags, stdin="a\0b\n")
     assert output.read_text() == "mine" and set(tmp_path.iterdir()) == {output, run.path}
+
+
+def test_marked_lines_are_counted_and_shown_and_fenced_code_is_left_alone(tmp_path, monkeypatch):
+    searches = []
+
+    def n_best(_, lines, search):
+        searches.append(search)
+        return [[Candidate(x.upper(), 0.0, tuple(x.split()[1:]))] for x in lines]
+
+    monkeypatch.setattr(StoredRun, "n_best", n_best)
+    run = unpack("b4cd64b/lstm", "finished", tmp_path)
+    flags = ("generate", f"--run_dir={run}", f"--input={tmp_path}/in.md")
+    (tmp_path / "in.md").write_text("a\nb digits loop\n```\nc loop\n```\nd truncated\n")
+    plain = command(*flags)
+    shown = command(*flags, "--checks", "--length_penalty=0.5", "--nosplit_sentences")
+    assert plain.stdout == "A\nB DIGITS LOOP\n```\nc loop\n```\nD TRUNCATED\n"
+    assert "marked 2 of 6 lines (digits 1, loop 1, truncated 1)" in plain.stderr
+    assert shown.stdout.splitlines()[:2] == ["\tA", "digits,loop\tB DIGITS LOOP"]
+    assert [search[-2:] for search in searches] == [(None, None), (0.5, False)]
+    assert "Give 0 to 10" in refusal(*flags, "--length_penalty=nan")
+
+    loaded = tf_debleu.load(run)
+    assert loaded.generate([" a\nloop"], checks=True) == [(" A\nLOOP", ("loop",))]
+    with pytest.warns(UserWarning, match="1 of 2 texts are longer"):
+        loaded.generate(["a", "b truncated"])

@@ -8,7 +8,7 @@ import zipfile
 import numpy as np
 import pytest
 
-from tests.formats.copies import copy_of, untrained_text
+from tests.formats.copies import copy_of, unpack, untrained_text
 from tf_debleu.api.planning import plan_run
 from tf_debleu.api.stored_run import Search, StoredRun
 from tf_debleu.errors import InputError
@@ -16,6 +16,7 @@ from tf_debleu.runs.arrays import read_arrays
 from tf_debleu.runs.claim import claim_run
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.files import read_json, write_json, write_lines
+from tf_debleu.runs.folder import RunFolder
 from tf_debleu.runs.vocabularies import read_vocabularies, vocabulary_hash
 from tf_debleu.training.checkpoint import Checkpoint
 
@@ -203,3 +204,15 @@ def test_a_finished_run_without_its_checkpoints_is_not_trained_over(tmp_path):
     for path in run.checkpoint_files:
         path.unlink()
     assert "finished" in refusal(lambda: resume(run), run.path)
+
+
+def test_an_old_run_that_seems_to_redact_or_to_summarise_is_not_repaired(tmp_path):
+    run = RunFolder(unpack("b4cd64b/lstm", "finished", tmp_path))
+    before = RunConfig.read(run)
+    with run.vocabulary_file("source").open("a") as file:
+        file.write("@\n")
+    samples = [{"source": "It rained. " * 9, "reference": "Rain."}]
+    run.samples_file.write_text(json.dumps({"samples": samples}))
+    after = RunConfig.read(run)
+    assert before.by_sentence and not before.unprotected
+    assert not after.by_sentence and "email" in after.unprotected

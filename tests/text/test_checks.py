@@ -29,7 +29,7 @@ CASES = [
     ("Go home", "Geh jetzt nach Hause. Geh jetzt nach Hause.", "loop"),
     ("Save your work", "Save your work", "untranslated"),
     ("Staff were kind", "The hotel is clean and new", "untranslated"),
-    ("Save your work", "", "untranslated"),
+    ("Save your work", "", "empty"),
     ("New York", "New York", ""),
     ("The song Yesterday is old", "Das Lied Yesterday ist alt", ""),
     ("", "", ""),

@@ -133,27 +133,24 @@ def _rows(
     if options.sample:
         yield run.sample(options.sample, search, options.seed)
         return
-    reasons: list[tuple[str, ...]] = []  # of each line's best output
-    for lines in without_markup(
-        batches_of_lines(source, options.encoding), source or "Standard input"
-    ):
-        code = (
-            fenced_lines(lines)
-            if run.config.by_sentence and "code" not in run.config.unprotected
-            else set()
-        )
+    # The lines so far, by the reasons for which they are marked.
+    tally: collections.Counter[tuple[str, ...]] = collections.Counter()
+    keeps_code = run.config.by_sentence and "code" not in run.config.unprotected
+    batches = batches_of_lines(source, options.encoding)
+    for lines in without_markup(batches, source or "Standard input"):
+        code = fenced_lines(lines) if keeps_code else set()
         prose = ["" if row in code else line for row, line in enumerate(lines)]
         rows = []
         for row, outputs in enumerate(_outputs(options, run, search, scored, prose)):
-            reasons.append(outputs[0].reasons)
+            tally[outputs[0].reasons] += 1
             for output in outputs:
-                fields = [str(len(reasons))] * bool(options.n_best) + output.measures
+                fields = [str(tally.total())] * bool(options.n_best) + output.measures
                 fields += [",".join(output.reasons)] * options.checks
                 text = lines[row] if row in code else output.text
                 rows.append(_row(*fields, text) if fields else text)
         yield rows
-    if any(reasons):
-        warn(_count_of_marked(reasons, options.checks))
+    if any(tally):
+        warn(_count_of_marked(tally, options.checks))
 
 
 class _Output(NamedTuple):
@@ -182,10 +179,10 @@ def _outputs(
     ]
 
 
-def _count_of_marked(reasons: list[tuple[str, ...]], are_shown: bool) -> str:
-    counts = collections.Counter(reason for of_line in reasons for reason in of_line)
+def _count_of_marked(tally: collections.Counter[tuple[str, ...]], are_shown: bool) -> str:
+    counts = collections.Counter(reason for of_line in tally.elements() for reason in of_line)
     listed = ", ".join(f"{reason} {count:,}" for reason, count in counts.most_common())
-    text = f"The checks marked {sum(map(bool, reasons)):,} of {len(reasons):,} lines ({listed})."
+    text = f"The checks marked {tally.total() - tally[()]:,} of {tally.total():,} lines ({listed})."
     if "truncated" in counts:
         text += " A truncated line is longer than the model can read, so its end was left out."
     return text if are_shown else f"{text} Add --checks to see which."

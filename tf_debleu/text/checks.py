@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from tf_debleu.config.text import ADDRESSES, CODE, MARKUP, PLACEHOLDERS, SPAN_KINDS
 from tf_debleu.runs.config import RunConfig
-from tf_debleu.text.patterns import contains, matches, matches_in, stripped
+from tf_debleu.text.patterns import contains, is_wordless, matches, matches_in, stripped
 from tf_debleu.text.rows import count_before, numbered, previous, selected
 from tf_debleu.text.spans import KINDS, POSITIONAL, Role, Tokens, tokenized
 
@@ -20,6 +20,7 @@ DIFFERENCES = (
     *(f"{item}_{way}" for item in _ITEMS for way in ("lost", "added")),
     "loop",
     "untranslated",
+    "empty",
 )
 # The reason for which a line is marked, and the items or differences that give it.
 _REASONS = {
@@ -31,6 +32,7 @@ _REASONS = {
     "digits": NUMBERS,
     "loop": ("loop",),
     "untranslated": ("untranslated",),
+    "empty": ("empty",),
 }
 # The last two come from the search: a span was placed by a guess, or the source was not all read.
 REASONS = (*_REASONS, "guessed", "truncated")
@@ -144,9 +146,10 @@ def _differences(
     is_word = (roles == Role.PLAIN) & contains(tokens.values, r"\pL")
     words = Tokens(*selected(is_word, *tokens[:3]), tokens.count)
     source_loops, output_loops = tf.split(_loops(words), 2)
-    others = tf.stack(
-        [output_loops & ~source_loops, _untranslated(words, source_words, target_words)], 1
-    )
+    source_size, output_size = tf.split(tokens.total(~is_wordless(tokens.values)), 2)
+    untranslated = _untranslated(words, source_words, target_words)
+    is_empty = (source_size > 0) & (output_size == 0)
+    others = tf.stack([output_loops & ~source_loops, untranslated, is_empty], 1)
     return Differences(
         tf.concat([found, others], 1), tf.concat([possible, tf.ones_like(others)], 1)
     )
@@ -194,7 +197,7 @@ def _loops(words: Tokens) -> tf.Tensor:
 
 
 def _untranslated(words: Tokens, source_words: tf.Tensor, target_words: tf.Tensor) -> tf.Tensor:
-    """Whether an output has no words, mostly copies its source's, or is in its language."""
+    """Whether an output mostly copies its source's words, or is in its source's language."""
     count, keys = words.count // 2, words.keys()
     groups, of_source = numbered(keys, words.rows % count), tf.cast(words.rows < count, tf.int32)
     copied = tf.gather(tf.math.unsorted_segment_sum(of_source, groups, tf.size(keys)), groups) > 0
@@ -206,9 +209,6 @@ def _untranslated(words: Tokens, source_words: tf.Tensor, target_words: tf.Tenso
     # A line of names is rightly copied.
     telling = copied & (foreign | matches(words.values, r"\PL*\p{Ll}.*"))
     flags = tf.stack([tf.ones_like(copied), copied, telling, foreign, native], 1)
-    of_sources, of_outputs = tf.split(words.total(flags), 2)
-    total, copied, telling, foreign, native = tf.unstack(of_outputs, 5, axis=1)
+    total, copied, telling, foreign, native = tf.unstack(words.total(flags)[count:], 5, axis=1)
     is_copy = (total > 1) & (4 * copied >= 3 * total) & (telling > 0)
-    return (
-        is_copy | ((foreign > 1) & (foreign > 2 * native)) | ((total == 0) & (of_sources[:, 0] > 1))
-    )
+    return is_copy | ((foreign > 1) & (foreign > 2 * native))

@@ -89,15 +89,21 @@ def _goes_by_sentence(pairs: Pairs) -> bool:
 
 
 def _common_words(pairs: Pairs) -> dict[str, list[str]]:
-    """For each side, the commonest of the words that the other side seldom has."""
+    """For each side, the commonest of the words that the other side seldom has.
+
+    There are none if the sides share most of their common words, and so are in one language.
+    """
     source, target = (
         collections.Counter(w for x in side for w in dict.fromkeys(WORD.findall(x.lower())))
         for side in pairs
     )
-    return {
-        name: [w for w, n in own.most_common(_COMMON_WORDS) if n > 1 and n > 10 * other[w]]
-        for name, own, other in (("source", source, target), ("target", target, source))
-    }
+    found = {}
+    for name, own, other in (("source", source, target), ("target", target, source)):
+        common = [word for word, count in own.most_common(_COMMON_WORDS) if count > 1]
+        found[name] = [word for word in common if own[word] > 10 * other[word]]
+        if 2 * len(found[name]) < len(common):
+            return {}
+    return found
 
 
 def _difference_rates(
