@@ -19,6 +19,7 @@ ${total} %{count} $HOME :attribute __app__ %NAME% https://example.org/a_b?c=1&d=
 www.example.de @zoo #tag `ls` <code>a*b</code> <ph/> ~/notes /usr/bin max_size print() --force
 notes.txt &amp;""".split()  # noqa: SIM905
 WORD_SPANS += ["{{ name }}", "{% now 'Y' %}", "{n, number, percent}", '<x id="1"/>', "<%= a %>"]
+WORD_SPANS += ["<img %(attributes)s …>"]
 PAIRS = [("<b>", "</b>"), ('<a href="/x. Y">', "</a>"), ("**", "**"), ("[", "](https://a.org/b)")]
 WORDS = ["the", "soup", "was", "kalt", "süß", "12", "хлеб"]
 NUMBERED = {"stand_ins": NUMBERED_STAND_INS, "reads_markup": True, "reads_raw_spans": False}
@@ -147,6 +148,13 @@ def test_spans_follow_their_stand_ins_and_only_a_placed_word_counts_as_guessed()
         "Es ist %dpx breit",
     ]
     assert restored.guessed.numpy()[:3, 0].tolist() == [False, True, False]
+
+
+def test_an_address_of_a_kind_that_the_pairs_remove_never_comes_back():
+    forms = ["{}", "({})", "mailto:{}", "`{}`", '<a href="mailto:{}">me</a>', "[me](mailto:{})"]
+    lines = [f"Ask {form.format(x)} now" for form in forms for x in ("jo@a.org", "zoë@münchen.com")]
+    _, restored = through(lambda _: "Ask REDACTED now", lines, **NUMBERED, unprotected=["email"])
+    assert not re.search("@|org|com", " ".join(restored.texts))
 
 
 def test_a_noun_stands_in_only_where_the_sentence_does_not_have_it():

@@ -59,7 +59,7 @@ _PATH = rf"(?:{_IN_PATH}|\([\w-]*\))*(?:{LETTER}|[/=#}}-]|\([\w-]*\)s?)"
 _HOST = r"(?:[A-Za-z0-9-]+\.)+"
 _LINK = rf"(?:(?i:[a-z]{{2,8}}://|www\.|mailto:)|{_HOST}[a-z]{{2,6}}/){_PATH}"
 _DOMAIN = rf"{_HOST}(?:com|org|net|edu|gov|io|co\.uk)\b/?"
-_EMAIL = rf"(?:{LETTER}|[.+%-])*{LETTER}@{_HOST}[A-Za-z]{{2,}}"
+_EMAIL = rf"(?:{LETTER}|[.+%-])*{LETTER}@(?:(?:{LETTER}|-)+\.)+[A-Za-z]{{2,}}"
 # An emoji includes its skin tone and any emoji joined to it. A flag is two regional indicators.
 _PICTURE = r"[\x{2190}-\x{2bff}\x{1f000}-\x{1faff}][\pM\x{1f3fb}-\x{1f3ff}\x{e0020}-\x{e007f}]*"
 _EMOJI = rf"[\x{{1f1e6}}-\x{{1f1ff}}]{{2}}|{_PICTURE}(?:\x{{200d}}{_PICTURE})*"
@@ -79,7 +79,7 @@ _BRANCH = r"\s*(?:=\d+|\w+)\s*\{"
 # The syntax around the branches of ICU's plural and select. Each branch is a text of its own.
 _ICU_START = rf"\{{\s*\w+\s*,\s*(?:plural|select|selectordinal)\s*,(?:\s*offset:\s*\d+)?{_BRANCH}"
 _ICU = rf"{_ICU_START}|\}}{_BRANCH}|\}}\s*\}}"
-_ATTRIBUTES = r"""(?:\s+[\w:@.-]+(?:\s*=\s*(?:"[^"]*"|'[^']*'|[^\s<>]+))?)*\s*"""
+_ATTRIBUTES = r"""(?:\s+[^\s<>="'/,]+(?:\s*=\s*(?:"[^"]*"|'[^']*'|[^\s<>]+))?)*\s*"""
 _BLOCKS = (
     "p|br|hr|div|h[1-6]|[uod]l|li|d[dt]|table|t[rdh]|thead|tbody|blockquote|title|html|head|body"
     "|section|article|header|footer|nav|option"
@@ -156,10 +156,16 @@ class Tokens(NamedTuple):
     count: tf.Tensor  # int64, of the texts
 
     def roles(self, unprotected: tuple[str, ...] = ()) -> tf.Tensor:
-        """Each token's `Role`. The kinds that are `unprotected` count as plain text."""
-        return tf.gather(
-            [Role.PLAIN if k.name in unprotected else k.role for k in KINDS], self.kinds
-        )
+        """Each token's `Role`. The kinds that are `unprotected` count as plain text.
+
+        So does a span that holds such an address, as a tag may, or it would bring that back.
+        """
+        table = [Role.PLAIN if kind.name in unprotected else kind.role for kind in KINDS]
+        roles = tf.gather(table, self.kinds)
+        for name, pattern in (("email", _EMAIL), ("link", _LINK)):
+            if name in unprotected:
+                roles = tf.where(contains(self.values, pattern), Role.PLAIN, roles)
+        return roles
 
     def keys(self) -> tf.Tensor:
         """The tokens without their space and case, for comparing."""
