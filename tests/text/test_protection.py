@@ -185,5 +185,5 @@ def test_a_training_pair_gets_stand_ins_only_for_the_spans_of_both_its_sides():
 
 def test_a_pretrained_model_also_trains_on_raw_spans_and_an_older_model_only_on_them():
     lines = ["Hi {name}"] * 6
-    assert list(masked_pairs(lines, lines, config("t5", **NUMBERED))[1]).count("Hi {name}") == 2
+    assert list(masked_pairs(lines, lines, config("t5", **NUMBERED))[1]).count("Hi {name}") == 4
     assert masked_pairs(lines, lines, config()) == [lines, lines]

@@ -32,9 +32,9 @@ def masked_pairs(
         return [sources, targets]
     rows = rows_with_spans(sources)
     if config.settings.pretrained_model:
-        # Its weights can be exported to libraries that know no stand-ins, so it learns raw spans
-        # from a third of these pairs.
-        rows = rows[np.arange(len(rows)) % 3 < 2]
+        # It copies stand-ins already. Its weights can be exported to libraries that have none, so
+        # two pairs in three are left to teach it raw spans.
+        rows = rows[::3]
     protector, masked = Protector(config), (SpooledLines(), SpooledLines())
     for start in range(0, len(rows), _MASKED_PAIRS):
         chosen = rows[start : start + _MASKED_PAIRS].tolist()
