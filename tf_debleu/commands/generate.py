@@ -119,8 +119,8 @@ def _filled(file: FileToFill, run: StoredRun, search: Search, lists_marked: bool
         for text, output in zip(texts, best, strict=True):
             if lists_marked and output.reasons:
                 warn(_row(",".join(output.reasons), text))
-        if any(reasons := [output.reasons for output in best]):
-            warn(_count_of_marked(reasons, lists_marked))
+        if any(tally := collections.Counter(output.reasons for output in best)):
+            warn(_count_of_marked(tally, lists_marked))
         return [output.text for output in best]
 
     return fill(file, translate, getattr(run.config.settings, "target", None), warn)
