@@ -96,3 +96,12 @@ def test_counts_go_on_growing_past_the_precision_of_float32():
 def test_swapped_arguments_are_refused():
     with pytest.raises(InputError, match="references first"):
         CorpusBLEU().update_state(np.ones((1, 2, 3)), np.ones((1, 2)))
+
+
+@pytest.mark.parametrize(("pad_id", "padding"), [(1, 1), (0, 1), (0, -100), (None, -100)])
+@pytest.mark.parametrize("more", [0, 1])
+def test_an_output_may_begin_with_the_end_token_as_barts_do(pad_id, padding, more):
+    labels = [[0, 5, 6, 7, 8, 9, 2], [0, 7, 5, 6, 2, padding, padding]]
+    labels = np.pad(labels, [(0, 0), (0, more)], constant_values=padding)
+    outputs = [[2, 0, 5, 6, 7, 8, 9, 2], [2, 0, 7, 5, 6, 2, 1, 1]]
+    assert float(CorpusBLEU(pad_id=pad_id, eos_id=2)(labels, outputs)) == pytest.approx(100)

@@ -10,7 +10,6 @@ from tf_debleu.losses.backends import Tensor
 from tf_debleu.losses.base import BigramLoss
 from tf_debleu.losses.log_domain import as_float
 from tf_debleu.losses.pooling import Pooling
-from tf_debleu.losses.targets import lengths
 
 # Keeps the gradient finite when both bags are nearly empty.
 _SMALLEST_SIZE = 1e-9
@@ -25,7 +24,7 @@ def bag_of_ngrams(
     matches, sizes = [], []
     for order in ngrams.ngrams(comparison, len(weights)):
         matches.append(ops.exp(ngrams.log_clipped_counts(order)))
-        sizes.append(ops.exp(order.log_total) + ngrams.of_reference(lengths(order.mask), closest))
+        sizes.append(ops.exp(order.log_total) + ngrams.of_reference(order.in_references(), closest))
     overlaps = 2 * pool.sum(ops.stack(matches, 1))  # [G, N]
     overlaps = overlaps / ops.maximum(pool.sum(ops.stack(sizes, 1)), _SMALLEST_SIZE)
     return pool.mean(-ops.sum(overlaps * as_float(weights), 1))

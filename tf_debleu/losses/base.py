@@ -10,11 +10,13 @@ from keras import ops
 
 from tf_debleu.errors import InputError
 from tf_debleu.losses import checks, gather, ngrams
+from tf_debleu.losses.answers import split_answers, with_reference_length
 from tf_debleu.losses.backends import Tensor, backend
 from tf_debleu.losses.checks import dtype_of
 from tf_debleu.losses.log_domain import LOG_ZERO, as_float
+from tf_debleu.losses.narrowing import score_answers
 from tf_debleu.losses.pooling import global_ratio, relative_weights, replica_share
-from tf_debleu.losses.targets import Targets, lengths, read_targets, resized
+from tf_debleu.losses.targets import Targets, lengths, read_rows
 
 # As in Keras's cross-entropy, a probability of zero costs a bounded amount.
 _LOG_PROB_OF_ZERO = math.log(1e-30)
@@ -87,27 +89,28 @@ class SequenceLoss(keras.losses.Loss):
                 f"y_pred is {dtype_of(y_pred)} of shape {tuple(y_pred.shape)}, not float [B, T, V]."
                 " If the arguments are swapped, pass token ids first and predictions second."
             )
-        targets = read_targets(
-            y_true,
-            y_pred,
-            sample_weight,
-            pad_id=self.pad_id,
-            eos_id=self.eos_id,
-            own_length=self.eos_id is not None,
-        )
+        rows = read_rows(y_true, y_pred, sample_weight, own_length=self.eos_id is not None)
+        targets = split_answers(rows, self.pad_id, self.eos_id)
+        if self.eos_id is None:
+            targets = with_reference_length(targets)
         if sample_weight is not None:
             targets = targets._replace(weights=relative_weights(targets.weights))
-        ids = ngrams.ids_to_score(targets, self.eos_id)
         temperatures = [self.temperature]
         if self.cross_entropy_weight and self.temperature != 1:
             temperatures.append(1.0)
-        tables, valid = gather.log_probs_at(
-            y_pred, ids, targets.step_mask, self.from_logits, temperatures
-        )
-        loss = self.score(ngrams.compare(targets, tables[0], self.eos_id))
-        if self.cross_entropy_weight:
-            loss = loss + self.cross_entropy_weight * _cross_entropy(targets, tables[-1])
-        return as_float(ops.where(targets.valid & valid, replica_share(loss), math.nan))
+        scores, are_logits = gather.scores_to_read(y_pred, self.from_logits, temperatures)
+
+        def on_answers(scores: Tensor, targets: Targets) -> Tensor:
+            ids = ngrams.ids_to_score(targets, self.eos_id)
+            tables, valid = gather.log_probs_at(
+                scores, ids, targets.step_mask, are_logits, temperatures
+            )
+            loss = self.score(ngrams.compare(targets, tables[0], self.eos_id))
+            if self.cross_entropy_weight:
+                loss = loss + self.cross_entropy_weight * _cross_entropy(targets, tables[-1])
+            return as_float(ops.where(targets.valid & valid, loss, math.nan))
+
+        return replica_share(score_answers(on_answers, scores, targets))
 
     def get_config(self) -> dict[str, Any]:
         arguments = list(inspect.signature(SequenceLoss).parameters)
@@ -129,11 +132,13 @@ class BigramLoss(SequenceLoss):
 
 
 def _cross_entropy(targets: Targets, table: Tensor) -> Tensor:
-    """The mean over the first reference's tokens, which lie on the diagonal of `[B, T, K]`."""
-    _, steps, columns = ops.shape(table)
-    mask = resized(targets.token_mask[:, 0], steps) & targets.step_mask
-    on_diagonal = ops.arange(steps)[:, None] == ops.arange(columns)
-    diagonal = ops.sum(ops.where(on_diagonal, table, 0.0), 2)
-    diagonal = ops.where(diagonal <= LOG_ZERO, _LOG_PROB_OF_ZERO, diagonal)
-    costs = -ops.sum(ops.where(mask, diagonal, 0.0), 1)
-    return global_ratio(ops.sum(targets.weights * costs), ops.sum(targets.weights * lengths(mask)))
+    """The mean over the first reference's tokens, whose columns come first in `[B, T, K]`."""
+    assert targets.answers is not None
+    places = targets.answers.label_places
+    mask = (places >= 0) & targets.step_mask
+    is_label = places[..., None] == ops.arange(ops.shape(table)[2], dtype="int32")
+    log_probs = ops.sum(ops.where(is_label, table, 0), 2)
+    log_probs = ops.where(log_probs <= LOG_ZERO, _LOG_PROB_OF_ZERO, log_probs)
+    costs = -ops.sum(targets.steps_by_answer(ops.where(mask, log_probs, 0)), 1)
+    counts = lengths(targets.steps_by_answer(mask))
+    return global_ratio(ops.sum(targets.weights * costs), ops.sum(targets.weights * counts))

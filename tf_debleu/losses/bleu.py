@@ -12,7 +12,6 @@ from tf_debleu.losses.base import SequenceLoss
 from tf_debleu.losses.log_domain import LOG_ZERO, as_float, log_add
 from tf_debleu.losses.ngrams import Comparison, log_clipped_counts, log_expected_matches
 from tf_debleu.losses.pooling import Pooling
-from tf_debleu.losses.targets import lengths
 
 # Below this ratio of lengths, the log brevity penalty is extended linearly so that it stays finite.
 _SHORTEST_RATIO = 0.01
@@ -32,6 +31,9 @@ class DEBLEULoss(SequenceLoss):
     On one-hot predictions, `100 * exp(-loss)` is BLEU. A call takes ids `[B, T]`, or
     `[B, R, T]` for several references, and predictions `[B, T, V]`. It returns a float32 scalar;
     under a distribution strategy, this replica's share of the global batch's loss.
+
+    A row may hold several answers, as a chat does. One ends with `eos_id` or before padding, and
+    each is scored as a sentence.
 
     Args:
         max_order: the longest n-gram.
@@ -140,8 +142,8 @@ def _log_bleu(
         [n * log_epsilon for n in range(1, len(orders) + 1)],
     )
     if not pooling.by_sentence:
-        in_references = pooling.sum(ops.stack([ops.sum(lengths(o.mask), 1) for o in orders], 1))
-        log_precisions = ops.where(in_references > 0, log_precisions, 0.0)
+        in_references = pooling.sum(ops.stack([ops.sum(o.in_references(), 1) for o in orders], 1))
+        log_precisions = ops.where(in_references > 0, log_precisions, 0)
     weighted = ops.sum(log_precisions * as_float(order_weights), 1)
     return weighted + _log_brevity_penalty(comparison, pooling)
 
@@ -162,7 +164,7 @@ def with_length_price(loss: Tensor, comparison: Comparison, price: Tensor) -> tu
 def _lengths(comparison: Comparison, pooling: Pooling) -> tuple[Tensor, Tensor]:
     """The hypotheses' and the references', for each group."""
     reference_lengths = ngrams.of_reference(
-        lengths(comparison.targets.word_mask), ngrams.closest_reference(comparison)
+        ngrams.reference_lengths(comparison.targets), ngrams.closest_reference(comparison)
     )
     pooled = pooling.sum(ops.stack([ngrams.hypothesis_lengths(comparison), reference_lengths], 1))
     return pooled[:, 0], pooled[:, 1]
@@ -171,6 +173,6 @@ def _lengths(comparison: Comparison, pooling: Pooling) -> tuple[Tensor, Tensor]:
 def _log_brevity_penalty(comparison: Comparison, pooling: Pooling) -> Tensor:
     length, reference_length = _lengths(comparison, pooling)
     ratio = ops.divide_no_nan(length, reference_length)
-    below = ops.minimum(ratio - _SHORTEST_RATIO, 0.0)
+    below = ops.minimum(ratio - _SHORTEST_RATIO, 0)
     log_penalty = 1 - 1 / ops.maximum(ratio, _SHORTEST_RATIO) + below / _SHORTEST_RATIO**2
-    return ops.where(length < reference_length, log_penalty, 0.0)
+    return ops.where(length < reference_length, log_penalty, 0)

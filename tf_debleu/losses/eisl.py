@@ -20,7 +20,7 @@ def eisl(
 ) -> Tensor:
     """`EISLLoss`, as a function of the log-probabilities of the references' words."""
     pool = Pooling.of(comparison.targets, pooling)
-    costs, counts = _ngram_costs(comparison, len(weights))  # [B, N, R]
+    costs, counts = _ngram_costs(comparison, len(weights))  # [A, N, R]
     order_weights = as_float(weights)
     per_reference = ops.divide_no_nan(costs, counts) * order_weights[:, None]
     best = ngrams.best_reference(comparison.targets, ops.sum(per_reference, 1))
@@ -51,18 +51,20 @@ class EISLLoss(BigramLoss):
 
 
 def _ngram_costs(comparison: ngrams.Comparison, max_order: int) -> tuple[Tensor, Tensor]:
-    """Returns the summed cost of each reference's n-grams, and their number: `[B, N, R]` each."""
+    """Returns the summed cost of each reference's n-grams, and their number: `[A, N, R]` each."""
     floored = comparison._replace(log_probs=ops.maximum(comparison.log_probs, _LOWEST_LOG_PROB))
     if comparison.log_reached is not None:
         floored = floored._replace(
             log_reached=ops.maximum(comparison.log_reached, _LOWEST_LOG_PROB)
         )
-    costs, counts = [], []
+    targets, costs, counts = comparison.targets, [], []
     for n, order in enumerate(ngrams.ngrams(floored, max_order), 1):
         fits = order.log_probs / n
-        scores = ops.where(order.step_mask[:, :, None, None], fits, LOG_ZERO)
+        pairs = targets.within_answers(order.step_mask[:, :, None, None] & order.mask[:, None])
+        scores = ops.where(pairs, fits, LOG_ZERO)
         attention = ops.exp(scores - log_sum(scores, 1)[:, None])
-        mask = order.mask & ops.any(order.step_mask, 1)[:, None, None]
-        costs.append(-ops.sum(ops.where(mask, ops.sum(attention * fits, 1), 0.0), 2))
-        counts.append(lengths(mask))
+        mask = ops.any(pairs, 1)
+        best_fits = ops.where(mask, ops.sum(attention * fits, 1), 0)
+        costs.append(-ops.sum(targets.tokens_by_answer(best_fits), 2))
+        counts.append(lengths(targets.tokens_by_answer(mask)))
     return ops.stack(costs, 1), ops.stack(counts, 1)

@@ -10,13 +10,13 @@ from tf_debleu.losses.targets import Targets
 
 
 class Pooling(NamedTuple):
-    """Sums counts `[B, N]` into groups `[G, N]` that are each scored as a corpus.
+    """Sums counts `[A, N]` into groups `[G, N]` that are each scored as a corpus.
 
     The groups are the sentences themselves, or one group that is the global batch. A sentence
     of weight 2 counts as two copies of it.
     """
 
-    weights: Tensor  # [B]
+    weights: Tensor  # [A]
     by_sentence: bool
 
     @classmethod
@@ -39,12 +39,12 @@ class Pooling(NamedTuple):
         """Averages the groups' losses `[G]`. A batch of padding gives 0."""
         if self.by_sentence:
             return global_ratio(ops.sum(self.weights * losses), ops.sum(self.weights))
-        return ops.where(global_sum(ops.sum(self.weights)) > 0, losses[0], 0.0)
+        return ops.where(global_sum(ops.sum(self.weights)) > 0, losses[0], 0)
 
 
 def relative_weights(weights: Tensor) -> Tensor:
     """Scales the global batch's largest weight to 1, so that counts neither under- nor overflow."""
-    most = largest(backend.from_every_replica(largest(weights, 0, 0.0)), 0, 0.0)
+    most = largest(backend.from_every_replica(largest(weights, 0, 0)), 0, 0)
     return ops.divide_no_nan(weights, most)
 
 

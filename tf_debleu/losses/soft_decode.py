@@ -89,9 +89,7 @@ class SoftDecodeRecipe:
         probs = tokens.values if isinstance(tokens, Shortlist) else tokens
         eos_id = self.eos_id if self.config.free_length else None
         if self.config.free_length:
-            targets = read_targets(
-                reference_ids, probs, None, pad_id=self.pad_id, eos_id=eos_id, own_length=True
-            )
+            targets = read_targets(reference_ids, probs, None, pad_id=self.pad_id, eos_id=eos_id)
         else:
             targets = fixed_length_targets(reference_ids, probs, self.pad_id, self.eos_id)
         log_probs = safe_log(probs_of(tokens, ngrams.ids_to_score(targets, eos_id)))
@@ -141,6 +139,4 @@ def fixed_length_targets(
     """For `outputs` `[B, T, ...]` as long as the first reference. The end token is then a word."""
     first_ids = reference_ids[:, 0, : ops.shape(outputs)[1]]
     step_mask, _ = cut_at_end(first_ids, ops.ones_like(first_ids, "bool"), eos_id)
-    return read_targets(
-        reference_ids, outputs, step_mask, pad_id=pad_id, eos_id=None, own_length=True
-    )
+    return read_targets(reference_ids, outputs, step_mask, pad_id=pad_id, eos_id=None)

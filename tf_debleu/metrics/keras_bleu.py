@@ -8,10 +8,12 @@ from keras import ops
 
 from tf_debleu.errors import InputError
 from tf_debleu.losses import ngrams
+from tf_debleu.losses.answers import previous, split_answers, with_reference_length
 from tf_debleu.losses.backends import Tensor, backend
 from tf_debleu.losses.checks import as_dense_tensor, checked_max_order, dtype_of
 from tf_debleu.losses.log_domain import as_float, log_of_mask
-from tf_debleu.losses.targets import IGNORED_ID, cut_at_end, lengths, read_targets, without_padding
+from tf_debleu.losses.narrowing import score_answers
+from tf_debleu.losses.targets import IGNORED_ID, Targets, count_so_far, read_rows, without_padding
 
 # Float32 cannot count beyond 2^24, and JAX has no float64. So each count is kept in two parts: a
 # multiple of this number, and the remainder.
@@ -30,7 +32,7 @@ class CorpusBLEU(keras.metrics.Metric):
     Args:
         max_order: the longest n-gram.
         pad_id: the padding id, or `None`.
-        eos_id: the end token, before which both sides are cut. With `None`, predictions
+        eos_id: the end token, which ends an answer on both sides. With `None`, predictions
             `[B, T, V]` have the reference's length.
     """
 
@@ -68,32 +70,55 @@ class CorpusBLEU(keras.metrics.Metric):
         if dtype_of(y_true).startswith(("int", "float")):
             # A loss refuses ids outside its vocabulary. The metric reads negative ones as padding.
             y_true = ops.where(y_true < 0, IGNORED_ID, y_true)
-        targets = read_targets(
-            y_true,
-            y_pred,
-            sample_weight,
-            pad_id=self.pad_id,
-            eos_id=self.eos_id,
-            own_length=given_ids or self.eos_id is not None,
-        )
-        ids = ops.cast(y_pred, "int32") if given_ids else backend.argmax(y_pred)
-        step_mask = targets.step_mask
+        own_length = given_ids or self.eos_id is not None
+        rows = read_rows(y_true, y_pred, sample_weight, own_length=own_length)
         if given_ids:
-            step_mask = without_padding(ids, step_mask & (ids >= 0), self.pad_id, self.eos_id)
-        if self.eos_id is not None:
-            _, step_mask = cut_at_end(ids, step_mask, self.eos_id)
+            ids = ops.cast(y_pred, "int32")
+            targets = self._decoded(rows, ids)
+        else:
+            ids, targets = backend.argmax(y_pred), split_answers(rows, self.pad_id, self.eos_id)
+        targets = targets if own_length else with_reference_length(targets)
+        return ops.where(targets.valid, score_answers(self._count_answers, ids, targets), math.nan)
 
-        table = log_of_mask(ids[:, :, None] == ngrams.ids_to_score(targets, None)[:, None])
-        comparison = ngrams.compare(targets._replace(step_mask=step_mask), table, None)
-        orders = list(ngrams.ngrams(comparison, self.max_order))
-        counts = [ops.round(ops.exp(ngrams.log_clipped_counts(order))) for order in orders]
-        counts += [lengths(order.step_mask) for order in orders]
-        counts.append(
-            ngrams.of_reference(lengths(targets.word_mask), ngrams.closest_reference(comparison))
+    def _decoded(self, rows: Targets, ids: Tensor) -> Targets:
+        """The targets for decoded `ids`, which line up with them only if they are as long."""
+        token_mask = without_padding(rows.ids, rows.token_mask, self.pad_id, self.eos_id)
+        if self.eos_id is not None:
+            token_mask = _without_filler(rows.ids, token_mask, self.eos_id)
+        lined_up = ops.shape(ids)[1] == ops.shape(rows.ids)[2]
+        rows = rows._replace(token_mask=token_mask)
+        targets = split_answers(rows, self.pad_id, self.eos_id, lined_up)
+        step_mask = without_padding(ids, targets.step_mask & (ids >= 0), self.pad_id, self.eos_id)
+        step_ends = ops.zeros_like(step_mask)
+        if self.eos_id is not None:
+            # BART's decoder starts from the end token, and `generate` returns that too.
+            step_mask &= (ids != self.eos_id) | previous(ops.ones_like(step_mask))
+            step_ends = step_mask & (ids == self.eos_id)
+
+        # Rows that do not line up are each split at their own end tokens.
+        assert targets.answers is not None
+        token_ends = targets.token_mask & ~targets.word_mask
+        answers = targets.answers._replace(
+            of_steps=ops.where(
+                lined_up, targets.answers.of_steps, count_so_far(previous(step_ends))
+            ),
+            of_tokens=ops.where(
+                lined_up, targets.answers.of_tokens, count_so_far(previous(token_ends))
+            ),
         )
+        return targets._replace(step_mask=step_mask, answers=answers)
+
+    def _count_answers(self, ids: Tensor, targets: Targets) -> Tensor:
+        table = log_of_mask(ids[:, :, None] == ngrams.ids_to_score(targets, self.eos_id)[:, None])
+        comparison = ngrams.compare(targets, table, self.eos_id)
+        orders = list(ngrams.ngrams(comparison, self.max_order))
+        log_counts = [*map(ngrams.log_clipped_counts, orders), *(o.log_total for o in orders)]
+        counts = [ops.round(ops.exp(log_count)) for log_count in log_counts]
+        closest = ngrams.closest_reference(comparison)
+        counts.append(ngrams.of_reference(ngrams.reference_lengths(targets), closest))
         weights = targets.weights
         rows = [*(weights * count for count in counts), weights, as_float(weights > 0)]
-        return ops.where(targets.valid, ops.sum(ops.stack(rows), 1), math.nan)
+        return ops.sum(ops.stack(rows), 1)
 
     def result(self) -> Tensor:
         counts = ops.sum(ops.convert_to_tensor(self.counts), 0)
@@ -108,3 +133,14 @@ class CorpusBLEU(keras.metrics.Metric):
 
     def get_config(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in ("name", "max_order", "pad_id", "eos_id")}
+
+
+def _without_filler(ids: Tensor, mask: Tensor, eos_id: int) -> Tensor:
+    """Clears what no decode could match: a first end token that words follow, and what follows the
+    last end token if that is one id over and over, as padding of an unknown id is."""
+    is_word = mask & (ids != eos_id)
+    mask = mask & ~((count_so_far(is_word) == 0) & ops.any(is_word, -1, keepdims=True))
+    ends = count_so_far(mask & ~is_word)
+    tail = is_word & (ends > 0) & (ends == ends[..., -1:])
+    first = ops.sum(ops.where(tail & (count_so_far(tail) == 1), ids, 0), -1, keepdims=True)
+    return mask & ~(tail & ops.all(~tail | (ids == first), -1, keepdims=True))

@@ -4,9 +4,9 @@ import pkgutil
 
 import keras
 
-from tf_debleu.losses.backends.portable import Backend, Tensor
+from tf_debleu.losses.backends.portable import Backend, Size, Tensor
 
-__all__ = ["Tensor", "backend"]
+__all__ = ["Size", "Tensor", "backend"]
 
 _CLASSES = {
     "tensorflow": "on_tensorflow:TensorFlowBackend",

@@ -5,10 +5,13 @@ Both gathers' gradients are written out. The automatic one of a batched gather t
 """
 
 import contextlib
+import functools
 import warnings
 from collections.abc import Callable
+from typing import Any
 
 import tensorflow as tf
+from keras import ops
 
 from tf_debleu.losses.backends.portable import LOWEST_FLOAT, Backend, divided
 from tf_debleu.tensors.graphs import under_xla
@@ -29,6 +32,54 @@ class TensorFlowBackend(Backend):
     def entry_point(self, method: Callable) -> Callable:
         # AutoGraph is not needed, since no Python branch of a loss depends on a tensor.
         return tf.autograph.experimental.do_not_convert(method)
+
+    def as_size(self, count: tf.Tensor) -> int | tf.Tensor | None:
+        if tf.executing_eagerly():
+            return int(count)
+        return None if under_xla() else count
+
+    def can_switch(self) -> bool:
+        return self.replica_count() == 1  # Replicas cannot pool their counts inside a branch.
+
+    def switch(
+        self, index: tf.Tensor, branches: list[Callable], outputs: tf.Tensor, rest: Any
+    ) -> tf.Tensor:
+        if not outputs.dtype.is_floating:
+            return tf.switch_case(index, [functools.partial(b, outputs, rest) for b in branches])
+
+        def taped(branch: Callable, outputs: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            with tf.GradientTape() as tape:
+                tape.watch(outputs)
+                value = branch(outputs, rest)
+            return value, tape.gradient(value, outputs)
+
+        @tf.custom_gradient
+        def chosen(outputs: tf.Tensor) -> tuple[tf.Tensor, _Gradient]:
+            both = [functools.partial(taped, branch, outputs) for branch in branches]
+            value, gradient = tf.switch_case(index, both)
+            return value, lambda upstream: tf.cast(upstream, gradient.dtype) * gradient
+
+        return chosen(outputs)
+
+    def take_steps(self, outputs: tf.Tensor, places: tf.Tensor) -> tf.Tensor:
+        if not outputs.dtype.is_floating:
+            return tf.gather(outputs, places, batch_dims=1)
+        (size, steps, _), width = ops.shape(outputs), ops.shape(places)[1]
+        rows = tf.broadcast_to(tf.range(size)[:, None], tf.shape(places))
+        pairs = tf.stack([rows, places], 2)
+
+        def unless_whole(change: Callable, value: tf.Tensor) -> tf.Tensor:
+            return tf.__internal__.smart_cond.smart_cond(
+                width == steps, lambda: value, lambda: change(value)
+            )
+
+        @tf.custom_gradient
+        def gather(outputs: tf.Tensor) -> tuple[tf.Tensor, _Gradient]:
+            scatter = functools.partial(tf.scatter_nd, pairs, shape=tf.shape(outputs))
+            taken = unless_whole(lambda whole: tf.gather_nd(whole, pairs), outputs)
+            return taken, lambda upstream: unless_whole(scatter, upstream)
+
+        return gather(outputs)
 
     def probs_at(self, probs: tf.Tensor, ids: tf.Tensor) -> tf.Tensor:
         scatter = _choose_scatter()

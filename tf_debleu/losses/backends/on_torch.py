@@ -1,4 +1,8 @@
-"""PyTorch. Each process scores its own batch."""
+"""PyTorch. Each process scores its own batch.
+
+The losses pass `keras.ops` a zero as `0`, never as `0.0`: Keras asks NumPy for the sign of a float
+zero, and `torch.compile` cannot trace that.
+"""
 
 import functools
 import itertools
@@ -8,11 +12,17 @@ from typing import Any
 import keras
 import torch
 from keras.src.backend.common.symbolic_scope import in_symbolic_scope
+from torch._functorch.pyfunctorch import VmapInterpreter, retrieve_all_functorch_interpreters
 
 from tf_debleu.losses.backends.portable import LOWEST_FLOAT, Backend, Tensor, divided
 
 
 class TorchBackend(Backend):
+    def __init__(self) -> None:
+        # Each scope leaves state behind at its first use, and a compiled loss would recompile.
+        with keras.device("cpu"), keras.name_scope("sequence_loss"):
+            pass
+
     def entry_point(self, method: Callable) -> Callable:
         @functools.wraps(method)
         def on_device(self: Any, y_true: Any, y_pred: Any, sample_weight: Any = None) -> Any:
@@ -24,9 +34,27 @@ class TorchBackend(Backend):
 
         return on_device
 
+    def as_size(self, count: Tensor) -> int | None:
+        return int(count) if _has_values(count) else None
+
+    # Keras's own forms of the next three would have `torch.compile` start again for every batch.
+    def pad(self, tensor: Tensor, widths: list[list[int]], value: int = 0) -> Tensor:
+        return torch.nn.functional.pad(
+            tensor, [n for pair in widths[::-1] for n in pair], value=value
+        )
+
+    def slice(self, tensor: Tensor, starts: list[int], sizes: list[int]) -> Tensor:
+        return tensor[tuple(slice(i, i + size) for i, size in zip(starts, sizes, strict=True))]
+
+    def probs_at(self, probs: Tensor, ids: Tensor) -> Tensor:
+        return probs.gather(2, ids.long()[:, None].expand(-1, probs.shape[1], -1)).float()
+
     def log_softmax_at(
         self, logits: Tensor, ids: Tensor, step_mask: Tensor, temperatures: list[float]
     ) -> list[Tensor]:
+        if torch.compiler.is_compiling() or retrieve_all_functorch_interpreters():
+            # The compiler fuses the plain operations, and `torch.func` can transform them.
+            return super().log_softmax_at(logits, ids, step_mask, temperatures)
         places = ids.long()[:, None].expand(-1, logits.shape[1], -1)
         return list(_LogSoftmaxAt.apply(logits, places, step_mask, temperatures))
 
@@ -39,10 +67,15 @@ class TorchBackend(Backend):
         return tuple(map(torch.stack, zip(*states, strict=True)))
 
     def check(self, holds: Tensor, message: str) -> Tensor:
-        # `fit` first builds the loss on tensors with no values, or with made-up ones.
-        if holds.is_meta or in_symbolic_scope():
-            return holds
-        return super().check(holds, message)
+        return super().check(holds, message) if _has_values(holds) else holds
+
+
+def _has_values(tensor: Tensor) -> bool:
+    """Whether Python may read `tensor`. In compiled code that would wait for the device."""
+    # `fit` first builds the loss on tensors with no values, or with made-up ones.
+    if torch.compiler.is_compiling() or tensor.is_meta or in_symbolic_scope():
+        return False
+    return not any(isinstance(x, VmapInterpreter) for x in retrieve_all_functorch_interpreters())
 
 
 class _LogSoftmaxAt(torch.autograd.Function):

@@ -10,6 +10,7 @@ from keras import ops
 from tf_debleu.errors import InputError
 
 Tensor: TypeAlias = Any  # Of TensorFlow, JAX or PyTorch.
+Size: TypeAlias = Any  # An int, or in a TensorFlow graph a scalar tensor.
 LOWEST_FLOAT = float(np.finfo(np.float32).min)
 
 
@@ -22,6 +23,35 @@ class Backend:
     def entry_point(self, method: Callable) -> Callable:
         """Decorates a method `(self, y_true, y_pred, sample_weight)` that users call."""
         return method
+
+    def as_size(self, count: Tensor) -> Size | None:
+        """A size of at least the scalar `count`, or `None` where no shape may depend on a value."""
+        return int(count)
+
+    def can_switch(self) -> bool:
+        """Whether compiled code can call `switch` here."""
+        return False
+
+    def switch(self, index: Tensor, branches: list[Callable], outputs: Tensor, rest: Any) -> Tensor:
+        """Returns `branches[index](outputs, rest)`: a scalar with a gradient, for float `outputs`.
+
+        The branch takes that gradient itself. Automatic differentiation would fill the saved
+        tensors of every other branch with zeros, which costs as much as the widest.
+        """
+        raise NotImplementedError
+
+    def take_steps(self, outputs: Tensor, places: Tensor) -> Tensor:
+        """Returns `outputs[b, places[b, w]]`. As many places as steps must be in order."""
+        if places.shape[1] == outputs.shape[1]:
+            return outputs
+        return outputs[ops.arange(places.shape[0])[:, None], places]
+
+    def pad(self, tensor: Tensor, widths: list[list[Size]], value: int = 0) -> Tensor:
+        return ops.pad(tensor, widths, constant_values=value)
+
+    def slice(self, tensor: Tensor, starts: list[Size], sizes: list[Size]) -> Tensor:
+        """In TensorFlow this has a gradient ten times cheaper than that of indexing."""
+        return ops.slice(tensor, starts, sizes)
 
     def probs_at(self, probs: Tensor, ids: Tensor) -> Tensor:
         """Returns float32 `probs[b, t, ids[b, k]]`, `[B, T, K]`."""
@@ -36,7 +66,7 @@ class Backend:
         even NaN. Neither gets a gradient, so long as the caller passes none back for it.
         """
         chosen = self.probs_at(logits, ids)
-        logits = ops.where(step_mask[..., None], ops.cast(logits, "float32"), 0.0)
+        logits = ops.where(step_mask[..., None], ops.cast(logits, "float32"), 0)
         largest = ops.maximum(ops.amax(ops.stop_gradient(logits), -1, True), LOWEST_FLOAT)
         tables = []
         for temperature in temperatures:
