@@ -162,6 +162,15 @@ py_library(
 )
 
 py_library(
+    name = "hf",
+    srcs = glob(["tf_debleu/hf/*.py"]),
+    deps = [
+        ":base",
+        ":metrics",
+    ],
+)
+
+py_library(
     name = "tuners",
     srcs = glob(["tf_debleu/tuners/*.py"]),
     deps = [
@@ -343,7 +352,10 @@ py_library(
 py_library(
     name = "examples",
     srcs = glob(["examples/*.py"]),
-    deps = [":tf_debleu"],
+    deps = [
+        ":hf",
+        ":tf_debleu",
+    ],
 )
 
 py_library(
@@ -355,6 +367,7 @@ py_library(
         ":corpora",
         ":data",
         ":decoding",
+        ":hf",
         ":inference",
         ":losses",
         ":metrics",
@@ -527,13 +540,26 @@ py_library(
 )
 
 py_library(
+    name = "tests/hf",
+    testonly = True,
+    srcs = glob(["tests/hf/*.py"]),
+    data = [
+        "docs/transformers.md",
+        "examples/transformers_t5.py",
+    ],
+    deps = [
+        ":hf",
+        ":tests/commands",
+        ":tests/losses",
+        ":tf_debleu",
+    ],
+)
+
+py_library(
     name = "tests/losses",
     testonly = True,
     srcs = glob(["tests/losses/*.py"]),
-    data = [
-        "docs/library.md",
-        "examples/transformers_t5.py",
-    ],
+    data = ["docs/library.md"],
     deps = [
         ":base",
         ":config",

@@ -10,19 +10,18 @@ clock's. Peak memory leaves out the inputs; on a CPU it needs Linux. oneDNN's po
 would hide the peaks, so it is off. With TF_ENABLE_ONEDNN_OPTS=1 only times are given.
 """
 
-import ctypes
 import functools
 import os
 import statistics
 import sys
 import time
 from collections.abc import Callable
-from pathlib import Path
 
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 
 import keras
 import numpy as np
+from _costs import resident_rise
 
 from tf_debleu import DEBLEULoss
 from tf_debleu.losses import SEQUENCE_LOSSES
@@ -47,15 +46,7 @@ def peak_bytes(work: Callable[[], object]) -> int:
         before = tf.config.experimental.get_memory_info("GPU:0")["current"]
         work()
         return tf.config.experimental.get_memory_info("GPU:0")["peak"] - before
-
-    def resident_peak() -> int:
-        return 1024 * int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
-
-    ctypes.CDLL("libc.so.6").malloc_trim(0)  # Or `work` would reuse freed pages unseen.
-    Path("/proc/self/clear_refs").write_text("5")  # Lowers the peak to the present size.
-    before = resident_peak()
-    work()
-    return resident_peak() - before
+    return resident_rise(work)
 
 
 def measure(

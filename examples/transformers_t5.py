@@ -1,6 +1,6 @@
-"""Fine-tunes t5-small on lines of `source<TAB>target`, in transformers' own Seq2SeqTrainer.
+"""Fine-tunes t5-small on lines of `source<TAB>target`. Under `torchrun` it uses several processes.
 
-KERAS_BACKEND=torch python examples/transformers_t5.py pairs.tsv runs/t5 [MODEL]
+python examples/transformers_t5.py pairs.tsv runs/t5 [MODEL]
 """
 
 import sys
@@ -8,27 +8,19 @@ from pathlib import Path
 
 import transformers as hf
 
-from tf_debleu import DEBLEULoss
+from tf_debleu.hf import DEBLEUTrainer
 
 
 def main(pairs: str, output_dir: str, name: str = "google-t5/t5-small") -> None:
     tokenizer = hf.AutoTokenizer.from_pretrained(name)
     model = hf.AutoModelForSeq2SeqLM.from_pretrained(name)
     lines = Path(pairs).read_text(encoding="utf-8-sig").splitlines()
-    rows = [line.split("\t") for line in lines if line.strip()]
-    # The collator pads labels with -100, which is always padding, so no id has to be.
-    loss = DEBLEULoss(
-        from_logits=True, pad_id=None, eos_id=tokenizer.eos_token_id, cross_entropy_weight=1.0
+    cells = [line.split("\t") for line in lines if line.strip()]
+    rows = [{"prompt": source, "completion": target} for source, target in cells]
+    arguments = hf.TrainingArguments(
+        output_dir, learning_rate=3e-4, logging_strategy="epoch", save_strategy="no"
     )
-    settings = {"learning_rate": 3e-4, "logging_strategy": "epoch", "save_strategy": "no"}
-    trainer = hf.Seq2SeqTrainer(
-        model,
-        hf.Seq2SeqTrainingArguments(output_dir, **settings),
-        data_collator=hf.DataCollatorForSeq2Seq(tokenizer, model),
-        train_dataset=[tokenizer(source, text_target=target) for source, target in rows],
-        processing_class=tokenizer,
-        compute_loss_func=lambda outputs, labels, num_items_in_batch: loss(labels, outputs.logits),
-    )
+    trainer = DEBLEUTrainer(model, arguments, train_dataset=rows, processing_class=tokenizer)
     trainer.train()
     trainer.save_model()
 
