@@ -36,9 +36,11 @@ def measure(name: str, sources: list[str], targets: list[str]) -> tuple[list[str
     from tf_debleu.decoding.unroll import teacher_force
     from tf_debleu.inference.loading import make_generator
     from tf_debleu.models.building import build_model
+    from tf_debleu.models.hf_weights import with_weight_layout
     from tf_debleu.models.text_model import Assets
 
     files = ModelFiles.find(HUB + name)
+    files = with_weight_layout(files, files.weight_files())
     prefix = _T5_PREFIX if files.config["model_type"] == "t5" else ""
     config = RunConfig(settings=TranslationSettings(model=HUB + name, prefix=prefix))
     model = build_model(config, Assets({}, files))

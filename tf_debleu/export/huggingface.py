@@ -50,7 +50,7 @@ def _write(path: Path, content: bytes) -> None:
 def _weights(model: PretrainedModel) -> dict[str, np.ndarray]:
     unused = model.files.contents.get(model_files.UNUSED_WEIGHTS_FILE)
     arrays = model.hugging_face.arrays(safetensors.numpy.load(unused) if unused else {})
-    table = arrays.setdefault(SHARED, arrays.get(ENCODER))
+    table = arrays[SHARED] = arrays[SHARED if model.spec.shared_embeddings else ENCODER]
     if not (prefix := model.NAMES.optional_prefix):
         return arrays
     if not model.spec.tied_output:  # BART's kin then tie none of their tables.
@@ -117,8 +117,8 @@ def _tokenizer_documents(model: PretrainedModel) -> dict[str, Any]:
         entry["special"] = entry.get("special", False) and entry["content"] not in text
     for document in (settings, documents.get(model_files.SPECIAL_TOKENS_FILE, {})):
         for key in _LISTS_OF_SPECIAL_TOKENS:
-            if isinstance(listed := document.get(key), list):
-                document[key] = [x for x in listed if _content(x) not in text]
+            if isinstance(document.get(key), list):
+                document[key] = [x for x in document[key] if _content(x) not in text]
     return documents
 
 

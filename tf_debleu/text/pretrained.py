@@ -43,7 +43,8 @@ class PretrainedTokenizer(Tokenizer):
         parts = split_at_cuts(self.cut_at_added(text))
         is_added = places_of(parts) % 2 == 1
         pieces = self.split_between(tf.where(is_added, "", parts.values))
-        added = in_rows(*selected(is_added, parts.values, tf.range(pieces.nrows())), pieces.nrows())
+        values, rows = selected(is_added, parts.values, tf.range(pieces.nrows()))
+        added = in_rows(values, rows, pieces.nrows())
         tokens = tf.concat([pieces, added], axis=1)  # one row for each part
         splits = tf.gather(tokens.row_splits, parts.row_splits)
         return tf.RaggedTensor.from_row_splits(tokens.values, splits, validate=False)
