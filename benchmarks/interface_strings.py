@@ -1,6 +1,6 @@
 """How many real interface strings come back from t5-small with their placeholders whole.
 
-    pip install --no-deps --target /tmp/catalogues django wagtail sphinx
+    pip install --no-deps --target /tmp/catalogues django==5.2.20 wagtail==8.1.1 sphinx==9.0.4
     python benchmarks/interface_strings.py --catalogues=/tmp/catalogues
 
 It reads every German gettext catalogue under that folder, holds out 500 strings that have a

@@ -144,7 +144,8 @@ def _differences(
     found, possible = tf.unstack(tf.reshape(amounts > 0, [count, 2 * len(_ITEMS), 2]), axis=2)
 
     is_word = (roles == Role.PLAIN) & contains(tokens.values, r"\pL")
-    words = Tokens(*selected(is_word, *tokens[:3]), tokens.count)
+    values, kinds, rows = selected(is_word, tokens.values, tokens.kinds, tokens.rows)
+    words = Tokens(values, kinds, rows, tokens.count)
     source_loops, output_loops = tf.split(_loops(words), 2)
     source_size, output_size = tf.split(tokens.total(~is_wordless(tokens.values)), 2)
     untranslated = _untranslated(words, source_words, target_words)

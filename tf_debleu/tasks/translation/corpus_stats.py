@@ -110,7 +110,8 @@ def _difference_rates(
     pairs: Pairs, words: dict[str, list[str]], drops_text: bool, parent: RunConfig | None
 ) -> dict[str, float]:
     """For each way in which a target can differ from its source, the share of pairs that do."""
-    counts = (x.numpy().sum(axis=0) for x in differences(*map(tf.constant, pairs), words))
+    sources, targets = map(tf.constant, pairs)
+    counts = (x.numpy().sum(axis=0) for x in differences(sources, targets, words))
     rates = {}
     for name, found, possible in zip(DIFFERENCES, *counts, strict=True):
         expected = float(drops_text and name.endswith("_lost"))

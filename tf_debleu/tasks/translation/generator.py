@@ -180,7 +180,8 @@ class TextTranslator(Generator):
         tokens = self.tokenize(sources)
         truncated = (tokens.row_lengths() > self._longest_passage) & ~self.may_cut()
         fits = (places_of(tokens) < self._longest_passage) | self.may_cut()
-        tokens = in_rows(*selected(fits, tokens.values, rows_of(tokens)), tokens.nrows())
+        values, rows = selected(fits, tokens.values, rows_of(tokens))
+        tokens = in_rows(values, rows, tokens.nrows())
         request = StyleRequest.uniform(tf.size(sources))
         return *self.search_sentences(tokens, request, beam_size), truncated
 
