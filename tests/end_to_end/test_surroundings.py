@@ -1,5 +1,6 @@
 """The trainers among a user's own code, flags that do nothing, and a machine's limits."""
 
+import contextlib
 import os
 import types
 
@@ -70,7 +71,9 @@ def test_running_out_of_memory_gets_advice(tmp_path):
 
 def test_so_does_running_out_of_it_while_decoding(tmp_path):
     run = StoredRun(copy_of("v2/lstm", tmp_path).path)
-    run.generator = types.SimpleNamespace(n_best=lambda *_: bytearray(2**60))
+    run.generator = types.SimpleNamespace(
+        searching_with=lambda *_: contextlib.nullcontext(), n_best=lambda *_: bytearray(2**60)
+    )
     with pytest.raises(InputError, match=r"ran out of memory.*lower --beam_size"):
         run.n_best(["a line"], Search(5, 0, 1.0))
 
