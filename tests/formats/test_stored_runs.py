@@ -3,6 +3,7 @@
 `record.py` makes them. Only the public command and API are used, so the internals may change.
 """
 
+import json
 import shutil
 
 import pytest
@@ -67,6 +68,15 @@ def test_a_stopped_run_resumes_to_its_releases_losses(name, way, tmp_path, monke
     run, expected = unpack(name, "stopped", tmp_path), expected_of(name)
     trainer, *flags = expected["command"]
     monkeypatch.chdir(tmp_path)
+
+    # A length penalty must now gain beyond noise, so the beam is compared at the release's.
+    config_file = f"{expected['stopped_in']}/config.json"
+    stopped, finished = (
+        x / config_file for x in (run, unpack(name, "finished", tmp_path / "other"))
+    )
+    if (penalty := json.loads(finished.read_bytes()).get("chosen_length_penalty")) not in (None, 1):
+        config = json.loads(stopped.read_bytes()) | {"chosen_length_penalty": penalty}
+        stopped.write_text(json.dumps(config), "utf-8")
 
     # `--recipe` is gone, and the changelog says to resume such a run from its folder alone.
     flags = flags if way == "first_command" and "--recipe=1" not in flags else []

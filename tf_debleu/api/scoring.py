@@ -44,9 +44,10 @@ def score_files(
 
     def scores_of(numbered: Iterable[tuple[int, str]]) -> dict[str, float]:
         numbers, texts = zip(*numbered, strict=True)
-        own_sources, unique, repeated = (
+        own_sources = [segments.sources[number] for number in numbers]
+        unique, repeated = (
             [side[number] for number in numbers]
-            for side in (segments.sources, segments.references, segments.with_repeats)
+            for side in (segments.references, segments.with_repeats)
         )
         return scorer.translation(texts, unique) | scorer.further(own_sources, texts, repeated)
 

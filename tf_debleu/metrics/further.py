@@ -37,7 +37,7 @@ class FurtherScorer(Scorer):
     def further(
         self, sources: Sequence[str], outputs: Sequence[str], references: References
     ) -> dict[str, float]:
-        scores = {}
+        scores: dict[str, float] = {}
         if "ter" in self._names:
             scores |= self._ter(outputs, references)
         if "rouge" in self._names:
