@@ -12,6 +12,7 @@ from tests import tiny, tiny_pretrained
 from tests.commands import command, refusal
 from tests.end_to_end.crashing import copying_at_call, keep_checkpoints
 from tests.end_to_end.serving import AWKWARD_LINES, serve
+from tests.formats.copies import copy_of
 from tf_debleu.inference.loading import make_generator
 from tf_debleu.runs.arrays import read_arrays, read_weights
 from tf_debleu.runs.config import RunConfig
@@ -96,8 +97,13 @@ def test_an_export_is_a_model_that_writes_the_runs_text_with_its_new_letter(run,
     assert json.loads((tmp_path / "generation_config.json").read_text())["num_beams"] == 2
     with pytest.raises(tf_debleu.InputError, match="not empty"):
         run.export(tmp_path)
-    with pytest.raises(tf_debleu.InputError, match="belongs to the run"):
-        run.export(run.path / "model", overwrite=True)
+    other, base = (
+        copy_of("v2/t5", tmp_path).path,
+        RunConfig.read(RunFolder(run.path)).settings.model,
+    )
+    for needed in (run.path / "model", other, other / "model", base):
+        with pytest.raises(tf_debleu.InputError, match="a part of a run"):
+            run.export(needed, overwrite=True)
 
 
 def test_a_later_run_inherits_the_model_and_its_prefix(run, tmp_path):

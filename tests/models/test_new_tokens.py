@@ -42,6 +42,13 @@ def test_every_character_can_be_written_and_other_text_is_read_as_before(name, t
     assert not model.target.copies_unknowns
 
 
+def test_a_rare_new_letter_is_copied_unless_its_words_are_translated(tmp_path):
+    pairs = [("to Łodi!", "in Łodi."), ("the čaj", "the tea"), *[("a ₹ note", "one ₹")] * 100]
+    model, _ = grow("t5", tmp_path, *zip(*pairs, strict=True))
+    assert {*"Łč₹"} <= {*model.files.adaptation.new_tokens}
+    assert {*"Łč₹"}.intersection(model.source.copied_characters) == {"Ł"}
+
+
 def test_the_normaliser_keeps_meaning_even_where_the_corpus_needs_nothing(tmp_path):
     model, said = grow("t5", tmp_path, ["the soup"], ["the soup"])
     tokens = model.source.split(tf.constant(["10⁶ H₂ 2½ ① ﬁ！"])).values.numpy()

@@ -153,6 +153,7 @@ def add_file(name, **values):
         ("t5", add_file("generation_config.json", sequence_bias=[[[3], 1]]), "sequence_bias"),
         ("t5", add_file("generation_config.json", eos_token_id=[1, 3]), "2 values of eos"),
         ("t5", add_file("generation_config.json", forced_eos_token_id=3), "forced_eos_token_id=3"),
+        ("t5", add_file("tokenizer.json", normalizer={"type": "Lowercase"}), "step Lowercase"),
         ("marian", add_file("tokenizer_config.json", separate_vocabs=True), "separate_vocabs"),
         ("bart", lambda f: (f / "merges.txt").unlink(), "vocab.json with merges.txt"),
         ("bart", lambda f: cut_short(f / "vocab.json"), "vocab.json is damaged"),

@@ -6,6 +6,7 @@ from pathlib import Path
 from tf_debleu.api.stored_run import StoredRun
 from tf_debleu.errors import InputError
 from tf_debleu.runs.files import require_writable, updating, write_lines
+from tf_debleu.runs.folder import RunFolder
 from tf_debleu.runs.model_files import ADDED_TOKENS_FILE, SPECIAL_TOKENS_FILE, TOKENIZER_FILE
 
 FORMATS = ("huggingface",)
@@ -24,9 +25,10 @@ def export(run: StoredRun, path: str, format: str, overwrite: bool) -> list[str]
             "Only a translation run of a pretrained model has a Hugging Face architecture. "
             f"Serve this one as the SavedModel in {run.folder.export_dir}."
         )
-    own = (run.folder.path, run.folder.model_dir, run.folder.export_dir, run.folder.control_dir)
-    if folder.is_file() or folder.resolve() in [place.resolve() for place in own]:
-        raise InputError(f"{folder} is a file, or belongs to the run. Name a new folder.")
+    if folder.is_file() or _is_needed(folder.resolve(), settings.pretrained_model):
+        raise InputError(
+            f"{folder} is a file, a part of a run, or this run's base model. Name a new folder."
+        )
     if not overwrite and folder.exists() and any(folder.iterdir()):
         raise InputError(f"{folder} is not empty. Name a new folder, or give --overwrite.")
     require_writable(folder)
@@ -48,3 +50,16 @@ def export(run: StoredRun, path: str, format: str, overwrite: bool) -> list[str]
     for name in _TOKENIZER_FILES - written:  # An earlier model's would be read in place of ours.
         (folder / name).unlink(missing_ok=True)
     return left_behind(model, config)
+
+
+def _is_needed(folder: Path, base_model: str) -> bool:
+    """Whether an export there would replace the files of any run, or those of the base model."""
+    parent = RunFolder(folder.parent)
+    in_a_run = folder in (parent.model_dir, parent.export_dir, parent.control_dir)
+    return folder == Path(base_model) or _is_run(folder) or (in_a_run and _is_run(parent.path))
+
+
+def _is_run(folder: Path) -> bool:
+    """A model has a config.json too."""
+    config = RunFolder(folder).config_file
+    return config.is_file() and b'"format_version"' in config.read_bytes()

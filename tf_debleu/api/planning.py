@@ -202,7 +202,11 @@ def _check_parent(parent: RunConfig, config: RunConfig, notify: Notify) -> None:
             found = ["the training data"]
         else:
             kept = "" if new.pretrained_model else " Its vocabulary is kept."
-            notify(f"{start.path} had other training data.{kept}")
+            notify(
+                f"{start.path} had other training data.{kept} Only the short fine-tuning follows. "
+                "To learn much from this data, raise --finetune_epochs and "
+                "--finetune_learning_rate."
+            )
     if found:
         raise InputError(
             f"--init_from={start.path} does not fit: it differs in {', '.join(found)}. "

@@ -65,6 +65,7 @@ class PretrainedModel(Transformer):
             raise ValueError("it names a token that the model has no embedding for")
         source, target = self.tokenizers(tokens, special)
         target.copies_unknowns, target.banned = not adaptation.spells_targets, self._banned(special)
+        source.copied_characters = adaptation.copied_characters
         lead = frame.before_source + self.prefix_ids(source, target)
         super().__init__(
             spec, (source, target), dropout_rate, lead, target_lead, frame.after_source

@@ -141,7 +141,7 @@ def migrated(config: dict[str, Any], run: RunFolder) -> dict[str, Any]:
     former |= _OLD_PRESET_VALUES if recipe == 1 and task == "translation" else {}
     if recipe == 2 and task == "translation":  # Before there was a trial, and lengths fitted data.
         former["objective"] = ["debleu_reinforce" if settings["model"] in MODELS else "debleu"]
-        former["finetune_steps"] = [300]
+        former["finetune_steps"] = [300 if settings["model"] in MODELS else 60]
     if task == "translation":
         former["finetune_epochs"] = [None]
         if settings["model"] not in MODELS:

@@ -31,6 +31,8 @@ ADAPTATION_FILE, UNUSED_WEIGHTS_FILE = "adaptation.json", "unused.safetensors"
 
 BANNING_KEYS = ("bad_words_ids", "suppress_tokens", "begin_suppress_tokens")
 _UNSUPPORTED_KEYS = ("forced_decoder_ids", "force_words_ids", "sequence_bias")
+# What `transformers` writes in a tokenizer.json to stand for a SentencePiece model.
+_SENTENCE_PIECE_STEPS = ("Precompiled", "Strip", "Replace", "WhitespaceSplit", "Metaspace")
 _CONVERT = (
     "import sys, transformers as t; [kind.from_pretrained(sys.argv[1], revision=sys.argv[2])"
     ".save_pretrained(sys.argv[3]) for kind in (t.AutoModelForSeq2SeqLM, t.AutoTokenizer)]"
@@ -54,6 +56,8 @@ class Adaptation:
     first_new_id: int = 0
     # How fast the rows of some new tokens learn, from 0 to 1. The others learn at full pace.
     paces: Mapping[str, float] = dataclasses.field(default_factory=dict)
+    # New characters that are too rare to be learned. A source's word with one is copied whole.
+    copied_characters: str = ""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -196,6 +200,10 @@ class ModelFiles:
         if self.tokenizer_class in self.architecture.tokenizer_classes:
             settings = self.generation | self.json(TOKENIZER_CONFIG_FILE)
             found = [key for key in (*_UNSUPPORTED_KEYS, "separate_vocabs") if settings.get(key)]
+        if not self.architecture.byte_level:
+            described = self.json(TOKENIZER_FILE)
+            steps = _step_types([described.get(part) for part in ("normalizer", "pre_tokenizer")])
+            found += [f"the tokenizer step {x}" for x in steps if x not in _SENTENCE_PIECE_STEPS]
         if found:
             raise InputError(
                 f"{self.name} uses {found[0]}, which is not supported. Choose another model."
@@ -209,6 +217,14 @@ def folder_hash(name: str) -> dict[str, str]:
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     return {"model": digest.hexdigest()[:16]} if paths else {}
+
+
+def _step_types(steps: Any) -> list[str]:
+    """Of a tokenizer.json's normalisers and pre-tokenisers, which may stand in sequences."""
+    if isinstance(steps, dict):
+        inner = steps.get("normalizers", steps.get("pretokenizers"))
+        return [str(steps.get("type"))] if inner is None else _step_types(inner)
+    return [x for step in steps for x in _step_types(step)] if isinstance(steps, list) else []
 
 
 def _parsed(content: bytes, path: object) -> dict[str, Any]:

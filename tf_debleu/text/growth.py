@@ -5,6 +5,7 @@ The model's own files are rewritten, so the run and `transformers` later read th
 
 import base64
 import re
+import string
 import unicodedata
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
@@ -26,6 +27,8 @@ from tf_debleu.text.tokenizer_files import (
 _CHUNK_WORDS = 10_000
 # A letter that is in this share of the words is in nearly every batch.
 _FREQUENT_SHARE = 0.01
+# A model that has read a new character less often than this is apt to write another for it.
+_READINGS_TO_LEARN = 100
 
 
 def grown(files: ModelFiles, sources: Iterable[str], targets: Iterable[str]) -> ModelFiles:
@@ -51,7 +54,20 @@ def grown(files: ModelFiles, sources: Iterable[str], targets: Iterable[str]) -> 
         new_tokens=[*old.new_tokens, *new],
         first_new_id=old.first_new_id if old.new_tokens else tokenizer.free_id,
         paces=_paces(capitals, source_words + target_words),
+        copied_characters=_copied({*old.copied_characters, *new}, source_words, target_words),
     )
+
+
+def _copied(new: set[str], source_words: Counter[str], target_words: Counter[str]) -> str:
+    """The rare ones among `new`, except those whose words the targets mostly translate."""
+    written = {word.strip(string.punctuation) for word in target_words}
+    read, kept = Counter[str](), Counter[str]()
+    for word, count in source_words.items():
+        counts = dict.fromkeys(new.intersection(word), count)
+        read.update(counts)
+        kept.update(counts if word.strip(string.punctuation) in written else {})
+    rare = (c for c in new if len(c) == 1 and read[c] < _READINGS_TO_LEARN)
+    return "".join(sorted(c for c in rare if 2 * kept[c] >= read[c]))
 
 
 def is_capital_of_known(token: str, known: Collection[str]) -> bool:

@@ -33,6 +33,7 @@ class Tokenizer(tf.Module):
     words_stand_alone = False
     # Whether a model writes the unknown token where it means to copy text that it cannot spell.
     copies_unknowns = False
+    copied_characters = ""  # It can spell these, but its model has hardly met them.
     # Runs of ids that no output may hold, if a pretrained model names its own.
     banned: Sequence[Sequence[int]] | None = None
 

@@ -169,7 +169,10 @@ class TextTranslator(Generator):
             return roles, nothing
         has_symbol = is_plain & contains(tokens.values, r"[\pN\p{Sc}\p{So}]")
         asked = is_plain if self._is_pretrained else has_symbol
-        unspellable = ~self.source.can_spell(tf.where(asked, tokens.values, ""))
+        words = tf.where(asked, tokens.values, "")
+        unspellable = ~self.source.can_spell(words)
+        if copied := "".join(rf"\x{{{ord(c):x}}}" for c in self.source.copied_characters):
+            unspellable |= contains(words, f"[{copied}]")
         role = tf.where(~is_wordless(tokens.values) & self._is_pretrained, Role.WORD, Role.SIGN)
         return tf.where(unspellable, role, roles), unspellable & ~(has_symbol & keeps_symbols)
 

@@ -68,7 +68,8 @@ _PRETRAINED = _FINETUNING | {
     "anneal_epochs": 0.25,
     "dev_size": 300,
     "finetune_batch_tokens": 500,
-    "finetune_steps": 60,
+    "finetune_epochs": 0.1,
+    "fewest_finetune_steps": 60,
     "eval_every": 30,
 }
 # The authors' medium model. Their batches of 80 and 160 sentences are given in tokens, and the
