@@ -245,3 +245,37 @@ def test_a_damaged_file_is_filled_or_refused_in_one_line(marked, filled):
         except InputError as error:
             refusals.append(str(error))
     assert refusals and all(len(message.splitlines()) == 1 for message in refusals)
+
+
+@pytest.mark.parametrize(
+    "marked",
+    [
+        'hi <sm id="m" translate="no"/>«Acme <ph id="1"/>Inc»<em startRef="m"/> x',
+        'hi <sm id="m" type="term"/>cart<em startRef="m"/> x <sm id="n" translate="no"/>',
+        '<mrk id="m" type="term">a <pc id="1">cart</pc></mrk> <mrk translate="no">«Acme»</mrk>',
+        '<g id="1">a</g> <mrk mtype="term" mid="1">b <mrk mtype="abbrev">c</mrk></mrk>',
+    ],
+)
+def test_a_target_has_its_sources_annotations_and_its_protected_text(marked, filled):
+    wanted = re.sub("«.*?»|<.*?>|(.)", lambda x: x[0].upper() if x[1] else x[0], marked)
+    source, wanted = (re.sub("[«»]", "", text) for text in (marked, wanted))
+    assert f">{wanted}</target>" in filled(unit(source)).decode()
+
+
+def test_all_of_cs_escapes_are_read_and_written(filled):
+    source = r'msgid "caf\303\251 \a \x41 it\'s \\303 \042\033!"'
+    output = filled([source, 'msgstr ""'], lambda text: text).decode()
+    assert output.splitlines()[1:] == [source, r"""msgstr "café \a A it's \\303 \"\033!""" + '"']
+
+
+def test_a_locale_tree_gives_only_the_catalogues_that_fit(write, pairs_in, refusal, capsys):
+    po = 'msgid ""\nmsgstr "Language: {}\\n"\nmsgid "colour"\nmsgstr "{}"\n'
+    words = {"de": "Farbe", "en_GB": "colour!", "fr": "couleur", "pt": "cor", "pt_BR": "cor!"}
+    tree = write({f"{x}/LC_MESSAGES/a.po": po.format(x, word) for x, word in words.items()})
+    assert pairs_in(tree, "en", "de") == pairs_in(tree, None, "de") == [("colour", "Farbe")]
+    assert "Skipped 4 of 5 catalogues" in capsys.readouterr().out
+    assert pairs_in(tree, "fr", "en") == [("couleur", "colour")]
+    assert pairs_in(tree, "en", "pt_BR") == [("colour", "cor!")]
+    assert "not between them" in refusal(pairs_in, tree, "de", "fr")
+    assert "no language 'it'" in refusal(pairs_in, tree, "es", "it")
+    assert "no language 'it'" in refusal(pairs_in, tree, "en", "it")

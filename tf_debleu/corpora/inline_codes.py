@@ -32,7 +32,9 @@ _SIDES = dict.fromkeys(("ph", "x", "it", "ut", "cp"), Side.ALONE)
 _SIDES |= dict.fromkeys(("bpt", "bx", "sc"), Side.START)
 _SIDES |= dict.fromkeys(("ept", "ex", "ec"), Side.END)
 # Elements whose start and end tags are a pair of codes, with text between them.
-SPANS = ("g", "pc")
+_SPANS = ("g", "pc")
+# The halves of an annotation that XLIFF 2 cannot write as one `<mrk>`.
+_MARKERS = {"sm": Side.START, "em": Side.END}
 
 
 class Code(NamedTuple):
@@ -40,6 +42,12 @@ class Code(NamedTuple):
     element: Element
     side: Side
     id: str  # the same for both halves of a pair
+    last: Element | None = None  # the `<em>`, if the code is all from an `<sm>` up to that
+
+    @property
+    def is_tag(self) -> bool:
+        """Whether it is only the start tag or the end tag of its element."""
+        return self.side != Side.ALONE and name_of(self.element) in (*_SPANS, "mrk")
 
 
 class InlineCodes:
@@ -52,28 +60,40 @@ class InlineCodes:
         self._tokens: dict[tuple[Side, str], str] = {}
         self._matches: dict[str, str] = {}
 
-    def text(self, segment: Element) -> str:
+    def text(self, segment: Element, annotated: bool = False) -> str:
         if not len(segment):
             return segment.text or ""
-        return "".join(x if isinstance(x, str) else x.token for x in self.parts(segment))
+        return "".join(x if isinstance(x, str) else x.token for x in self.parts(segment, annotated))
 
-    def parts(self, segment: Element) -> Iterator[str | Code]:
-        return self._parts(segment, itertools.count())
+    def parts(self, segment: Element, annotated: bool) -> Iterator[str | Code]:
+        """With `annotated`, annotations are codes too. In training, one side often lacks them."""
+        return self._parts(segment, itertools.count(), annotated)
 
-    def _parts(self, parent: Element, places: Iterator[int]) -> Iterator[str | Code]:
+    def _parts(
+        self, parent: Element, places: Iterator[int], annotated: bool
+    ) -> Iterator[str | Code]:
         yield parent.text or ""
-        for child in parent:
-            name = name_of(child)
-            if name in SPANS:
+        children = iter(parent)
+        for child in children:
+            name, last = name_of(child), child
+            if name in _MARKERS:
                 code_id = self._id(child, places)
+                if (end := _end_of_protected(child)) is not None:
+                    yield self._code(child, Side.ALONE, code_id)._replace(last=end)
+                    while last is not end:
+                        last = next(children)
+                elif annotated:
+                    yield self._code(child, _MARKERS[name], code_id)
+            elif name in _SPANS or (annotated and name == "mrk" and not _is_protected(child)):
+                code_id = f"mrk#{next(places)}" if name == "mrk" else self._id(child, places)
                 yield self._code(child, Side.START, code_id, "Start")
-                yield from self._parts(child, places)
+                yield from self._parts(child, places, annotated)
                 yield self._code(child, Side.END, code_id, "End")
             elif name in _SIDES or _is_protected(child):
                 yield self._code(child, _SIDES.get(name, Side.ALONE), self._id(child, places))
             else:  # It only annotates its text.
-                yield from self._parts(child, places)
-            yield child.tail or ""
+                yield from self._parts(child, places, annotated)
+            yield last.tail or ""
 
     def _id(self, element: Element, places: Iterator[int]) -> str:
         # In TMX, `i` pairs the halves within one language, and `x` matches codes across languages.
@@ -102,3 +122,9 @@ class InlineCodes:
 
 def _is_protected(marker: Element) -> bool:
     return marker.get("mtype") == "protected" or marker.get("translate") == "no"
+
+
+def _end_of_protected(marker: Element) -> Element | None:
+    """The `<em>` beside an `<sm>` whose text is not to be translated."""
+    ends = marker.itersiblings("{*}em") if _is_protected(marker) else ()
+    return next((end for end in ends if end.get("startRef") == marker.get("id")), None)

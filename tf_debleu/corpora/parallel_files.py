@@ -1,5 +1,6 @@
 """Reads pairs from folders and tables, and decides which way to translate."""
 
+from tf_debleu.corpora.catalogues import without_other_languages
 from tf_debleu.corpora.files import Reader, align
 from tf_debleu.corpora.folders import Folder
 from tf_debleu.corpora.line_files import LineFiles
@@ -95,6 +96,7 @@ def _listed(columns: list[SpooledLines]) -> SpooledLines:
 
 def read_tables(tables: Tables, languages: Languages, reader: Reader) -> tuple[Languages, Columns]:
     source, target = languages
+    tables = without_other_languages(tables, source, target, reader)
     splits: Columns = {}
     roles = {INSTRUCTION, *(role for pair in _ROLES for role in pair)}
     for number, (split, path) in enumerate(tables, 1):

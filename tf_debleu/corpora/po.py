@@ -22,6 +22,10 @@ _DECLARED_ENCODING = rb'"Content-Type:[^"]*charset=(?!CHARSET)([\w.:-]+)'
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 _STATEMENT = re.compile(r'(msgctxt|msgid|msgid_plural|msgstr|msgstr\[\d\]|)\s*("(?:[^"\\]|\\.)*")')
 
+# A run of bytes in octal or hexadecimal, or else any other escape.
+_ESCAPE = re.compile(r"((?:\\[0-7]{1,3}|\\x[0-9a-fA-F]+)+)|\\.")
+_UNKNOWN_TO_POLIB = {r"\a": "\a", r"\'": "'", r"\?": "?"}
+
 
 class _Form(NamedTuple):
     """One `msgstr`, and the numbers of its lines, from 0."""
@@ -83,7 +87,7 @@ class Catalogue:
             for form, text in done:
                 first, *others = form.lines
                 before, _, after = lines[first].partition('""')
-                lines[first] = f'{before}"{polib.escape(text)}"{after}'
+                lines[first] = f'{before}"{_escaped(text)}"{after}'
                 for number in others:
                     lines[number] = ""
             self._make_fuzzy(entry, lines)
@@ -102,7 +106,16 @@ class Catalogue:
             return ""
         if not (statement := _STATEMENT.fullmatch(line)):
             raise self._invalid(number)
-        return " ".join(filter(None, statement.groups()))
+        return _ESCAPE.sub(self._for_polib, " ".join(filter(None, statement.groups())))
+
+    def _for_polib(self, escape: re.Match[str]) -> str:
+        """polib would take some of C's escapes for a backslash and text."""
+        if not escape[1]:
+            return _UNKNOWN_TO_POLIB.get(escape[0], escape[0])
+        codes = escape[1].split("\\")[1:]
+        data = bytes((int(x[1:], 16) if x[0] == "x" else int(x, 8)) % 256 for x in codes)
+        encoding = "utf-8" if self._file.bom else self._file.encoding
+        return polib.escape(data.decode(encoding, "replace"))
 
     def _invalid(self, number: int) -> InputError:
         return InputError(
@@ -168,6 +181,11 @@ class Catalogue:
             earlier = (n for n in entry.comments if lines[n].startswith("#|"))
             number = next(earlier, entry.comments.stop)
             lines[number] = f"#, fuzzy{self._file.line_end}{lines[number]}"
+
+
+def _escaped(text: str) -> str:
+    text = polib.escape(text).replace("\a", r"\a")
+    return re.sub(r"[\0-\x1f\x7f]", lambda control: f"\\{ord(control[0]):03o}", text)
 
 
 def _empty(entry: _Entry) -> list[_Form]:

@@ -99,6 +99,10 @@ class Table:
                 self._names[key] = self.columns[self.columns.index(column)] = name
                 self.source = name if column == self.source else self.source
 
+    def all_names(self) -> set[str]:
+        """The short and the unique name of each column."""
+        return {name for key in self._names for name in key}
+
     def find(self, name: str) -> str | None:
         """The column that a short name, a unique name or a number means."""
         if name in self._keys:

@@ -15,7 +15,7 @@ from xml.sax.saxutils import escape
 
 from tf_debleu.corpora import xliff
 from tf_debleu.corpora.files import File, Notify, WholeText
-from tf_debleu.corpora.inline_codes import SPANS, Code, Side
+from tf_debleu.corpora.inline_codes import Code, Side
 from tf_debleu.corpora.markup import Element, name_of, parsed
 from tf_debleu.errors import InputError
 
@@ -97,14 +97,16 @@ class XliffFile:
     def _markup(self, entry: xliff.Entry, output: str) -> str:
         """The output as XML, with the source's inline elements in place of their tokens."""
         pieces = []
-        for part in _nested(_with_codes(output, list(entry.codes.parts(entry.source)))):
+        source = list(entry.codes.parts(entry.source, annotated=True))
+        for part in _nested(_with_codes(output, source)):
             if isinstance(part, str):
                 pieces.append(escape(_NOT_XML.sub("", part), {"\r": "&#13;"}))
-            elif name_of(part.element) in SPANS:
+            elif part.is_tag:
                 pieces.append(self._tags(part.element)[part.side == Side.END])
             else:
-                place = self._places[part.element]
-                pieces.append(self._data[place.start : place.end].decode())
+                last = part.element if part.last is None else part.last
+                start, end = self._places[part.element].start, self._places[last].end
+                pieces.append(self._data[start:end].decode())
         return re.sub(r"\r?\n", self._file.line_end, "".join(pieces))
 
     def _tags(self, element: Element) -> tuple[str, str]:
@@ -142,7 +144,7 @@ def _is_to_fill(entry: xliff.Entry) -> bool:
 
 def _source_text(entry: xliff.Entry) -> str:
     """An indented line continues the one before it, unless the file asks to preserve its spaces."""
-    text = entry.codes.text(entry.source)
+    text = entry.codes.text(entry.source, annotated=True)
     is_preserved = xliff.inherited(entry.source, _SPACE) == "preserve"
     return text if is_preserved else re.sub(r"(?<=\S) *\n[ \t]+(?=\S)", " ", text)
 
@@ -209,9 +211,9 @@ def _nested(parts: Sequence[str | Code]) -> Iterator[str | Code]:
             yield part
             if part.side == Side.START:
                 unstarted.discard(part.id)
-            if name_of(part.element) in SPANS:
+            if part.is_tag:
                 spans.append(part._replace(side=Side.END))
-        elif name_of(part.element) in SPANS:
+        elif part.is_tag:
             while any(span.element is part.element for span in spans):
                 yield spans.pop()
         elif part.id in unstarted:
