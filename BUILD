@@ -326,6 +326,7 @@ py_library(
         ":tasks/fluent",
         ":tasks/style",
         ":tasks/translation",
+        ":text",
     ],
 )
 

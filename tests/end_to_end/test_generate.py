@@ -1,5 +1,7 @@
 """`generate` among pipes and other people's files."""
 
+import contextlib
+import dataclasses
 import os
 import queue
 import subprocess
@@ -16,6 +18,7 @@ from tf_debleu.commands.streaming import batches_of_lines
 from tf_debleu.corpora.files import MAX_LINE_LENGTH, read_lines
 from tf_debleu.errors import InputError
 from tf_debleu.inference.generator import Candidate
+from tf_debleu.runs.config import RunConfig
 
 PATIENCE = 300
 
@@ -125,3 +128,27 @@ def test_marked_lines_are_counted_and_shown_and_fenced_code_is_left_alone(tmp_pa
     assert loaded.generate([" a\nloop"], checks=True) == [(" A\nLOOP", ("loop",))]
     with pytest.warns(UserWarning, match="1 of 2 texts are longer"):
         loaded.generate(["a", "b truncated"])
+
+
+def test_only_moses_text_is_unescaped_and_fenced_code_gives_no_address_back(tmp_path, monkeypatch):
+    class Shouter:
+        def searching_with(self, *_):
+            return contextlib.nullcontext()
+
+        def n_best(self, lines, *_):
+            return [[Candidate(x.upper().replace("JO@A.ORG", "X"), 0.0, ())] for x in lines]
+
+    run = unpack("b4cd64b/lstm", "finished", tmp_path)
+    config = dataclasses.replace(
+        StoredRun(run).config, data_was_escaped=True, unprotected=["email"]
+    )
+    monkeypatch.setattr(RunConfig, "read", lambda _: config)
+    monkeypatch.setattr(StoredRun, "generator", Shouter())
+    (tmp_path / "in.md").write_text("it &apos;s\nType &lt;b&gt;\n```\nTo: jo@a.org\nls\n```\n")
+    (tmp_path / "in.po").write_text('msgid "it &apos;s"\nmsgstr ""\n')
+    text, po = (
+        command("generate", f"--run_dir={run}", f"--input={tmp_path}/in.{suffix}").stdout
+        for suffix in ("md", "po")
+    )
+    assert text == "IT 'S\nTYPE &LT;B&GT;\n```\nTO: X\nls\n```\n"
+    assert 'msgstr "IT &APOS;S"' in po

@@ -1,6 +1,6 @@
 import random
 
-from tf_debleu.config.text import NUMBERED_STAND_INS
+from tf_debleu.config.text import NUMBERED_STAND_INS, shortens
 from tf_debleu.corpora.demo_translation import generate
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.tasks.style.corpus_stats import style_stats
@@ -63,3 +63,13 @@ def test_a_rewriters_stats_are_those_of_its_styles():
     formality = style_stats([["gonna sit in it"], ["I will sit. Thank you."]])
     for name in ("turkic_case", "keeps_endings", "single_sentences"):
         assert turkish[name] and not formality[name]
+
+
+def test_a_compact_script_is_not_taken_for_a_summary():
+    russian = "Пожалуйста, введите правильный адрес электронной почты."
+    thai, chinese = "กรุณากรอกที่อยู่อีเมลที่ถูกต้อง", "请输入有效的电子邮件地址。"
+    for target in (chinese, "올바른 이메일 주소를 입력하세요."):
+        assert not shortens([russian], [target]) and not shortens([thai], [target])
+        assert shortens([russian * 4], [target]) and shortens([target * 3], [target])
+    config = stats([russian] * 20, [chinese] * 20)
+    assert config.by_sentence and not config.unprotected

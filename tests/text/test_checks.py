@@ -54,3 +54,21 @@ def test_what_training_pairs_do_is_no_fault_and_what_they_sometimes_do_costs_les
     )
     assert flags.numpy().any(axis=2).tolist() == [[False, True, True]]
     assert costs[0, 0] == 0 < costs[0, 1] < costs[0, 2]
+
+
+def test_a_number_keeps_its_point_and_its_sign_in_any_languages_spelling():
+    wrong = """0.5 mg|5 mg; 0.05|0,5; 1.05|1,5; 2.5|5,2; -5|5; 5|−5; 0.005|5; .5|5; 1.50|50; 2.5|25
+    <b>-5</b>|<b>5</b>; -$5|5 $; 0.05 at 10:30|5 um 10:30; 2.5 at 10:30|5.2 um 10:30; 2.5%|%2"""
+    right = """0.5|0,5; .5|0,5; -5.|−5.; -$5|-5 $; It is -5|是-5度; 1,234.567|1.234,567; 10.00|10
+    1,234km|1234 km; 12,34,567|1'234'567; 10:30|10.30 Uhr; 9.05am|09 h 05; 10:30|10点30分
+    5/1/2020|01.05.2020; 2020-05-01|1. 5. 2020; on 5/3|am 3.5.; 05/2020|05.2020; 1,2,3|1, 2, 3
+    1.25 at 10:30|1,25 um 10.30; 10%-20%|10 bis 20 %; 5 to 6|5月-6月; COVID-19|Covid 19
+    5%|%5; 50 percent|%50; 2.5%|%2,5; -5%|-%5; %1 of 1|%1 von 1; 1 Dollar|$1; It&#39;s|Es ist"""
+    # Spelling out small numbers is normal here, which must not excuse a decimal.
+    lenient = checker(difference_rates={"small_number_lost": 1, "small_number_added": 1})
+    for cases, judge, wanted in ((wrong, lenient, ("digits",)), (right, checker(), ())):
+        pairs = [
+            case.split("|") for line in cases.splitlines() for case in line.strip().split("; ")
+        ]
+        found = judge.reasons(*zip(*pairs, strict=True))
+        assert [pair for pair, x in zip(pairs, found, strict=True) if x != wanted] == []

@@ -187,3 +187,49 @@ def test_a_pretrained_model_also_trains_on_raw_spans_and_an_older_model_only_on_
     lines = ["Hi {name}"] * 6
     assert list(masked_pairs(lines, lines, config("t5", **NUMBERED))[1]).count("Hi {name}") == 4
     assert masked_pairs(lines, lines, config()) == [lines, lines]
+
+
+def test_rarer_placeholders_and_domains_are_whole_spans_and_prices_are_none():
+    spans = ["%<name>s", "%<n>.2f", "%#@count@", "%1$#@n@", "[[name]]", "$(user)", "$1", "%L1"]
+    spans += [
+        "%Ln",
+        "shop.example.de",
+        "example.fr",
+        "bbc.co.uk",
+        "a.com.au",
+        "my.shop.it",
+        "&#xA0;",
+    ]
+    lines = [f"See {span}, now." for span in spans]
+    assert spans_of([*lines, "$2 of $1"]) == [[span] for span in spans] + [["$2", "$1"]]
+    assert may_hold_spans(tf.constant(lines)).numpy().all()
+    prose = ["$1.50, $1,000 or $2", "$1 million", "US$1, $15, $(5)", "good.it was, p.es. 1.de"]
+    assert spans_of(prose) == [[]] * len(prose)
+    quoted = ["It&#39;s", "It&#x27;s", "It&#039;s"]
+    assert through(str.strip, quoted, **NUMBERED)[0][:3] == quoted
+
+
+def test_a_percentage_with_its_sign_first_is_no_stand_in():
+    written = {
+        "Up 5% now": "Şimdi %5 arttı",
+        "Up 2.5 percent": "%2,5 arttı",
+        "%2 gets 1% off": "%1 indirim: %2",
+        "%1 has 1 cat": "%1 hat 1 Katze %1 %7",
+    }
+    lines = ["Up 5% now", "Up 2.5 percent", "{a} gets 1% off", "{a} has 1 cat"]
+    _, restored = through(lambda text: written.get(text, ""), lines, **NUMBERED)
+    assert restored.texts[:4] == [
+        "Şimdi %5 arttı",
+        "%2,5 arttı",
+        "%1 indirim: {a}",
+        "{a} hat 1 Katze",
+    ]
+
+
+def test_code_gives_no_removed_domain_or_handle_back_but_other_spans_stay():
+    kept = ["jo@a.org", "`https://a.org/b`", "%#@n@", "&#160;"]
+    lines = [
+        f"Ask {x} now" for x in ["`example.com`", "<code>@flo</code>", '<x to="a1.de"/>', *kept]
+    ]
+    _, restored = through(lambda _: "Ask now", lines, **NUMBERED, unprotected=["domain", "handle"])
+    assert restored.texts[: len(lines)] == ["Ask now"] * 3 + lines[3:]

@@ -84,11 +84,19 @@ class StoredRun:
         with _decoding():
             return load_generator(self.folder, self.config, weights)
 
-    def n_best(self, lines: Sequence[str], search: Search) -> list[Any]:
+    def n_best(self, lines: Sequence[str], search: Search, *, unescapes: bool = True) -> list[Any]:
+        lines = self._as_trained(lines) if unescapes else lines
         with self._searching(search) as generator:
-            return generator.n_best(
-                self._as_trained(lines), search.beam_size, search.label, search.strength
-            )
+            return generator.n_best(lines, search.beam_size, search.label, search.strength)
+
+    def may_copy(self, lines: Sequence[str]) -> list[bool]:
+        """For each line, whether it is free of the kinds of address that this run may remove."""
+        if not lines:
+            return []
+        import_tensorflow()
+        from tf_debleu.text.spans import holds_address
+
+        return (~holds_address(list(lines), self.config.unprotected)).numpy().tolist()
 
     def _as_trained(self, lines: Sequence[str]) -> Sequence[str]:
         """A run whose data had Moses's escapes has never seen one."""

@@ -6,6 +6,7 @@ tf-debleu generate --run_dir=RUN --input=de.po --output=filled.po
 
 import collections
 import contextlib
+import itertools
 import os
 import re
 import sys
@@ -115,7 +116,7 @@ def main(options: FlagValues) -> None:
 
 def _filled(file: FileToFill, run: StoredRun, search: Search, lists_marked: bool) -> bytes:
     def translate(texts: list[str]) -> list[str]:
-        best = [found[0] for found in run.n_best(texts, search)]
+        best = [found[0] for found in run.n_best(texts, search, unescapes=False)]
         for text, output in zip(texts, best, strict=True):
             if lists_marked and output.reasons:
                 warn(_row(",".join(output.reasons), text))
@@ -138,7 +139,8 @@ def _rows(
     keeps_code = run.config.by_sentence and "code" not in run.config.unprotected
     batches = batches_of_lines(source, options.encoding)
     for lines in without_markup(batches, source or "Standard input"):
-        code = fenced_lines(lines) if keeps_code else set()
+        fenced = sorted(fenced_lines(lines)) if keeps_code else []
+        code = set(itertools.compress(fenced, run.may_copy([lines[row] for row in fenced])))
         prose = ["" if row in code else line for row, line in enumerate(lines)]
         rows = []
         for row, outputs in enumerate(_outputs(options, run, search, scored, prose)):

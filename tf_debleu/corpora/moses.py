@@ -33,7 +33,8 @@ def undo_escapes(columns: Sequence[list[str] | SpooledLines]) -> bool:
 
 
 def unescape(line: str) -> str:
-    return _unescaped(line.encode()).decode()
+    """A line that is not Moses's text stays as it is."""
+    return _unescaped(line.encode()).decode() if "&" in line and is_escaped([line]) else line
 
 
 def is_escaped(lines: Sequence[str]) -> bool:

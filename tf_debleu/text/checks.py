@@ -9,11 +9,12 @@ import tensorflow as tf
 
 from tf_debleu.config.text import ADDRESSES, CODE, MARKUP, PLACEHOLDERS, SPAN_KINDS
 from tf_debleu.runs.config import RunConfig
-from tf_debleu.text.patterns import contains, is_wordless, matches, matches_in, stripped
+from tf_debleu.text.numbers import numbers_in, surplus, with_amounts_as_words
+from tf_debleu.text.patterns import contains, is_wordless, matches, stripped
 from tf_debleu.text.rows import count_before, numbered, previous, selected
 from tf_debleu.text.spans import KINDS, POSITIONAL, Role, Tokens, tokenized
 
-# Of up to two digits, which translators often spell out; of up to four; and of more.
+# Whole numbers up to 99, which translators often spell out; others of up to four digits; the rest.
 NUMBERS = ("small_number", "number", "long_number")
 _ITEMS = (*SPAN_KINDS, *NUMBERS)
 DIFFERENCES = (
@@ -42,7 +43,6 @@ REASONS = (*_REASONS, "guessed", "truncated")
 _NORMAL_RATE, _NORMAL_RATE_OF_ADDRESSES = 0.25, 0.1
 # A fault costs a candidate this many nats if no pair has it, and fewer the more pairs do.
 _FULL_COST, _RATE_AT_FULL_COST = 100.0, 0.002
-_NUMBER = r"\p{Nd}{1,3}(?:[.,'’\pZ]\d{3}\b)+|\p{Nd}+|\p{No}"
 # A loop is one word three times in a row, or several words twice. For each size of the repeated
 # part, how many words in a row must equal the word that many places on.
 _LOOP_SIZES = np.arange(1, 17)[:, None]
@@ -131,13 +131,13 @@ def _differences(
     # Each distinct text is tokenised once. The outputs' rows follow the sources'.
     texts, numbers = tf.unique(tf.concat([sources, outputs], 0), tf.int64)
     tokens, _ = tokenized(texts).taken(numbers)
-    count, roles = tf.size(sources, tf.int64), tokens.roles()
+    count = tf.size(sources, tf.int64)
+    tokens = with_amounts_as_words(tokens, count)
+    roles = tokens.roles()
 
     keys, rows, items = _items(tokens, roles)
     pairs, is_added = rows % count, rows // count
-    groups = numbered(keys, pairs)
-    signs = 2 * is_added - 1
-    balance = tf.gather(tf.math.unsorted_segment_sum(signs, groups, tf.size(groups)), groups)
+    signs, balance = 2 * is_added - 1, surplus(keys, rows, count)
     cells = 2 * (pairs * len(_ITEMS) + items) + is_added
     amounts = tf.stack([tf.cast(signs * balance > 0, tf.int64), tf.ones_like(signs)], 1)
     amounts = tf.math.unsorted_segment_sum(amounts, cells, count * 2 * len(_ITEMS))
@@ -173,12 +173,10 @@ def _items(tokens: Tokens, roles: tf.Tensor) -> list[tf.Tensor]:
 
     # German's "3. Mai" looks like a list's numbering, so that counts as a number too.
     has_numbers = (items < 0) | (items == _ITEMS.index("numbering"))
-    numbers, number_rows = matches_in(
-        tokens.joined(tf.where(has_numbers, tokens.values, "x")), _NUMBER
-    )
-    numbers = tf.strings.regex_replace(tf.strings.regex_replace(numbers, r"\PN", ""), "^0+", "")
-    numbers, number_rows = selected(numbers != "", numbers, number_rows)
-    sizes = (tf.cast(tf.strings.length(numbers, unit="UTF8_CHAR"), tf.int64) - 1) // 2
+    numbers, number_rows = numbers_in(tokens.joined(tf.where(has_numbers, tokens.values, " x ")))
+    digits = tf.strings.regex_replace(numbers, r"\PN", "")
+    sizes = (tf.cast(tf.strings.length(digits, unit="UTF8_CHAR"), tf.int64) - 1) // 2
+    sizes = tf.maximum(sizes, tf.cast(digits != numbers, tf.int64))
     number_items = len(SPAN_KINDS) + tf.minimum(sizes, len(NUMBERS) - 1)
     spans = values + " " + tf.strings.as_string(places)
     both = zip((spans, rows, span_items), (numbers, number_rows, number_items), strict=True)

@@ -9,6 +9,7 @@ import tensorflow as tf
 
 from tf_debleu.config.text import NUMBERED_STAND_INS
 from tf_debleu.runs.config import RunConfig
+from tf_debleu.text.numbers import as_percentages
 from tf_debleu.text.patterns import (
     CUT,
     LETTER,
@@ -128,6 +129,8 @@ class Protector:
         missing = is_span & ~_is_partner(partners, roles) & ~tf.gather(readings.optional, places)
         in_use = tf.gather(readings.in_use, tf.gather(owners, output.rows))
         stray = (partners < 0) & tf.reduce_any(_equal(keys, self._written) & ~in_use, 1)
+        # Turkish writes "5 percent" as "%5".
+        stray &= paired(keys, output.rows, as_percentages(source), source.rows) < 0
 
         spans = _with_spacing(source, roles)
         values = tf.where(
@@ -149,7 +152,11 @@ class Protector:
 
     def _in_use(self, tokens: Tokens, masked: tf.Tensor) -> tf.Tensor:
         """`[B, stand-ins]`: whether a text has a stand-in as a word, so that it cannot serve."""
-        keys = tf.where(masked, "", tokens.keys())
+        keys = tokens.keys()
+        # A translation may write "1%" as "%1".
+        has_sign = matches(keys, r"\d.*%") | following(matches(keys, "[%％]") & ~tokens.begin_row())
+        percentages = as_percentages(tokens)
+        keys = tf.where(masked, "", tf.where(has_sign & (percentages != ""), percentages, keys))
         return tokens.total(_equal(keys, self._read) | _equal(keys, self._written)) > 0
 
     def _stand_ins(self, tokens: Tokens, visible: tf.Tensor, in_use: tf.Tensor) -> list[tf.Tensor]:

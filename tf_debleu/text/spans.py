@@ -1,5 +1,6 @@
 """Finding the spans that no model may change: placeholders, tags, addresses, code and layout."""
 
+from collections.abc import Collection
 from typing import NamedTuple, Self
 
 import tensorflow as tf
@@ -56,9 +57,19 @@ _EMPHASIS = r"\*{1,3}|__?|~~"
 _IN_PATH = rf"[^\s\pZ\pC<>()\"“”«»`{IDEOGRAPHIC}{CLUSTERED}{WIDE_MARKS}]"
 # A URL's path. Trailing punctuation and an unmatched closing bracket belong to the sentence.
 _PATH = rf"(?:{_IN_PATH}|\([\w-]*\))*(?:{LETTER}|[/=#}}-]|\([\w-]*\)s?)"
-_HOST = r"(?:[A-Za-z0-9-]+\.)+"
+_LABEL = r"[A-Za-z0-9-]+\."
+_HOST = f"(?:{_LABEL})+"
 _LINK = rf"(?:(?i:[a-z]{{2,8}}://|www\.|mailto:)|{_HOST}[a-z]{{2,6}}/){_PATH}"
-_DOMAIN = rf"{_HOST}(?:com|org|net|edu|gov|io|co\.uk)\b/?"
+_LONG_LABEL = r"[A-Za-z0-9-]*[A-Za-z][A-Za-z0-9-]+\."
+_COUNTRIES = (
+    "ai|ar|au|bg|br|ca|ch|cl|cn|co|cz|de|dk|ee|es|eu|fi|fr|gr|hk|hr|hu|ie|il|ir|jp|kr|lt|lu|lv|mx"
+    "|nl|nz|pl|pt|ro|ru|se|sg|si|sk|th|tr|tv|tw|ua|uk|vn|za"
+)
+# An ending that is also a word needs two labels before it, since "good.it was" only lacks a space.
+_DOMAIN = (
+    rf"(?:{_LABEL})*(?:{_LABEL}{_LONG_LABEL}(?:at|be|in|is|it|me|no|us|app|dev|info)"
+    rf"|{_LONG_LABEL}(?:{_COUNTRIES})|{_LABEL}(?:com|org|net|edu|gov|io|biz))\b/?"
+)
 _EMAIL = rf"(?:{LETTER}|[.+%-])*{LETTER}@(?:(?:{LETTER}|-)+\.)+[A-Za-z]{{2,}}"
 # An emoji includes its skin tone and any emoji joined to it. A flag is two regional indicators.
 _PICTURE = r"[\x{2190}-\x{2bff}\x{1f000}-\x{1faff}][\pM\x{1f3fb}-\x{1f3ff}\x{e0020}-\x{e007f}]*"
@@ -67,14 +78,19 @@ _EMOJI = rf"[\x{{1f1e6}}-\x{{1f1ff}}]{{2}}|{_PICTURE}(?:\x{{200d}}{_PICTURE})*"
 _WIDTH = r"[-+#0']*(?:\d+|\*)?(?:\.(?:\d+|\*))?(?:hh?|ll?|z)?"
 # A placeholder that takes its value by its position among the others.
 POSITIONAL = rf"%{_WIDTH}[sdfiux@]|\{{(?:[:!][^{{}}]*)?\}}"
-# With Qt's and strftime's. "50%off" and "100%ig" hold none.
+# With Apple's, Ruby's, Qt's and strftime's. "50%off" and "100%ig" hold none.
 _PRINTF = (
-    rf"%(?:\([\w.-]+\)|\d+\$){_WIDTH}[A-Za-z@]|%[A-Z_]{{2,}}%|%%|%{_WIDTH}(?:[sd]\b|@)"
+    rf"%(?:\d+\$)?#@\w+@|%<\w+>{_WIDTH}[sdfgiux]\b|\B%<\w+>{_WIDTH}[sdf]|%L(?:\d\d?|n)\b"
+    rf"|%(?:\([\w.-]+\)|\d+\$){_WIDTH}[A-Za-z@]|%[A-Z_]{{2,}}%|%%|%{_WIDTH}(?:[sd]\b|@)"
     rf"|\B%{_WIDTH}(?:[A-Za-z]\b|[sdf])|%\d{{1,2}}\b"
 )
 # As in Python, ICU, Jinja, Mustache and Ruby.
-_BRACES = r"[$%#]?\{(?:[^{}\n]|\{(?:[^{}\n]|\{[^{}\n]*\})*\})*\}|<%[^\n]*?%>"
-_VARIABLE = r"\B\$(?:t\([\w.:-]+\)|[A-Za-z_]\w+\$?)|\B:[a-z]\w+|\b__\w+__\b"
+_BRACES = r"[$%#]?\{(?:[^{}\n]|\{(?:[^{}\n]|\{[^{}\n]*\})*\})*\}|<%[^\n]*?%>|\[\[ ?[\w.:-]+ ?\]\]"
+_VARIABLE = r"\$\([A-Za-z_][\w.:-]*\)|\B\$(?:t\([\w.:-]+\)|[A-Za-z_]\w+\$?)|\B:[a-z]\w+|\b__\w+__\b"
+# What shows that the "$1" before it begins a price.
+_REST_OF_PRICE = r"[.,]\d|\pZ\d{3}\b|[\pZ-](?i:(?:m|b|tr)illi|(?:thousand|bn|mio|mrd)\b)"
+_QUOTE_ENTITY = r"&#(?:0*3[49]|821[67]|822[01]|(?i:x0*2[27]|x201[89cd]));"
+_ENTITY = r"&(?:amp|nbsp|[lg]t|[mn]dash|hellip|copy|reg|trade|#\d{1,7}|#(?i:x[\da-f]{1,6}));"
 _BRANCH = r"\s*(?:=\d+|\w+)\s*\{"
 # The syntax around the branches of ICU's plural and select. Each branch is a text of its own.
 _ICU_START = rf"\{{\s*\w+\s*,\s*(?:plural|select|selectordinal)\s*,(?:\s*offset:\s*\d+)?{_BRANCH}"
@@ -122,6 +138,8 @@ _ANYWHERE = (
     Kind("printf", Role.WORD, _PRINTF),
     Kind("braces", Role.WORD, f"{_BRACES}|#{OPENED}"),  # with ICU's sign for the count
     Kind("variable", Role.WORD, _VARIABLE),
+    # A kind of its own, so that pairs in which "$1" is a price unprotect nothing else.
+    Kind("dollar", Role.WORD, rf"\${OPENED}\d"),
     Kind("tag", Role.WORD, rf"<\w[\w:-]*{_ATTRIBUTES}/>|<(?:img|input){_ATTRIBUTES}>"),
     Kind("tag", Role.OPENER, rf"<\w[\w:-]*{_ATTRIBUTES}>|\[{_BB_CODE}(?:=[^\]]*)?\]"),
     Kind("tag", Role.CLOSER, rf"</[\w:-]+>|\[/{_BB_CODE}\]"),
@@ -130,7 +148,8 @@ _ANYWHERE = (
     Kind("anchor", Role.OPENER, rf"!?\[{OPENED}"),
     Kind("anchor", Role.CLOSER, CLOSED + _TARGET),
     # Entities for quotation marks are left to the model, since they stand inside words.
-    Kind("entity", Role.WORD, r"&(?:amp|nbsp|[lg]t|[mn]dash|hellip|copy|reg|trade|#\d{3,6});"),
+    Kind("", Role.PLAIN, _QUOTE_ENTITY),
+    Kind("entity", Role.WORD, _ENTITY),
     Kind("handle", Role.WORD, rf"\B[@#]{LETTER}+"),
     Kind("name", Role.WORD, "|".join(_NAMES)),
     Kind("emoji", Role.SIGN, _EMOJI),
@@ -162,10 +181,7 @@ class Tokens(NamedTuple):
         """
         table = [Role.PLAIN if kind.name in unprotected else kind.role for kind in KINDS]
         roles = tf.gather(table, self.kinds)
-        for name, pattern in (("email", _EMAIL), ("link", _LINK)):
-            if name in unprotected:
-                roles = tf.where(contains(self.values, pattern), Role.PLAIN, roles)
-        return roles
+        return tf.where(holds_address(self.values, unprotected), Role.PLAIN, roles)
 
     def keys(self) -> tf.Tensor:
         """The tokens without their space and case, for comparing."""
@@ -205,9 +221,21 @@ def tokenized(text: tf.Tensor) -> Tokens:
     return Tokens(values, kinds, rows_of(parts), tf.size(text, tf.int64))
 
 
+def holds_address(text: tf.Tensor, kinds: Collection[str]) -> tf.Tensor:
+    """Whether each text has an address of one of `kinds` anywhere, even inside code or a tag."""
+    found = tf.zeros_like(text, tf.bool)
+    for name, pattern in (("email", _EMAIL), ("link", _LINK)):
+        if name in kinds:
+            found |= contains(text, pattern)
+    for name, pattern in (("domain", _DOMAIN), ("handle", rf"(?:^|[^\w%#])@{LETTER}")):
+        if name in kinds:  # One that is part of a longer address goes by that address's kind.
+            found |= contains(tf.strings.regex_replace(text, f"{_EMAIL}|{_LINK}", " "), pattern)
+    return found
+
+
 def may_hold_spans(text: tf.Tensor) -> tf.Tensor:
     """`[B]`: false only if `tokenized` has nothing to find or remove. It is far quicker."""
-    return contains(text, rf"{_SPAN}|[*_~|{_INVISIBLE}]|\]\(")
+    return contains(text, rf"{_SPAN}|[*_~|{_INVISIBLE}]|\]\(|\$1\b")
 
 
 def _flagged(text: tf.Tensor) -> tf.Tensor:
@@ -217,4 +245,7 @@ def _flagged(text: tf.Tensor) -> tf.Tensor:
     for sign, context in ((r"\|", r"(?m:^) *\|[^\n]*\|"), (r"(?:[{(]|[^#>\s] +)#\B", _ICU_START)):
         flagged = tf.strings.regex_replace(text, sign, rf"\0{OPENED}")
         text = tf.where(contains(text, context), flagged, text)
-    return text
+    # Placeholders count from $1, so in a text without that one, "$5" is a price.
+    flagged = tf.strings.regex_replace(text, r"\B\$(\d)\b", rf"${OPENED}\1")
+    flagged = tf.strings.regex_replace(flagged, rf"\${OPENED}(\d(?:{_REST_OF_PRICE}))", r"$\1")
+    return tf.where(contains(flagged, rf"\${OPENED}1"), flagged, text)

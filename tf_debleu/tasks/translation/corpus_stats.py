@@ -8,7 +8,13 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from tf_debleu.config.text import LIKE_LINKS, NUMBERED_STAND_INS, SPAN_KINDS, shortens
+from tf_debleu.config.text import (
+    LIKE_LINKS,
+    NUMBERED_STAND_INS,
+    SPAN_KINDS,
+    shortens,
+    size_in_letters,
+)
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.tasks.task import spread
 from tf_debleu.tasks.translation.masking import rows_with_spans
@@ -24,7 +30,7 @@ _SAMPLED_CHARACTERS = 600_000
 _SEARCHED_PAIRS = 100_000
 # A rate is estimated as if there were this many more pairs, which do what the task suggests.
 _PRIOR_PAIRS = 10
-_SHORT_TEXT = 5  # characters, added to lengths so that a few more or fewer matter little
+_SHORT_TEXT = 5  # letters, added to lengths so that a few more or fewer matter little
 _COMMON_WORDS = 60
 # A built-in model learns stand-ins from this many pairs, and each further one from a quarter.
 _PAIRS_TO_LEARN = 20
@@ -76,7 +82,7 @@ def _goes_by_sentence(pairs: Pairs) -> bool:
     """Whether each sentence of a source seems to have its own part of the target."""
     if shortens(*pairs):
         return False
-    lengths = np.array([[len(text) for text in side] for side in pairs]) + _SHORT_TEXT
+    lengths = np.array([[size_in_letters(text) for text in side] for side in pairs]) + _SHORT_TEXT
     ratios = lengths[1] / lengths[0]
     in_proportion = np.abs(np.log(ratios / np.median(ratios))) < np.log(1.5)
     source, target = (count_sentences(side, trusts_capitals=True) for side in pairs)
