@@ -103,7 +103,7 @@ class Generator(tf.Module):
         guide: Guide | None = None,
     ) -> Hypotheses:
         special, decoder = self.target.special, self.model.decoder
-        banned = self.target.banned or [[special.pad], [special.start]]
+        banned = self.target.banned or [[i] for i in sorted({special.pad, special.start})]
         ids = [run[0] for run in banned if len(run) == 1] + [special.unknown] * ban_unknown
         phrases, penalty = [run for run in banned if len(run) > 1], self.length_penalty
         return beam_search(decoder, encoded, max_lengths, beam_size, penalty, ids, guide, phrases)
