@@ -297,6 +297,13 @@ def test_a_time_limit_cuts_pretraining_first_and_the_rate_still_decays(
     assert 0.005 < rates[-1] < 0.01  # The mean over its last few steps.
 
 
+def test_slow_scoring_never_leaves_pretraining_without_time(clock, tmp_path):
+    phases = [phase("first", 600, eval_every=999, pretraining=True), phase("second", 200)]
+    limit = TimeLimit(50, 0, repeats=9)  # Writing ten models would take all of it.
+    progress = train_bowl(tmp_path, phases, range(99), time_limit=limit, started=0.0)[1]
+    assert progress.finished[0]["steps"] == pytest.approx(20, abs=1)
+
+
 def test_a_time_limit_counts_a_timed_phase_by_its_seconds(clock, tmp_path):
     first = phase("first", 20, eval_every=999, pretraining=True)
     phases = [first, phase("second", 10**9, eval_every=999, seconds=10.0)]

@@ -11,6 +11,9 @@ from tf_debleu.training.checkpoint import Progress
 _WRITING_SECONDS = 15.0
 # Fine-tuning is short to begin with, so it is not cut while it fits in this share of the time.
 _FINETUNING_SHARE = 1 / 3
+# An untrained model's outputs never end, so its evaluation makes all later ones look too slow.
+# Whatever the estimates say, pretraining may therefore go on until this share of the limit.
+_PRETRAINING_SHARE = 0.4
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,15 +77,16 @@ class TimeLimit:
         # Each phase is traced before its first step, and evaluated after its last.
         fixed = evaluation + len(later) * (progress.tracing_seconds + evaluation)
         fixed += (1 + self.repeats) * (_WRITING_SECONDS + self.evaluations_to_finish * evaluation)
-        available = self.seconds - progress.wall_seconds - fixed
-        available += progress.current.steps * pace.step_seconds(phase)
+        before_phase = progress.wall_seconds - progress.current.steps * pace.step_seconds(phase)
+        available = self.seconds - before_phase - fixed
 
         planned = pace.seconds([phase, *later])
         share = available / planned
         if phase.pretraining:
             tuning = pace.seconds([p for p in later if not p.pretraining])
             kept = min(tuning, max(share * tuning, _FINETUNING_SHARE * available))
-            share = (available - kept) / (planned - tuning)
+            least = _PRETRAINING_SHARE * self.seconds - before_phase
+            share = max(available - kept, least) / (planned - tuning)
         return share * pace.steps(phase)
 
 
