@@ -68,7 +68,7 @@ PARTS = {
     "e2e": Part(None, {"source": "noisy_mr", "target": "ref"}, {"pretrain_epochs": 3}, 330),
     "multi30k": Part("multi30k", {"source": "de", "target": "en"}, {}, 330),
 }
-# An LSTM's step on Multi30k or TED, where cross-entropy's takes 1. objective_speed.py measures them.
+# An LSTM's step on Multi30k, where cross-entropy's takes 1. objective_speed.py measures them.
 STEP_COSTS = {"ce": 1.0, "debleu_forced": 1.1, "debleu": 1.2, "reinforce": 5.4}
 
 
