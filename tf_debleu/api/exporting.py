@@ -37,8 +37,9 @@ def export(run: StoredRun, path: str, format: str, overwrite: bool) -> list[str]
     config, model = run.config, run.generator.model
     from tf_debleu.export.huggingface import write_model
     from tf_debleu.export.model_card import left_behind, model_card
+    from tf_debleu.tasks.translation.generator import usual_limit
 
-    longest = max(2 * config.longest_input + 10, config.longest_output + 3, _LEAST_MAX_LENGTH)
+    longest = max(usual_limit(config.longest_input), config.longest_output + 3, _LEAST_MAX_LENGTH)
     search: dict[str, float] = {"num_beams": settings.beam_size}
     search["max_length"] = min(longest, model.spec.max_positions or longest)
     if settings.beam_size > 1:

@@ -24,8 +24,8 @@ def checked_names(given: str | Iterable[str] | None) -> set[str]:
     """`given` has names, which may also stand between commas."""
     listed = given if isinstance(given, str) else ",".join(map(str, given or ()))
     names = set(listed.lower().replace(",", " ").split())
-    for name in sorted(names.difference(NAMES)):
-        raise InputError(f"--metrics has no {name!r}. Give some of: {', '.join(NAMES)}.")
+    if unknown := names.difference(NAMES):
+        raise InputError(f"--metrics has no {min(unknown)!r}. Give some of: {', '.join(NAMES)}.")
     return names
 
 

@@ -8,7 +8,7 @@ import re
 import string
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import sentencepiece
@@ -61,11 +61,8 @@ def grown(files: ModelFiles, sources: Iterable[str], targets: Iterable[str]) -> 
 def _copied(new: set[str], source_words: Counter[str], target_words: Counter[str]) -> str:
     """The rare ones among `new`, except those whose words the targets mostly translate."""
     written = {word.strip(string.punctuation) for word in target_words}
-    read, kept = Counter[str](), Counter[str]()
-    for word, count in source_words.items():
-        counts = dict.fromkeys(new.intersection(word), count)
-        read.update(counts)
-        kept.update(counts if word.strip(string.punctuation) in written else {})
+    copied = {w: n for w, n in source_words.items() if w.strip(string.punctuation) in written}
+    read, kept = _words_with(new, source_words), _words_with(new, copied)
     rare = (c for c in new if len(c) == 1 and read[c] < _READINGS_TO_LEARN)
     return "".join(sorted(c for c in rare if 2 * kept[c] >= read[c]))
 
@@ -79,11 +76,17 @@ def _paces(capitals: set[str], words: Counter[str]) -> dict[str, float]:
 
     In each batch that lacks a token, Adam takes a full step towards never writing it.
     """
-    counts = Counter[str]()
-    for word, count in words.items():
-        counts.update(dict.fromkeys(capitals.intersection(word), count))
+    counts = _words_with(capitals, words)
     frequent = max(_FREQUENT_SHARE * words.total(), 1)
     return {capital: min(counts[capital] / frequent, 1.0) for capital in sorted(capitals)}
+
+
+def _words_with(characters: set[str], words: Mapping[str, int]) -> Counter[str]:
+    """For each character, how many of the counted `words` hold it."""
+    counts = Counter[str]()
+    for word, count in words.items():
+        counts.update(dict.fromkeys(characters.intersection(word), count))
+    return counts
 
 
 def _words_of(lines: Iterable[str], tokenizer: TokenizerFiles) -> Counter[str]:

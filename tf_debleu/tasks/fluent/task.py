@@ -14,6 +14,7 @@ from tf_debleu.runs.folder import RunFolder
 from tf_debleu.tasks.fluent.settings import FluentSettings
 from tf_debleu.tasks.fluent.synthetic_pairs import PairMaker
 from tf_debleu.tasks.fluent.terms import FluentTerms, Pool
+from tf_debleu.tasks.sizing import longest_example
 from tf_debleu.tasks.style.scores import Transfer
 from tf_debleu.tasks.style.task import JUDGE_UPDATE, StyleTransfer, training_lines
 from tf_debleu.tasks.task import REPORT_SAMPLES, Outcome, spread
@@ -74,7 +75,7 @@ class FluentTransfer(StyleTransfer):
         return maker.as_examples(own + twins + maker.edited(phase.name, edited))
 
     def objective(self, model: Any, examples: Examples) -> Objective:
-        longest = min(self.settings.max_length, (model.max_positions or 10**6) - 1)
+        longest = longest_example(self.settings.max_length, model.max_positions)
         pool = Pool(examples, longest, self.settings.seed)
         return functools.partial(FluentTerms, model, pool)
 
