@@ -14,7 +14,10 @@ from tf_debleu.reports.verdict import verdict as verdict_of
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.files import read_lines, write_json, write_lines
 from tf_debleu.runs.folder import RunFolder
+from tf_debleu.tasks.translation import trial
+from tf_debleu.tasks.translation.generator import TextTranslator
 from tf_debleu.tasks.translation.task import Translation
+from tf_debleu.tasks.translation.trial import choose_objective
 
 pytestmark = pytest.mark.slow
 COLOURS = {"rot": "red", "blau": "blue", "grau": "grey", "gelb": "yellow"}
@@ -88,13 +91,25 @@ def test_a_control_that_does_better_is_the_one_that_is_exported(start, monkeypat
     assert "20 seconds of training against the control's 50" in verdict_of(pairs)["sentence"]
 
 
-def test_the_trial_chooses_and_a_time_limit_gives_the_control_the_same_time(start):
+def test_the_trial_chooses_and_a_time_limit_gives_the_control_the_same_time(start, monkeypatch):
+    generate, compared = TextTranslator.generate, []
+
+    def with_its_beam_size(self, lines, beam_size):
+        return [f"{text} {beam_size}" for text in generate(self, lines, beam_size)]
+
+    def choose(outputs, *others):
+        compared.extend(text[-1] for texts in outputs.values() for text in texts)
+        return choose_objective(outputs, *others)
+
+    monkeypatch.setattr(TextTranslator, "generate", with_its_beam_size)
+    monkeypatch.setattr(trial, "choose_objective", choose)
     flags = ["--finetune_steps=100000", "--eval_every=100000", "--control", "--noscore_test"]
     printed = fine_tune(start, "timed", *flags, "--time_limit=0.01")
 
     run = RunFolder(start / "timed")
     config, phases = RunConfig.read(run), run.results()["phases"]
     assert f"The trial chose {config.chosen_objective}" in printed
+    assert set(compared) == {"2"}
     assert [phase["name"] for phase in phases[:2]] == ["trial_debleu", "trial_debleu_forced"]
     assert [*config.phases[-1].updates[0].terms] == [config.chosen_objective]
     assert [phase["steps"] for phase in phases] == [5, 5, 5]  # The limit was past at the start.

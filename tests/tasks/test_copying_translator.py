@@ -21,10 +21,10 @@ MARK = "¶"
 
 
 class Copier(TextTranslator):
-    def decode(self, tokens, request, beam_size):
+    def _finished(self, tokens, beam_size):
         self.source_ids = self.source.special.as_sentences(self.source.ids(tokens))
-        texts, scores = super().decode(tokens, request, beam_size)
-        return texts + self.mark, scores
+        texts, *measures = super()._finished(tokens, beam_size)
+        return texts + self.mark, *measures
 
     def beam_search(self, encoded, max_lengths, beam_size, ban_unknown):
         ids = tf.tile(self.source_ids[:, None], [1, beam_size, 1])
@@ -63,6 +63,13 @@ def test_what_the_vocabulary_lacks_is_carried_through_and_capitals_are_read(tran
         "A c\xadat se\xades.": "A cat sees.",
     }
     assert translator.generate([*unchanged, *recased], 2) == [*unchanged, *recased.values()]
+
+
+def test_the_word_reward_is_chosen_on_texts_with_their_spans(translator):
+    lines = ["A cat sees https://example.org/a.", "The fox sees <b>Ana</b>, at {place}?", "a fox"]
+    assert [[x.text for x in found] for found in translator.finished(lines, 2)] == [
+        [line, line] for line in lines
+    ]
 
 
 def test_a_pretrained_model_copies_what_it_cannot_spell_and_only_numbers_are_put_back(tmp_path):

@@ -25,7 +25,7 @@ from tf_debleu.tasks.beginning import begin_run
 from tf_debleu.tasks.failures import explained_failures, require_room
 from tf_debleu.tasks.finishing import finish, has_scored_test
 from tf_debleu.tasks.sizing import check_lengths, longest_example, with_gpu_batches
-from tf_debleu.tasks.task import Task
+from tf_debleu.tasks.task import Task, beam_cost
 from tf_debleu.training.checkpoint import Progress
 from tf_debleu.training.distribute import Workers, deterministic_ops, released_graphs, unfused_ops
 from tf_debleu.training.loop import Loop
@@ -148,6 +148,7 @@ class Job:
             time_limit=self._time_limit(),
             started=self.started,
             degeneration=task.degeneration,
+            trial_outputs=functools.partial(task.trial_outputs, generator),
             after_trial=functools.partial(self._after_trial, steps_per_epoch),
         ).train()
         # Final scores and the export are in float32, and for any one device.
@@ -219,7 +220,8 @@ class Job:
         if not settings.time_limit or self.is_repeat:
             return None
         repeats = 2 * settings.seeds - 1 if getattr(settings, "control", False) else 0
-        return TimeLimit(60 * settings.time_limit, self.task.evaluations_to_finish(), repeats)
+        to_finish, in_trial = self.task.evaluations_to_finish(), beam_cost(settings.beam_size)
+        return TimeLimit(60 * settings.time_limit, to_finish, repeats, in_trial)
 
     def _after_trial(self, steps_per_epoch: Callable[..., int], progress: Progress) -> list[Phase]:
         task = self.task

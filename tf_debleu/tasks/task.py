@@ -87,6 +87,10 @@ class Task(abc.ABC):
         """How the outputs with these dev `scores` have gone wrong since `start`, if they have."""
         return None
 
+    def trial_outputs(self, generator: Any) -> list[str]:
+        """For a task that has trial phases: the dev outputs on which they are compared."""
+        raise NotImplementedError
+
     def trial_winner(self, run: RunFolder, progress: Progress) -> tuple[str, str]:
         """For a task that has trial phases: the objective to go on with, and why."""
         raise NotImplementedError

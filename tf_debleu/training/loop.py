@@ -37,7 +37,6 @@ _FEWEST_TIMED_STEPS, _FORECAST_STEPS = 5, 10
 class Evaluation(NamedTuple):
     scores: dict[str, float]
     samples: list[tuple[str, str]]  # a few inputs and outputs to show
-    outputs: Sequence[str] = ()  # all of them, for a trial to compare
 
 
 @dataclasses.dataclass
@@ -62,6 +61,7 @@ class Loop:
     started: float = dataclasses.field(default_factory=time.monotonic)  # when the command began
     # Says how dev scores show a degeneration since those that guarded phases started from.
     degeneration: Callable[[Scores, Scores], str | None] = lambda scores, start: None
+    trial_outputs: Callable[[], Sequence[str]] = list  # of dev, stored after each trial phase
     # Gives all the phases anew, with those after the trial as its outcome decides.
     after_trial: Callable[[Progress], Sequence[Phase]] | None = None
 
@@ -226,7 +226,7 @@ class Loop:
         """`phase` is None for the starting weights."""
         progress, phase_name = self._progress, phase.name if phase else "start"
         self._state.require_finite()
-        scores, samples, outputs = self._timed_evaluation()
+        scores, samples = self._timed_evaluation()
         # All take the chief's scores: if rounding made one stop early, the rest would wait for it.
         agreed = self.workers.gather([*scores.values()])[0].tolist()
         scores = dict(zip(scores, agreed, strict=True))
@@ -239,7 +239,7 @@ class Loop:
             remark = f"not kept: {remark}"
         if phase and phase.trial:
             if self.workers.is_chief:
-                write_json(self.run.trial_file(phase.name), outputs)
+                write_json(self.run.trial_file(phase.name), self.trial_outputs())
         elif not remark and self._state.keep_if_best(
             phase_name, scores[self.chosen_by], self.keeps_last
         ):

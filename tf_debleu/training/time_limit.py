@@ -66,6 +66,7 @@ class TimeLimit:
     evaluations_to_finish: float
     # Fine-tunings that follow this run's own, each as long: its control, and other seeds.
     repeats: int = 0
+    evaluations_in_trial: float = 0  # what decoding dev for the comparison takes, in each phase
 
     def steps(self, phases: Sequence[Phase], progress: Progress) -> float:
         """The length in steps that the current phase can afford."""
@@ -77,6 +78,7 @@ class TimeLimit:
         # Each phase is traced before its first step, and evaluated after its last.
         fixed = evaluation + len(later) * (progress.tracing_seconds + evaluation)
         fixed += (1 + self.repeats) * (_WRITING_SECONDS + self.evaluations_to_finish * evaluation)
+        fixed += sum(p.trial for p in [phase, *later]) * self.evaluations_in_trial * evaluation
         before_phase = progress.wall_seconds - progress.current.steps * pace.step_seconds(phase)
         available = self.seconds - before_phase - fixed
 

@@ -15,11 +15,11 @@ from tf_debleu.runs.config import RunConfig
 from tf_debleu.tasks.translation.search_tuning import Finished
 from tf_debleu.tasks.translation.truecasing import truecased
 from tf_debleu.text.checks import NUMBERS, as_reason, is_normal, reasons_text
-from tf_debleu.text.patterns import contains, is_wordless, stripped, valid_text
+from tf_debleu.text.patterns import contains, is_wordless, stripped
 from tf_debleu.text.protection import Protector
 from tf_debleu.text.rows import in_rows, places_of, rows_of, selected
 from tf_debleu.text.sentences import WIDE_TERMINAL
-from tf_debleu.text.spans import Role, Tokens
+from tf_debleu.text.spans import Role, Tokens, tokenized
 
 # T5 and BART were pretrained on inputs of this many tokens, so shorter ones are never cut.
 _PRETRAINED_INPUT = 512
@@ -72,12 +72,19 @@ class TextTranslator(Generator):
         """The sentences that a search of each whole line ends with, before any word reward."""
 
         def search(text: tf.Tensor, beams: tf.Tensor) -> Any:
-            tokens = self.tokenize(valid_text(text))[:, : self._longest_passage]
-            texts, *measures = self._finished(tokens, beams)
-            return stripped(texts), *measures
+            return self._finished(self.tokenize(text)[:, : self._longest_passage], beams)
 
         graph = traced(search, LINES, tf.TensorSpec([], tf.int32))
-        found = search_lines(lambda text, _, beams: graph(text, beams), lines, beam_size, 0, 1.0)
+
+        def with_spans(text: tf.Tensor, _: StyleRequest, beams: tf.Tensor) -> Any:
+            """Only the first reading is searched. The second is for the few lines that fail."""
+            tokens = tokenized(text)
+            readings = self._protector.readings(tokens, *self._roles(tokens))
+            texts, *measures = graph(readings.texts[: len(text)], beams)
+            restored = self._protector.restored(readings, tf.tile(texts, [2, 1]))
+            return stripped(restored.texts[: len(text)]), *measures
+
+        found = search_lines(with_spans, lines, beam_size, 0, 1.0)
         return [
             [
                 Finished(t.decode(), p, n)

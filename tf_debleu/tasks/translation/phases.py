@@ -9,7 +9,7 @@ from tf_debleu.config.phases import Phase, Update
 from tf_debleu.tasks.translation.settings import TranslationSettings
 
 # Of the run's steps. With its evaluations, the trial then stays within a sixth of the run.
-_TRIAL_SHARE = 1 / 8
+_TRIAL_SHARE = 1 / 9
 _FIRST_LENGTH_PRICE = 0.7
 _FEWEST_STEPS_TO_EVALUATE = 50
 

@@ -131,7 +131,11 @@ class Translation(Task):
         scores["word_ratio"] = sum(len(x.split()) for x in outputs) / max(expected, 1)
         scores["chrf"] = self.scorer.chrf(outputs, references)["chrf"]
         scores["loops"] = 100 * statistics.fmean(map(trial.loops, outputs))
-        return Evaluation(scores, [(sources[0], outputs[0])], outputs)
+        return Evaluation(scores, [(sources[0], outputs[0])])
+
+    def trial_outputs(self, generator: TextTranslator) -> list[str]:
+        """By the run's own search, since an objective can gain greedily and lose with a beam."""
+        return generator.generate(self._dev_sample()[0], self.settings.beam_size)
 
     def degeneration(self, scores: dict[str, float], start: dict[str, float]) -> str | None:
         return trial.degeneration(scores, start, len(self._dev_sample()[0]))
@@ -169,10 +173,8 @@ class Translation(Task):
             chosen["length_penalty"] = best_length_penalty(search, gain)
             generator.length_penalty.assign(chosen["length_penalty"])
         if s.word_reward is None and self.CHOSEN_BY == "bleu":
-            as_read, _ = masked_pairs(sources, sources, self.config)
-            chosen["word_reward"] = best_word_reward(
-                generator.finished(as_read, s.beam_size), counter
-            )
+            candidates = generator.finished(sources, s.beam_size)
+            chosen["word_reward"] = best_word_reward(candidates, counter)
             generator.word_reward.assign(chosen["word_reward"])
         return chosen
 
@@ -181,7 +183,7 @@ class Translation(Task):
         dev, test = (len(self.corpus.segments[split].sources) for split in ("dev", "test"))
         sampled, test = min(dev, s.dev_size), test * s.score_test
         tuning = sampled * beam * (3 * (s.length_penalty is None) + (s.word_reward is None))
-        base_model = tuning + beam * (test or dev) if s.pretrained_model else 0
+        base_model = tuning + (1 + beam) * (test or dev) if s.pretrained_model else 0
         return (tuning + (1 + beam) * (dev + test) + base_model) / sampled
 
     def _dev_sample(self) -> list[list[Any]]:
