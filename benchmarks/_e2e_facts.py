@@ -18,7 +18,7 @@ def _beside(level: str, topic: str) -> str:
 
 
 def _rating(level: str, stars: str) -> str:
-    return _beside(level, "rat|review") + rf"|\b(?:{stars})[\s-]+(?:out of|of|star)"
+    return _beside(level, "rat|review") + rf"|(?<!of )\b(?:{stars})[\s-]+(?:out of|of|star)"
 
 
 # Each has the values that it stands for. The data's writers use them for one another.
@@ -36,7 +36,7 @@ _WORDINGS = {
         + r"|cheap|inexpensive|affordabl|(?:less than|under|below) £?(?:20|twenty)",
         ("moderate", "£20-25"): _beside(_MIDDLE, "pric|cost") + r"|20\s*(?:-|to|and)\s*£?25",
         ("high", "more than £30"): _beside("high\\w*", "pric|cost")
-        + r"|\bexpensive|(?:more than|over|above) £?(?:30|thirty)",
+        + r"|(?<!not )\bexpensive|(?:more than|over|above) £?(?:30|thirty)",
     },
 }
 
@@ -44,11 +44,17 @@ _WORDINGS = {
 def facts_said(facts: str, text: str) -> list[bool]:
     """`facts` is as in `name[The Mill], area[riverside]`."""
 
+    pairs = re.findall(r"(\w[\w ]*)\[(.*?)\]", facts)
+    names = [value for slot, value in pairs if slot in ("name", "near")]
+    # "Café Rouge" does not say that a place is a coffee shop.
+    rest = re.sub("|".join(map(re.escape, names)) or "^", " ", text, flags=re.I)
+
     def says(slot: str, value: str) -> bool:
         if slot == "familyFriendly":
-            denied = bool(re.search(_NOT_FOR_FAMILIES, text, re.I))
-            return denied if value == "no" else not denied and bool(re.search(_FAMILY, text, re.I))
+            denied = bool(re.search(_NOT_FOR_FAMILIES, rest, re.I))
+            return denied if value == "no" else not denied and bool(re.search(_FAMILY, rest, re.I))
         wordings = (x for values, x in _WORDINGS.get(slot, {}).items() if value in values)
-        return bool(re.search(next(wordings, re.escape(value.removeprefix("The "))), text, re.I))
+        pattern = next(wordings, re.escape(value.removeprefix("The ")))
+        return bool(re.search(pattern, text if value in names else rest, re.I))
 
-    return [says(*fact) for fact in re.findall(r"(\w[\w ]*)\[(.*?)\]", facts)]
+    return [says(*fact) for fact in pairs]

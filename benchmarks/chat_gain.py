@@ -128,9 +128,9 @@ class Comparison:
                 for text in references
             ]
         )
-        if method == "supervised":
-            return trl.SFTTrainer(args=trl.SFTConfig(**settings), train_dataset=dataset, **shared)
         ours = {"average_weights": False, "decode_rows": 0}  # `Checks` does both, for every method.
+        if method == "supervised":  # On a CPU, TRL's trainer is slower: it scores the prompts too.
+            ours |= {"weights": [0], "cross_entropy_weight": 1, "max_references": 1}
         arguments = hf.TrainingArguments(**settings)
         return DEBLEUTrainer(args=arguments, train_dataset=dataset, **shared, **ours)
 

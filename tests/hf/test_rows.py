@@ -7,6 +7,8 @@ import transformers as hf
 from tests.hf import tiny
 from tests.hf.tiny import X, ids
 from tf_debleu import InputError
+from tf_debleu.hf.batches import Batcher, last_answer
+from tf_debleu.hf.rows import RowEncoder
 
 
 def chat(*turns):
@@ -23,6 +25,7 @@ def batch_of(folder, rows, kind="llama", template=tiny.TEMPLATE, **ours):
 MESSAGES = chat("system e", "user a", "assistant b c", "user d", "assistant e")
 CHAT = "system e </s> line user a </s> line assistant b c </s> line user d </s> line assistant e </s> line"  # noqa: E501
 LAST = "_ " * 18 + "e </s> _"
+IF_LAST = "{% if loop.last and not add_generation_prompt %}"
 
 
 @pytest.mark.parametrize("as_dataset", [list, datasets.Dataset.from_list])
@@ -36,6 +39,7 @@ LAST = "_ " * 18 + "e </s> _"
         ({"messages": MESSAGES}, "t5", "e a b c d", "e </s>"),
         ({"input_ids": ids("a b c"), "completion_mask": [0, 1, 1]}, "llama", "a b c", "_ b c"),
         ({"input_ids": ids("a b c d"), "seq_lengths": [2, 2]}, "llama", "a b c d", "_ b _ d"),
+        ({"input_ids": ids("a b c"), "attention_mask": [1, 1, 0]}, "llama", "a b c", "a b _"),
     ],
 )
 def test_only_the_answers_are_labelled(tmp_path, as_dataset, row, kind, inputs, labels):
@@ -48,6 +52,56 @@ def test_a_template_may_write_the_last_answer_otherwise(tmp_path):
     template = tiny.TEMPLATE.replace("{{ m.content }}", thinks)
     (labels,) = batch_of(tmp_path, [{"messages": MESSAGES}], template=template)["labels"]
     assert labels == ids("_ " * 9 + "b c </s> _ _ _ _ _ _ d d e </s> _")
+
+
+@pytest.mark.parametrize(
+    ("ending", "labels"),
+    [
+        ("</s> line " + IF_LAST + "</s> {% endif %}", "b c </s> _ _ _ _ _ _ e </s> _ _"),
+        (IF_LAST + "</s> {% else %}line {% endif %}", "b c line _ _ _ _ e </s>"),
+    ],
+    ids=["a second end token", "an end token for the last turn alone"],
+)
+def test_a_turn_stops_at_its_own_end(tmp_path, ending, labels):
+    template = tiny.TEMPLATE.replace("</s> line ", ending)
+    (found,) = batch_of(tmp_path, [{"messages": MESSAGES}], template=template)["labels"]
+    assert found[-len(ids(labels)) :] == ids(labels) and set(found[: -len(ids(labels))]) == {X}
+
+
+def test_a_turn_that_would_run_into_the_next_is_refused(tmp_path):
+    ending = IF_LAST + "d d </s> {% else %}line {% endif %}"
+    template = tiny.TEMPLATE.replace("</s> line ", ending)
+    with pytest.raises(InputError, match="rewrites earlier turns"):
+        batch_of(tmp_path, [{"messages": MESSAGES}], template=template)
+
+
+@pytest.mark.parametrize(
+    ("labels", "answer"),
+    [
+        ("_ a b </s> _ c d", "c d"),
+        ("_ a b </s> line", "a b </s>"),
+        ("_ a b </s> line </s> _", "a b </s>"),
+        ("a </s> b c </s>", "b c </s>"),
+        ("_ _", ""),
+    ],
+)
+def test_the_last_answer_may_be_cut_off_but_is_not_what_a_template_adds(labels, answer):
+    assert ids(labels)[slice(*last_answer(ids(labels), [tiny.EOS]))] == ids(answer)
+
+
+def test_packed_texts_get_no_mask_through_which_to_see_one_another(tmp_path):
+    row = {"input_ids": ids("a b c d"), "seq_lengths": [2, 2], "attention_mask": [1] * 4}
+    assert batch_of(tmp_path, [row]).keys() == {"input_ids", "labels", "position_ids"}
+
+
+def test_rows_with_other_images_are_not_references_for_one_another():
+    rows = [{"input_ids": [6, x], "labels": [X, x], "pixel_values": [x]} for x in (7, 8)]
+    encoder = RowEncoder.of(tiny.model(), None)
+    batcher = Batcher(encoder, hf.default_data_collator, 8)
+    batcher.read(rows)
+    assert "references" not in batcher(rows)
+    with pytest.raises(InputError, match="an image or a sound"):
+        Batcher(encoder, None, 8).read(rows)
 
 
 def test_references_come_from_a_column_and_from_rows_with_the_same_prompt(tmp_path):
@@ -72,6 +126,7 @@ def test_references_come_from_a_column_and_from_rows_with_the_same_prompt(tmp_pa
         ({"messages": MESSAGES}, {"template": None}, "no chat_template"),
         ({"input_ids": [6, 7], "labels": [7]}, {}, "differ in length"),
         ({"input_ids": [6, 7], "labels": [X, X]}, {}, "Every label is -100"),
+        ({"input_ids": [6], "labels": [X]}, {"data_collator": list}, "Every label is -100"),
     ],
 )
 def test_a_bad_row_is_refused_before_training(tmp_path, row, options, message):

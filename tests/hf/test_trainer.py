@@ -114,11 +114,13 @@ def test_the_model_ends_with_the_mean_of_its_steps_and_is_scored_with_it(tmp_pat
     assert last == pytest.approx(tiny.loss_of_rows(trainer.model, tiny.rows()), abs=1e-4)
 
 
-@pytest.mark.parametrize("kind", ["lora", "bfloat16"])
+@pytest.mark.parametrize("kind", ["lora", "bfloat16", "renamed weights"])
 def test_a_resumed_run_ends_with_the_same_weights(tmp_path, kind):
     def train(checkpoint=None):
         model = tiny.model(attention_dropout=0.2)
         model = with_lora(model) if kind == "lora" else model.bfloat16()
+        if kind == "renamed weights":  # Its file has other names than its modules do.
+            model = tiny.model("gpt_neox")
         changes = {"per_device_train_batch_size": 2, "gradient_accumulation_steps": 2}
         changes |= {"save_strategy": "steps", "save_steps": 3, "optim": "adamw_torch"}
         changes |= {"bf16": True, "use_cpu": not torch.cuda.is_available()}
@@ -127,6 +129,29 @@ def test_a_resumed_run_ends_with_the_same_weights(tmp_path, kind):
 
     whole = train()
     torch.testing.assert_close(train(str(tmp_path / "checkpoint-3")), whole)
+
+
+def test_a_run_does_not_resume_from_the_weights_of_an_earlier_one_in_its_folder(tmp_path):
+    def train(ours, checkpoint=None, **changes):
+        changes |= {"save_strategy": "steps", "save_steps": 2, "max_steps": 3}
+        trainer = tiny.trainer(tmp_path, tiny.model(), tiny.rows(), ours, **changes)
+        trainer.train(checkpoint)
+        return tiny.weights(trainer.model)
+
+    train({"decode_rows": 0}, learning_rate=1.0)
+    plain = {"decode_rows": 0, "average_weights": False}
+    whole = train(plain)
+    torch.testing.assert_close(train(plain, str(tmp_path / "checkpoint-2")), whole)
+
+
+def test_with_no_weight_on_ngrams_it_makes_the_update_of_plain_training(tmp_path):
+    control = {"weights": [0], "cross_entropy_weight": 1, "decode_rows": 0}
+    ours = tiny.trainer(tmp_path, tiny.model(), tiny.rows(), control)
+    plain = hf.Trainer(
+        tiny.model(), ours.args, hf.DataCollatorForSeq2Seq(tiny.tokenizer()), tiny.rows()
+    )
+    assert ours.train().training_loss == pytest.approx(plain.train().training_loss, abs=1e-5)
+    torch.testing.assert_close(tiny.weights(ours.model), tiny.weights(plain.model))
 
 
 def test_the_best_checkpoint_is_the_model_that_was_scored(tmp_path):
@@ -160,6 +185,7 @@ def test_the_logged_bleu_is_that_of_greedy_decodes_against_all_references(tmp_pa
         outputs.append(tokenizer.decode(decoded[start:], skip_special_tokens=True))
     streams = [[texts[i] for texts in answers.values()] for i in (0, -1)]
     bleu = sacrebleu.corpus_bleu(outputs, streams)
+    model.generation_config.update(no_repeat_ngram_size=1, repetition_penalty=9.0)
     scores = trainer.evaluate(rows)
     assert bleu.score > 10
     for name, expected in {"bleu": bleu.score, "length_ratio": bleu.ratio}.items():

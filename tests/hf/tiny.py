@@ -26,6 +26,7 @@ _T5 = {"d_model": 16, "d_kv": 8, "d_ff": 16, "num_layers": 1, "num_heads": 2, "d
 CONFIGS = {
     "llama": _CAUSAL,
     "gemma2": _CAUSAL | {"final_logit_softcapping": 2.0},
+    "gpt_neox": _CAUSAL,
     "granite": _CAUSAL | {"logits_scaling": 3.0},
     "t5": _T5 | {"decoder_start_token_id": 0},
     "bart": _BART | {"forced_eos_token_id": None},

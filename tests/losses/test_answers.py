@@ -81,6 +81,11 @@ def test_id_0_is_a_word_inside_a_row_that_is_masked_with_minus_100():
     )
 
 
+def test_padding_after_an_answer_that_was_cut_off_changes_nothing():
+    labels, probs = np.array([[X, 2, 3, 4, 2, 3, X, X]]), one_hot([[4, 2, 3, 4, 2, 3, 4, 4]])
+    assert value_of(DEBLEULoss(eos_id=EOS), labels, probs) == pytest.approx(0, abs=1e-5)
+
+
 def spread_out(ids, logits, prompts, width):
     """Puts row b after a prompt of `prompts[b]` steps, whose scores must never be read."""
     wide_ids = np.full((len(ids), width), X)

@@ -30,7 +30,7 @@ class WeightAverage(transformers.TrainerCallback):
             with safetensors.safe_open(path, "pt") as stored:
                 for name, weight in weights.items():
                     weight.copy_(stored.get_tensor(name))
-                    if self.enabled and weight.dtype != torch.float32:
+                    if self.enabled:
                         self._pairs[name][1].copy_(stored.get_tensor(f"mean of {name}"))
         self.resume_from = None
 
@@ -55,13 +55,14 @@ class WeightAverage(transformers.TrainerCallback):
             for weight, value in held:
                 weight.detach().copy_(value)
 
-    def save(self, checkpoint: Path) -> None:
+    def save(self, checkpoint: Path, resumable: bool) -> None:
+        """The mean is stored too: the model's own file may round it, or rename its weights."""
         tensors = {}
         for name, (weight, mean) in self._pairs.items():
-            tensors[name] = weight.detach().contiguous()
-            if weight.dtype != torch.float32:  # The model's own file rounds the mean.
-                tensors[f"mean of {name}"] = mean.contiguous()
-        if tensors:
+            tensors |= {name: weight.detach().contiguous(), f"mean of {name}": mean.contiguous()}
+        # An earlier run in the same folder may have left its own.
+        (checkpoint / _FILE).unlink(missing_ok=True)
+        if tensors and resumable:
             checkpoint.mkdir(parents=True, exist_ok=True)
             safetensors.torch.save_file(tensors, checkpoint / _FILE)
 

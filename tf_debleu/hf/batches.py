@@ -40,10 +40,12 @@ class Batcher:
             except InputError as error:
                 raise InputError(f"Row {number} cannot be used: {error}") from None
             prompt, answer = self._split(tokenised)
+            if not prompt or has_media(tokenised):
+                continue
             known = answers[hash(tuple(prompt))]
             if answer and len(known) < self.max_references and array("i", answer) not in known:
                 known.append(array("i", answer))
-        if answers and not any(answers.values()) and self.collate is None:
+        if answers and not any(answers.values()):
             raise InputError(
                 "Every label is -100, so there is nothing to learn. Label the answers."
             )
@@ -55,7 +57,7 @@ class Batcher:
         except InputError as error:
             raise InputError(f"A row cannot be used: {error}") from None
         for row, others in zip(features, references, strict=True):
-            if self.shared:
+            if self.shared and not has_media(row):
                 prompt, answer = self._split(row)
                 known = map(list, self.shared.get(hash(tuple(prompt)), []))
                 others += [ids for ids in known if ids != answer][: self.max_references - 1]
@@ -103,10 +105,13 @@ class Batcher:
         """A tokenised row, with labels made as TRL makes them if it has none."""
         ours = (*TEXT_COLUMNS, *_MASK_COLUMNS, "references")
         features = {name: value for name, value in row.items() if name not in ours}
+        if has_media(row) and self.collate is None:
+            raise InputError("it holds an image or a sound. Pass a data_collator that stacks them.")
         masks = [row[name] for name in _MASK_COLUMNS if name in row]
         if "labels" not in row and (masks or self.collate is None):
             if self.encode.is_encoder_decoder:
                 raise InputError("it has no labels. Tokenise the target with text_target.")
+            masks += [row["attention_mask"]] if "attention_mask" in row else []
             steps = zip(_as_list(row["input_ids"]), *masks, strict=True)
             features["labels"] = [token if all(bits) else IGNORED_ID for token, *bits in steps]
         lengths = {len(features[name]) for name in _SIDES if name in features}
@@ -134,12 +139,18 @@ class Batcher:
                 row["position_ids"] = [i for length in row["seq_lengths"] for i in range(length)]
                 pairs = zip(row["labels"], row["position_ids"], strict=True)
                 row["labels"] = [label if position else IGNORED_ID for label, position in pairs]
-            elif "position_ids" not in row:  # A mask would let packed texts see one another.
+                row.pop("attention_mask", None)  # It would let the texts see one another.
+            elif "position_ids" not in row:
                 row.setdefault("attention_mask", [1] * len(row["input_ids"]))
         fillers = dict.fromkeys(["input_ids", "decoder_input_ids"], self.encode.pad_id)
         fillers["labels"] = IGNORED_ID
         names = [x for x in rows[0] if x.endswith(("_ids", "attention_mask")) or x == "labels"]
         return {name: _stacked([row[name] for row in rows], fillers.get(name, 0)) for name in names}
+
+
+def has_media(row: Any) -> bool:
+    """Whether the prompt of a row or a batch is more than its text."""
+    return isinstance(row, Mapping) and any(x.endswith(("_values", "_features")) for x in row)
 
 
 def last_answer(labels: list[int], end_ids: Sequence[int]) -> tuple[int, int]:

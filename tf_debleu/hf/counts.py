@@ -40,12 +40,15 @@ def answer_numbers(labels: Tensor, end_ids: Sequence[int]) -> Tensor:
 
 
 def last_answers(labels: Tensor, numbers: Tensor, end_ids: Sequence[int]) -> Tensor:
-    """`[B]`: each row's last answer that has an end token, or else its last.
+    """`[B]`: each row's last answer.
 
-    Chat templates put a line break after the end token, and that is not the answer.
+    Chat templates put a line break after the end token, and some another end token. So one or two
+    tokens that directly follow an end token are not the answer.
     """
-    ended = (numbers * _is_end(labels, end_ids)).amax(1)
-    return torch.where(ended > 0, ended, numbers.amax(1))
+    last = numbers.amax(1)
+    own = numbers == last[:, None]
+    follows_end = (own[:, 1:] & (_is_end(labels, end_ids) & ~own)[:, :-1]).any(1)
+    return last - (follows_end & (own.sum(1) <= 2)).long()
 
 
 def read_tokens(

@@ -9,7 +9,7 @@ import torch
 from accelerate.utils import gather_object
 from torch.nn.utils.rnn import pad_sequence
 
-from tf_debleu.hf.batches import last_answer
+from tf_debleu.hf.batches import has_media, last_answer
 from tf_debleu.hf.counts import IGNORED_ID
 from tf_debleu.hf.rows import RowEncoder
 from tf_debleu.metrics.scores import bleu_options, bleu_tokenizer, reference_sets
@@ -20,7 +20,7 @@ Example = tuple[Ids, list[Ids]]  # A prompt and its references.
 
 def examples_of(batch: Mapping[str, Any], encoder: RowEncoder) -> Iterator[Example]:
     """Each row's last answer. A batch whose prompts are more than text gives none."""
-    if "input_ids" not in batch or any(name.endswith(("_values", "_features")) for name in batch):
+    if "input_ids" not in batch or has_media(batch):
         return
     for row, (ids, labels) in enumerate(zip(batch["input_ids"], batch["labels"], strict=True)):
         places = torch.arange(len(ids), device=ids.device)
@@ -86,6 +86,8 @@ def _greedy(model: Any, prompts: list[Ids], encoder: RowEncoder, limit: int) -> 
         do_sample=False,
         num_beams=1,
         num_return_sequences=1,
+        no_repeat_ngram_size=0,  # A model's own settings against repeats would hide its loops.
+        repetition_penalty=1.0,
         use_cache=True,
         return_dict_in_generate=False,
         eos_token_id=list(encoder.end_ids) or None,

@@ -26,7 +26,8 @@ class Head(NamedTuple):
             outputs = model(**inputs)
         biases = [bias.flatten() for bias in (self.layer.bias, self.bias) if bias is not None]
         bias = self.scale * sum(biases) if biases else None
-        return outputs, (self.scale * seen[0], self.layer.weight, bias)
+        hidden = seen[0].to(self.layer.weight.device)  # The layers may be on several devices.
+        return outputs, (self.scale * hidden, self.layer.weight, bias)
 
 
 @torch.no_grad()

@@ -37,7 +37,7 @@ class LinearDEBLEULoss(torch.nn.Module):
     labels' length, so the end token counts as a word and there is no brevity penalty.
 
     Args:
-        weights: one for each order, unigrams first.
+        weights: one for each order, unigrams first. `[0]` leaves cross-entropy alone.
         end_ids: the tokens after which a new answer starts. One also starts after -100.
         label_smoothing: of the cross-entropy.
     """
@@ -56,8 +56,10 @@ class LinearDEBLEULoss(torch.nn.Module):
             raise InputError(f"temperature is {temperature}. Give a number from 0.01 to 100.")
         if not 0 <= cross_entropy_weight < math.inf:
             raise InputError(f"cross_entropy_weight is {cross_entropy_weight}. Give 0 or more.")
-        if not all(0 <= weight < math.inf for weight in weights) or not any(weights):
-            raise InputError(f"weights is {weights}. Give weights of 0 or more, not all 0.")
+        if not len(weights) or not all(0 <= weight < math.inf for weight in weights):
+            raise InputError(f"weights is {weights}. Give a weight of 0 or more for each order.")
+        if not any(weights) and not cross_entropy_weight:
+            raise InputError("weights and cross_entropy_weight are all 0. Raise one of them.")
         if not 0 <= label_smoothing < 1:
             raise InputError(f"label_smoothing is {label_smoothing}. Give 0 to below 1.")
         self.temperature = float(temperature)

@@ -104,11 +104,12 @@ class RowEncoder:
             after = ids if turn == turns[-1] else rendered(turn + 1)
             start, stop = _shared_length(before, ids), _shared_length(after, ids)
             ends = [i + 1 for i in range(start, len(ids)) if ids[i] in self.end_ids]
-            if stop < len(after):  # The template writes a last turn otherwise than an earlier one.
-                stop = min(ends, default=stop)
-            else:
-                stop = max((end for end in ends if end <= stop), default=stop)
-            if stop <= start or start < len(before) - _LONGEST_CUE:
+            # A template may write a last turn otherwise than an earlier one. If more than its last
+            # token differs, only an end token shows where the turn stops.
+            differs = stop < len(after) - 1
+            stop = min(ends, default=stop) if differs else min([*ends, len(after)])
+            overlaps = labels[start : start + 1] != [IGNORED_ID]
+            if overlaps or stop <= start or start < len(before) - _LONGEST_CUE:
                 raise InputError(
                     "the chat template rewrites earlier turns, so their answers cannot be found. "
                     "Give each answer as a row with a prompt and a completion."

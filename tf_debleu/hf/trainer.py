@@ -228,9 +228,9 @@ class DEBLEUTrainer(transformers.Trainer):
         return free_scores(self, examples, self._encoder, self.decode_rows)
 
     def _save_checkpoint(self, model: Any, trial: Any) -> None:
-        if self.args.should_save and not self.args.save_only_model:
-            name = f"checkpoint-{self.state.global_step}"
-            self._average.save(Path(self._get_output_dir(trial), name))
+        if self.args.should_save:
+            folder = Path(self._get_output_dir(trial), f"checkpoint-{self.state.global_step}")
+            self._average.save(folder, resumable=not self.args.save_only_model)
         with self._average.in_place():
             super()._save_checkpoint(model, trial)
 

@@ -42,8 +42,10 @@ def split_answers(
     # A row's only answer may run on into the padding after it. One of several may not.
     hidden = resized(skipped_positions(token_mask), steps)
     unlabelled = ~resized(ops.any(token_mask, 1), steps)
-    far = (count_so_far(unlabelled & ~hidden) > _LONGEST_RUN_ON) & hidden[:, :1]
-    hidden |= unlabelled & ((most > 1) | far)
+    far = count_so_far(unlabelled & ~hidden) > _LONGEST_RUN_ON
+    if eos_id is not None:  # An answer with no end token was cut off, so it should not end there.
+        far |= ~ops.any(token_mask & ~word_mask, (1, 2))[:, None]
+    hidden |= unlabelled & ((most > 1) | (far & hidden[:, :1]))
     has_label = resized(token_mask[:, 0], steps)
     answers = Answers(
         of_steps=ops.maximum(count_so_far(step_starts) - 1, 0),
