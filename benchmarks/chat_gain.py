@@ -37,6 +37,7 @@ METHODS = ("supervised", "debleu", "grpo")
 ON_GPU = torch.cuda.is_available()
 CLOCK = time.perf_counter if ON_GPU else time.process_time
 MOST_TOKENS, SAMPLES = 80, 8  # Of an output; and of GRPO, for each prompt.
+DECODED = 64 if ON_GPU else 32  # inputs at a time
 Split = dict[str, list[str]]  # Each input's references.
 
 
@@ -77,7 +78,8 @@ class Comparison:
 
     def load(self, adapter: Path | None) -> peft.PeftModel:
         hf.set_seed(self.flags.seed)
-        model = hf.AutoModelForCausalLM.from_pretrained(self.flags.model, dtype=torch.float32)
+        dtype = torch.bfloat16 if self.flags.bf16 else torch.float32  # LoRA's stay in float32.
+        model = hf.AutoModelForCausalLM.from_pretrained(self.flags.model, dtype=dtype)
         if adapter:
             model = peft.PeftModel.from_pretrained(model, adapter, is_trainable=True)
         else:
@@ -88,9 +90,9 @@ class Comparison:
     def decode(self, model: peft.PeftModel, split: Split) -> list[str]:
         inputs, outputs, was_training = sorted(split, key=len), [], model.training
         model.eval()
-        for start in range(0, len(inputs), 64):
+        for start in range(0, len(inputs), DECODED):
             batch = self.tokenizer.apply_chat_template(
-                list(map(prompt_of, inputs[start : start + 64])),
+                list(map(prompt_of, inputs[start : start + DECODED])),
                 add_generation_prompt=True,
                 padding=True,
                 return_tensors="pt",

@@ -56,14 +56,17 @@ PARTS = {
         TWO_RATES,
     ),
     "ted_long": Part("iwslt15", TED, {}, 9000, one_try("1e-3"), evaluations=6, start_of="ted"),
+    "ted_early": Part(
+        "iwslt15", TED, {"pretrain_steps": 500, "anneal_epochs": 0}, 2500, one_try("3e-3")
+    ),
     "bcontrast": Part(
         None,
         T5 | {"source": "en", "target": "de", "prefix": "translate English to German:"},
         {"pretrain_steps": 400},
-        110,
+        200,
         one_try("2e-4"),
     ),
-    "webnlg": Part(None, T5, {"pretrain_steps": 400}, 110, one_try("2e-4")),
+    "webnlg": Part(None, T5, {"pretrain_steps": 400}, 200, one_try("2e-4")),
     "subtitles": Part(None, {"source": "de", "target": "en"}, {"pretrain_epochs": 6}, 330),
     "e2e": Part(None, {"source": "noisy_mr", "target": "ref"}, {"pretrain_epochs": 3}, 330),
     "multi30k": Part("multi30k", {"source": "de", "target": "en"}, {}, 330),
