@@ -1,5 +1,5 @@
 # One library for each folder, lowest layer first. tests/test_layout.py keeps `deps` equal to the
-# imports. Third-party packages come from the active Python environment: see docs/bazel.md.
+# imports. Third-party packages come from the active Python environment: see docs/architecture.md.
 
 load("@rules_python//python:defs.bzl", "py_binary", "py_library", "py_test")
 

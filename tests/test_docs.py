@@ -9,6 +9,7 @@ import keras
 import keras_nlp
 import numpy as np
 import pytest
+import sacrebleu
 
 import tf_debleu
 from tests import tiny_pretrained
@@ -96,6 +97,13 @@ def test_the_pages_on_the_library_run():
         if ".fit(" in block:
             history = (names["tuner"] if "tuner" in block else model).history.history
             assert np.isfinite(history["loss"]).all()
+
+
+def test_the_page_on_the_loss_prints_what_it_says(capsys):
+    (code,) = blocks(ROOT / "docs/loss.md", "python")
+    exec(code, {"keras": keras, "DEBLEULoss": tf_debleu.DEBLEULoss})
+    bleu = f"{sacrebleu.sentence_bleu('5 6 7 8 9', ['5 6 7 8 10']).score:.2f}"
+    assert bleu in code and bleu in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

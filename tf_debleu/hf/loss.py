@@ -37,7 +37,7 @@ class LinearDEBLEULoss(torch.nn.Module):
     labels' length, so the end token counts as a word and there is no brevity penalty.
 
     Args:
-        weights: one for each order, unigrams first. `[0]` leaves cross-entropy alone.
+        weights: one for each order, unigrams first. With `[0]`, only cross-entropy counts.
         end_ids: the tokens after which a new answer starts. One also starts after -100.
         label_smoothing: of the cross-entropy.
     """

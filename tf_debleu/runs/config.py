@@ -25,7 +25,7 @@ def _mapping() -> Any:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class RunConfig:
-    """`docs/run_folder.md` describes each field.
+    """A run's `config.json`, which also has its `task` and its `keys`.
 
     The file lists its own keys, so a key that was deleted from it is refused. A field or a setting
     that is newer than the file takes its default, which must therefore change no behaviour.
@@ -35,12 +35,12 @@ class RunConfig:
     settings: Settings
     flags: Sequence[str] = ()  # the names of the settings that its first command gave
     phases: Sequence[Phase] = ()
-    versions: Mapping[str, str] = _mapping()
-    data_hashes: Mapping[str, str] = _mapping()
+    versions: Mapping[str, str] = _mapping()  # of the packages that began the run
+    data_hashes: Mapping[str, str] = _mapping()  # of each split's cleaned text, and a local model
     data_notes: Sequence[str] = ()  # where the rows went, and any overlap of the splits
     data_was_escaped: bool = False  # whether Moses's escapes were undone
     model_commit: str | None = None  # of a model from the Hugging Face Hub
-    vocabularies: Mapping[str, _Count] = _mapping()
+    vocabularies: Mapping[str, _Count] = _mapping()  # their sizes
     vocabulary_hashes: Mapping[str, str] = _mapping()
 
     # What dev decided.
@@ -51,25 +51,27 @@ class RunConfig:
     exports_control: bool = False  # whether the control's model is the one that the run gives out
 
     # What the corpus showed.
-    bleu_tokenize: str = "13a"
-    longest_input: _Count = 0
+    bleu_tokenize: str = "13a"  # sacrebleu's tokenizer
+    longest_input: _Count = 0  # in tokens; decoding allows for these two lengths
     longest_output: _Count = 0
-    single_sentences: bool = False
-    by_sentence: bool = True
-    keeps_verbatim: bool = False
-    unprotected: Sequence[str] = ()
-    reads_raw_spans: bool = True
-    stand_ins: Sequence[tuple[str, str]] = ()
-    reads_markup: bool = False
+    single_sentences: bool = False  # whether nearly every line is one sentence
+    by_sentence: bool = True  # whether the task goes sentence by sentence, unlike summarising
+    keeps_verbatim: bool = False  # whether a line without words is copied
+    unprotected: Sequence[str] = ()  # the kinds of span that are not put back
+    reads_raw_spans: bool = True  # whether the model was trained without stand-ins
+    stand_ins: Sequence[tuple[str, str]] = ()  # what it reads and writes in place of spans
+    reads_markup: bool = False  # whether tags get stand-ins too
+    # For the checks: how often targets differ from their sources in each way, and up to 60 common
+    # words of each language.
     difference_rates: Mapping[str, float] = _mapping()
     common_words: Mapping[str, Sequence[str]] = _mapping()
     styles: Sequence[str] = ()
-    attributes: Mapping[str, Sequence[str]] = _mapping()
-    style_labels: Mapping[str, _Count] = _mapping()
-    detached_clitics: bool = False
-    script_aware_words: bool = True
-    turkic_case: bool = False
-    keeps_endings: bool = False
+    attributes: Mapping[str, Sequence[str]] = _mapping()  # the values of each label column
+    style_labels: Mapping[str, _Count] = _mapping()  # every name for a style, with its index
+    detached_clitics: bool = False  # whether the corpus writes "was n't"
+    script_aware_words: bool = True  # whether scripts without spaces are split into smaller units
+    turkic_case: bool = False  # whether dotted and dotless I are two letters, as in Turkish
+    keeps_endings: bool = False  # whether a rewrite adds no final punctuation that its source lacks
 
     @property
     def length_penalty(self) -> float:
