@@ -17,17 +17,28 @@ from tf_debleu.reports.comparison import compare
 from tf_debleu.reports.verdict import verdict
 from tf_debleu.runs.folder import RunFolder
 
-Tries = dict[str, list[tuple[str, str]]]  # for each side, objectives with their rates
+
+class Try(NamedTuple):
+    objective: str
+    finetune_learning_rate: str
+    cross_entropy_weight: str | None = None
+
+
+Tries = dict[str, list[Try]]  # for each side
 
 TWO_RATES: Tries = {
-    "control": [("ce", "6e-4"), ("ce", "3e-4")],
-    "bleu": [("debleu_forced", "6e-4"), ("debleu_forced", "3e-4")],
-    "reinforce": [("reinforce", "3e-4")],
+    "control": [Try("ce", "6e-4"), Try("ce", "3e-4")],
+    "bleu": [Try("debleu_forced", "6e-4"), Try("debleu_forced", "3e-4")],
+    "reinforce": [Try("reinforce", "3e-4")],
 }
 # The BLEU side tries the two objectives of a default run's trial.
 TWO_OBJECTIVES: Tries = {
-    "control": [("ce", "3e-4"), ("ce", "6e-4")],
-    "bleu": [("debleu_forced", "3e-4"), ("debleu", "3e-4")],
+    "control": [Try("ce", "3e-4"), Try("ce", "6e-4")],
+    "bleu": [Try("debleu_forced", "3e-4"), Try("debleu", "3e-4")],
+}
+TWO_WEIGHTS: Tries = {
+    "control": [Try("ce", "3e-4"), Try("ce", "1e-4")],
+    "bleu": [Try("debleu_forced", "3e-4"), Try("debleu_forced", "3e-4", "1")],
 }
 
 
@@ -39,10 +50,11 @@ class Part(NamedTuple):
     tries: Tries = TWO_OBJECTIVES
     evaluations: int = 2
     start_of: str | None = None  # another part, whose pretrained model it goes on from
+    control_of: str | None = None  # or whose control
 
 
 def one_try(rate: str) -> Tries:
-    return {"control": [("ce", rate)], "bleu": [("debleu_forced", rate)]}
+    return {"control": [Try("ce", rate)], "bleu": [Try("debleu_forced", rate)]}
 
 
 TED = {"source": "en", "target": "vi", "dropout": 0.1, "max_length": 60}
@@ -56,8 +68,11 @@ PARTS = {
         TWO_RATES,
     ),
     "ted_long": Part("iwslt15", TED, {}, 9000, one_try("1e-3"), evaluations=6, start_of="ted"),
+    "ted_finish": Part(
+        "iwslt15", TED | {"init_weights": "best"}, {}, 1100, TWO_WEIGHTS, control_of="ted_long"
+    ),
     "ted_early": Part(
-        "iwslt15", TED, {"pretrain_steps": 500, "anneal_epochs": 0}, 2500, one_try("3e-3")
+        "iwslt15", TED, {"pretrain_steps": 500, "anneal_epochs": 0}, 1500, one_try("3e-3")
     ),
     "bcontrast": Part(
         None,
@@ -75,33 +90,44 @@ PARTS = {
 STEP_COSTS = {"ce": 1.0, "debleu_forced": 1.1, "debleu": 1.2, "reinforce": 5.4}
 
 
-def fine_tune(runs: Runs, part: Part, side: str, start: RunFolder) -> list[RunFolder]:
-    given, tries = flags.FLAGS, part.tries[side]
+def runs_of(name: str) -> Runs:
+    given, part = flags.FLAGS, PARTS[name]
+    if not (data := given.data or part.data):
+        raise app.UsageError(f"Give the corpus of {name} as --data.")
+    return Runs("trainers.translation", Path(given.folder, name), data=data, **part.shared)
 
-    def train(objective: str, rate: str, seed: str, score_test: bool) -> RunFolder:
-        steps = round(part.control_steps / STEP_COSTS[objective])
+
+def starting_run(name: str) -> RunFolder:
+    part = PARTS[name]
+    if part.control_of:
+        return fine_tune(part.control_of, "control", ["0"], True)[0]
+    if part.start_of:
+        return starting_run(part.start_of)
+    start = runs_of(name).train("pretrained", False, objective="ce", **part.pretraining)
+    start.base_model_file.unlink(missing_ok=True)  # Or every run would score it again.
+    return start
+
+
+def fine_tune(name: str, side: str, seeds: list[str], score_test: bool) -> list[RunFolder]:
+    part, start = PARTS[name], starting_run(name)
+
+    def train(chosen: Try, seed: str, score_test: bool) -> RunFolder:
+        steps = round(part.control_steps / STEP_COSTS[chosen.objective])
         schedule = {"finetune_steps": steps, "eval_every": -(-steps // part.evaluations)}
-        chosen = {"objective": objective, "finetune_learning_rate": rate, "seed": seed}
-        name = f"{objective}-{rate}-{seed}"
-        return runs.train(name, score_test, init_from=start.path, **schedule, **chosen)
+        given = {flag: x for flag, x in chosen._asdict().items() if x} | {"seed": seed}
+        folder = "-".join(given.values())
+        return runs_of(name).train(folder, score_test, init_from=start.path, **schedule, **given)
 
-    best = tries[0]
-    if len(tries) > 1:
-        best = max(tries, key=lambda x: train(*x, given.seeds[0], False).results()["dev"]["bleu"])
-    return [train(*best, seed, True) for seed in given.seeds if given.score_test]
+    best, *others = tries = part.tries[side]
+    if others:
+        best = max(tries, key=lambda x: train(x, seeds[0], False).results()["dev"]["bleu"])
+    return [train(best, seed, True) for seed in seeds if score_test]
 
 
 def main(_: list[str]) -> None:
     given = flags.FLAGS
-    part, folder = PARTS[given.part], Path(given.folder, given.part)
-    if not (data := given.data or part.data):
-        raise app.UsageError(f"Give the corpus of {given.part} as --data.")
-    runs = Runs("trainers.translation", folder, data=data, **part.shared)
-    name = part.start_of or given.part
-    first = Runs(runs.module, Path(given.folder, name), data=data, **PARTS[name].shared)
-    start = first.train("pretrained", False, objective="ce", **PARTS[name].pretraining)
-    start.base_model_file.unlink(missing_ok=True)  # Or every run would score it again.
-    found = {side: fine_tune(runs, part, side, start) for side in given.sides or part.tries}
+    sides, folder = given.sides or PARTS[given.part].tries, Path(given.folder, given.part)
+    found = {side: fine_tune(given.part, side, given.seeds, given.score_test) for side in sides}
     if controls := found.pop("control", None):
         every = [*controls, *(run for seeds in found.values() for run in seeds)]
         print(compare(every, folder / "compare.html"))

@@ -173,10 +173,7 @@ def _default_folder(
             stored = RunConfig.read(run)
             # Compare what either command gave, less the settings that may change on resuming.
             given = {*stored.flags, *new.flags}.intersection(settings.flags())
-            # A length that is given replaces the preset's, and its minimum.
-            for stage, fewest in {"pretrain": "steps", "finetune": "finetune_steps"}.items():
-                if (lengths := {f"{stage}_epochs", f"{stage}_steps"}).intersection(new.flags):
-                    given |= lengths | {f"fewest_{fewest}"}
+            given |= settings.cancelled_lengths(new.flags).keys()
             names = given.intersection(settings.essentials())
             alike = stored.settings.TASK == settings.TASK
             alike = alike and not resolving.differences(stored.settings, settings, names)

@@ -3,7 +3,7 @@
 import dataclasses
 import hashlib
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, ClassVar, Self
 
 from tf_debleu.config.data_rules import ALL_RULES, DataRule
@@ -86,16 +86,21 @@ class Settings(DeviceConfig, ScheduleConfig):
 
         `architecture` is that of a pretrained model, which has a schedule of its own.
         """
-        values = cls.preset_values(given, architecture).copy()
+        values = cls.preset_values(given, architecture) | cls.cancelled_lengths(given)
         values["data_rules"] = ALL_RULES
-        for stage in ("pretrain", "finetune"):
-            # A length that is given in either unit replaces the preset's in both.
-            lengths = {f"{stage}_epochs": None, f"{stage}_steps": None}
-            if lengths.keys() & given.keys():
-                values |= lengths
-        if given.get("finetune_minutes") and not given.keys() & lengths.keys():
+        if given.get("finetune_minutes") and "finetune_steps" not in cls.cancelled_lengths(given):
             values |= {"finetune_epochs": None, "finetune_steps": UNLIMITED_STEPS}
         return cls(**values | given)
+
+    @classmethod
+    def cancelled_lengths(cls, flags: Iterable[str]) -> dict[str, Any]:
+        """A length that is given, in either unit, cancels the preset's in both, and its minimum."""
+        values: dict[str, Any] = {}
+        for stage, fewest in {"pretrain": "steps", "finetune": "finetune_steps"}.items():
+            lengths = dict.fromkeys([f"{stage}_epochs", f"{stage}_steps"])
+            if lengths.keys() & flags:
+                values |= lengths | {f"fewest_{fewest}": 0}
+        return {name: value for name, value in values.items() if name in cls.declared()}
 
     @classmethod
     def preset_values(

@@ -103,7 +103,6 @@ _PAPER_TRANSFORMER = {
     "learning_rate": 5e-4,
     "warmup_steps": 4000,
 }
-_PRETRAIN_LENGTHS = {"pretrain_epochs", "pretrain_steps"}
 
 
 def preset_values(given: Mapping[str, Any], architecture: Architecture | None) -> dict[str, Any]:
@@ -117,7 +116,12 @@ def preset_values(given: Mapping[str, Any], architecture: Architecture | None) -
         values |= {"anneal_learning_rate": given.get("learning_rate", rate) / 10}
         values |= {"freeze": architecture.freeze} | ({"pretrain_steps": 100} if is_demo else {})
         # With a length that is known beforehand, the rate has decayed by the end.
-        if is_demo or given.keys() & {*_PRETRAIN_LENGTHS, "max_steps", "time_limit"}:
+        if is_demo or given.keys() & {
+            "pretrain_epochs",
+            "pretrain_steps",
+            "max_steps",
+            "time_limit",
+        }:
             values["anneal_epochs"] = 0
     else:
         values = (
@@ -125,10 +129,6 @@ def preset_values(given: Mapping[str, Any], architecture: Architecture | None) -
         )
     if given.get("reward", "bleu") != "bleu":  # Only a sampled objective can use another reward.
         values["objective"] = "reinforce"
-    if given.keys() & _PRETRAIN_LENGTHS:
-        values["fewest_steps"] = 0
-    if given.keys() & {"finetune_epochs", "finetune_steps"}:
-        values["fewest_finetune_steps"] = 0
     if "length_penalty" in given:  # A word reward would overrule it.
         values["word_reward"] = 0.0
     if given.get("preset") == "paper":
