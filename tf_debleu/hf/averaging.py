@@ -57,7 +57,7 @@ class WeightAverage(transformers.TrainerCallback):
 
     def save(self, checkpoint: Path, resumable: bool) -> None:
         """The mean is stored too: the model's own file may round it, or rename its weights."""
-        tensors = {}
+        tensors: dict[str, torch.Tensor] = {}
         for name, (weight, mean) in self._pairs.items():
             tensors |= {name: weight.detach().contiguous(), f"mean of {name}": mean.contiguous()}
         # An earlier run in the same folder may have left its own.
