@@ -71,9 +71,7 @@ PARTS = {
     "ted_finish": Part(
         "iwslt15", TED | {"init_weights": "best"}, {}, 1100, TWO_WEIGHTS, control_of="ted_long"
     ),
-    "ted_early": Part(
-        "iwslt15", TED, {"pretrain_steps": 500, "anneal_epochs": 0}, 1500, one_try("3e-3")
-    ),
+    "ted_early": Part("iwslt15", TED, {"max_steps": 400}, 1500, one_try("3e-3")),
     "bcontrast": Part(
         None,
         T5 | {"source": "en", "target": "de", "prefix": "translate English to German:"},
@@ -132,7 +130,8 @@ def main(_: list[str]) -> None:
         every = [*controls, *(run for seeds in found.values() for run in seeds)]
         print(compare(every, folder / "compare.html"))
         for seeds in found.values():
-            print(verdict([*zip(seeds, controls, strict=True)]))
+            pooled = verdict([*zip(seeds, controls, strict=True)])
+            print("Gain: {gain:+.2f} (95% interval {low:+.2f} to {high:+.2f})".format(**pooled))
 
 
 if __name__ == "__main__":
