@@ -191,10 +191,10 @@ class Checks(WeightAverage):
 
 def report(comparison: Comparison, start: dict, trials: dict[str, dict[str, list]]) -> None:
     """Each method is reported at its best on dev, even if that is below the start."""
-    test, chosen = comparison.test, {"start": ("start", start)}
+    test, checks = comparison.test, {"start": [("start", start)]}
     for method, tries in trials.items():
-        checks = [(name, check) for name, found in tries.items() for check in found]
-        chosen[method] = max(checks, key=lambda pair: pair[1]["bleu"])
+        checks[method] = [(name, check) for name, found in tries.items() for check in found]
+    chosen = {method: max(x, key=lambda pair: pair[1]["bleu"]) for method, x in checks.items()}
     outputs = {method: comparison.tested(name) for method, (name, _) in chosen.items()}
     counter, to_reach = BleuCounter(list(test.values()), "13a"), chosen["grpo"][1]["bleu"]
     columns = (
@@ -204,8 +204,7 @@ def report(comparison: Comparison, start: dict, trials: dict[str, dict[str, list
     for method, (name, dev) in chosen.items():
         scores = scores_of(outputs[method], test)
         gain = counter.gain([outputs[method]], [outputs["supervised"]])
-        checks = [check for found in trials.get(method, {"": [start]}).values() for check in found]
-        reached = [check["seconds"] for check in checks if check["bleu"] >= to_reach]
+        reached = [check["seconds"] for _, check in checks[method] if check["bleu"] >= to_reach]
         lines.append(
             f"| {method} | {name} | {dev['steps']} | {dev['bleu']:.2f} | {scores['bleu']:.2f} "
             f"| {gain.gain:+.2f} ({gain.low:+.2f} to {gain.high:+.2f}) | {scores['chrf']:.2f} "

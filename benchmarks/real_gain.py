@@ -116,8 +116,9 @@ def fine_tune(name: str, side: str, seeds: list[str], score_test: bool) -> list[
         folder = "-".join(given.values())
         return runs_of(name).train(folder, score_test, init_from=start.path, **schedule, **given)
 
-    best, *others = tries = part.tries[side]
-    if others:
+    tries = part.tries[side]
+    best = tries[0]
+    if len(tries) > 1:
         best = max(tries, key=lambda x: train(x, seeds[0], False).results()["dev"]["bleu"])
     return [train(best, seed, True) for seed in seeds if score_test]
 

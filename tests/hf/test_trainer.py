@@ -117,10 +117,11 @@ def test_the_model_ends_with_the_mean_of_its_steps_and_is_scored_with_it(tmp_pat
 @pytest.mark.parametrize("kind", ["lora", "bfloat16", "renamed weights"])
 def test_a_resumed_run_ends_with_the_same_weights(tmp_path, kind):
     def train(checkpoint=None):
-        model = tiny.model(attention_dropout=0.2)
-        model = with_lora(model) if kind == "lora" else model.bfloat16()
         if kind == "renamed weights":  # Its file has other names than its modules do.
             model = tiny.model("gpt_neox")
+        else:
+            model = tiny.model(attention_dropout=0.2)
+            model = with_lora(model) if kind == "lora" else model.bfloat16()
         changes = {"per_device_train_batch_size": 2, "gradient_accumulation_steps": 2}
         changes |= {"save_strategy": "steps", "save_steps": 3, "optim": "adamw_torch"}
         changes |= {"bf16": True, "use_cpu": not torch.cuda.is_available()}

@@ -86,9 +86,10 @@ class Settings(DeviceConfig, ScheduleConfig):
 
         `architecture` is that of a pretrained model, which has a schedule of its own.
         """
-        values = cls.preset_values(given, architecture) | cls.cancelled_lengths(given)
+        cancelled = cls.cancelled_lengths(given)
+        values = cls.preset_values(given, architecture) | cancelled
         values["data_rules"] = ALL_RULES
-        if given.get("finetune_minutes") and "finetune_steps" not in cls.cancelled_lengths(given):
+        if given.get("finetune_minutes") and "finetune_steps" not in cancelled:
             values |= {"finetune_epochs": None, "finetune_steps": UNLIMITED_STEPS}
         return cls(**values | given)
 

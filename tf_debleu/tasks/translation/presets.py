@@ -116,12 +116,8 @@ def preset_values(given: Mapping[str, Any], architecture: Architecture | None) -
         values |= {"anneal_learning_rate": given.get("learning_rate", rate) / 10}
         values |= {"freeze": architecture.freeze} | ({"pretrain_steps": 100} if is_demo else {})
         # With a length that is known beforehand, the rate has decayed by the end.
-        if is_demo or given.keys() & {
-            "pretrain_epochs",
-            "pretrain_steps",
-            "max_steps",
-            "time_limit",
-        }:
+        lengths = {"pretrain_epochs", "pretrain_steps", "max_steps", "time_limit"}
+        if is_demo or given.keys() & lengths:
             values["anneal_epochs"] = 0
     else:
         values = (
