@@ -89,9 +89,17 @@ def test_the_last_answer_may_be_cut_off_but_is_not_what_a_template_adds(labels, 
     assert ids(labels)[slice(*last_answer(ids(labels), [tiny.EOS]))] == ids(answer)
 
 
-def test_packed_texts_get_no_mask_through_which_to_see_one_another(tmp_path):
-    row = {"input_ids": ids("a b c d"), "seq_lengths": [2, 2], "attention_mask": [1] * 4}
-    assert batch_of(tmp_path, [row]).keys() == {"input_ids", "labels", "position_ids"}
+@pytest.mark.parametrize("packing", [{"seq_lengths": [2, 2]}, {"position_ids": [0, 1, 0, 1]}])
+def test_packed_texts_get_no_mask_through_which_to_see_one_another(tmp_path, packing):
+    row = {"input_ids": ids("a b c d"), "attention_mask": [1] * 4}
+    batch = batch_of(tmp_path, [row | packing])
+    assert batch.keys() == {"input_ids", "labels", "position_ids"}
+    assert batch["labels"] == [ids("_ b _ d")]
+
+
+def test_a_padded_row_with_its_own_positions_keeps_its_mask(tmp_path):
+    row = {"input_ids": ids("<pad> a b"), "position_ids": [0, 0, 1], "attention_mask": [0, 1, 1]}
+    assert batch_of(tmp_path, [row | {"num_values": 2}])["attention_mask"] == [[0, 1, 1]]
 
 
 def test_rows_with_other_images_are_not_references_for_one_another():
@@ -102,6 +110,8 @@ def test_rows_with_other_images_are_not_references_for_one_another():
     assert "references" not in batcher(rows)
     with pytest.raises(InputError, match="an image or a sound"):
         Batcher(encoder, None, 8).read(rows)
+    with pytest.raises(InputError, match="Every label is -100"):
+        batcher.read([row | {"labels": [X, X]} for row in rows])
 
 
 def test_references_come_from_a_column_and_from_rows_with_the_same_prompt(tmp_path):

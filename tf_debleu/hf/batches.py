@@ -2,6 +2,8 @@
 
 import collections
 import dataclasses
+import itertools
+import re
 import warnings
 from array import array
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -17,6 +19,7 @@ from tf_debleu.hf.rows import TEXT_COLUMNS, RowEncoder
 _MASK_COLUMNS = ("completion_mask", "assistant_masks")
 # The columns that `Trainer` must keep, though the model does not take them.
 COLUMNS = (*TEXT_COLUMNS, *_MASK_COLUMNS, "references", "seq_lengths")
+_MEDIA_COLUMN = re.compile(r"pixel_values|^(input|audio|image|video)_(values|features)")
 _SIDES = ("input_ids", "labels")
 Row = Mapping[str, Any]
 
@@ -40,9 +43,10 @@ class Batcher:
             except InputError as error:
                 raise InputError(f"Row {number} cannot be used: {error}") from None
             prompt, answer = self._split(tokenised)
-            if not prompt or has_media(tokenised):
+            if not prompt:
                 continue
-            known = answers[hash(tuple(prompt))]
+            # A row with an image or a sound shares its prompt with no other.
+            known = answers[number if has_media(tokenised) else hash(tuple(prompt))]
             if answer and len(known) < self.max_references and array("i", answer) not in known:
                 known.append(array("i", answer))
         if answers and not any(answers.values()):
@@ -137,11 +141,12 @@ class Batcher:
         for row in rows:
             if "seq_lengths" in row:  # TRL's packed rows.
                 row["position_ids"] = [i for length in row["seq_lengths"] for i in range(length)]
-                pairs = zip(row["labels"], row["position_ids"], strict=True)
-                row["labels"] = [label if position else IGNORED_ID for label, position in pairs]
-                row.pop("attention_mask", None)  # It would let the texts see one another.
             elif "position_ids" not in row:
                 row.setdefault("attention_mask", [1] * len(row["input_ids"]))
+        for row in rows if any(map(_is_packed, rows)) else ():
+            pairs = zip(row["labels"], row["position_ids"], strict=True)
+            row["labels"] = [label if position else IGNORED_ID for label, position in pairs]
+            row.pop("attention_mask", None)  # It would let the texts see one another.
         fillers = dict.fromkeys(["input_ids", "decoder_input_ids"], self.encode.pad_id)
         fillers["labels"] = IGNORED_ID
         names = [x for x in rows[0] if x.endswith(("_ids", "attention_mask")) or x == "labels"]
@@ -150,7 +155,7 @@ class Batcher:
 
 def has_media(row: Any) -> bool:
     """Whether the prompt of a row or a batch is more than its text."""
-    return isinstance(row, Mapping) and any(x.endswith(("_values", "_features")) for x in row)
+    return isinstance(row, Mapping) and any(map(_MEDIA_COLUMN.search, row))
 
 
 def last_answer(labels: list[int], end_ids: Sequence[int]) -> tuple[int, int]:
@@ -159,6 +164,13 @@ def last_answer(labels: list[int], end_ids: Sequence[int]) -> tuple[int, int]:
     numbers = answer_numbers(row, end_ids)
     places = ((numbers == last_answers(row, numbers, end_ids)) & (numbers > 0)).nonzero()[:, 1]
     return (int(places[0]), int(places[-1]) + 1) if len(places) else (0, 0)
+
+
+def _is_packed(row: Row) -> bool:
+    """Whether its positions start from 0 more than once, padding aside."""
+    positions = row.get("position_ids", ())
+    steps = zip(positions, row.get("attention_mask", itertools.repeat(1)), strict=False)
+    return "seq_lengths" in row or sum(bool(real and not position) for position, real in steps) > 1
 
 
 def _as_list(ids: Any) -> list[int]:
