@@ -6,7 +6,8 @@
 model is SmolLM2-135M-Instruct with LoRA. Each method tries each learning rate for the same training
 time, which on a CPU is the process's own. All use a constant rate and averaged weights, and are
 scored on dev at the same times. Each method's best is then scored on test. Decoding is greedy, and
-every reference counts.
+every reference counts. So small a model leaves a GPU mostly idle, and `--at_once` trials can share
+it.
 
 Run it again after an interruption: it repeats only the trial that was under way. It writes
 `results.md`, and `outputs.md` with fifty outputs of each method to read.
@@ -15,9 +16,11 @@ Run it again after an interruption: it repeats only the trial that was under way
 import argparse
 import functools
 import json
+import multiprocessing
 import random
 import statistics
 import time
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import datasets
@@ -37,7 +40,7 @@ METHODS = ("supervised", "debleu", "grpo")
 ON_GPU = torch.cuda.is_available()
 CLOCK = time.perf_counter if ON_GPU else time.process_time
 MOST_TOKENS, SAMPLES = 80, 8  # Of an output; and of GRPO, for each prompt.
-DECODED = 64 if ON_GPU else 32  # inputs at a time
+DECODED = 512 if ON_GPU else 32  # inputs at a time
 Split = dict[str, list[str]]  # Each input's references.
 
 
@@ -133,6 +136,8 @@ class Comparison:
         ours = {"average_weights": False, "decode_rows": 0}  # `Checks` does both, for every method.
         if method == "supervised":  # On a CPU, TRL's trainer is slower: it scores the prompts too.
             ours |= {"weights": [0], "cross_entropy_weight": 1, "max_references": 1}
+        else:
+            ours |= self.flags.debleu
         arguments = hf.TrainingArguments(**settings)
         return DEBLEUTrainer(args=arguments, train_dataset=dataset, **shared, **ours)
 
@@ -154,6 +159,11 @@ class Comparison:
         trainer.add_callback(checks)
         trainer.train()
         return {"checks": checks.scores}
+
+    def checks(self, method: str, rate: float) -> list[dict]:
+        return self.stage(f"{method}_{rate:g}", functools.partial(self.trial, method, rate))[
+            "checks"
+        ]
 
     def tested(self, name: str) -> list[str]:
         def decode(_: Path) -> dict:
@@ -232,7 +242,8 @@ def main() -> None:
     parser.add_argument("--minutes", type=float, default=20, help="of training, for each trial")
     parser.add_argument("--rates", type=float, nargs="+", default=[3e-5, 1e-4, 3e-4])
     parser.add_argument("--bf16", action="store_true")
-    counts = {"start_steps": 1000, "checks": 6, "batch_size": 16, "seed": 0}
+    parser.add_argument("--debleu", type=json.loads, default={}, help="its keywords, as JSON")
+    counts = {"at_once": 1, "start_steps": 1000, "checks": 6, "batch_size": 16, "seed": 0}
     counts |= {"train_inputs": None, "dev_inputs": 300, "test_inputs": None}
     for name, default in counts.items():
         parser.add_argument(f"--{name}", type=int, default=default)
@@ -245,11 +256,11 @@ def main() -> None:
     if (stored := comparison.stage("settings", lambda _: settings)) != settings:
         parser.error(f"{flags.output} was begun with {stored}. Give those, or another --output.")
     start, trials = comparison.stage("start", comparison.start), {m: {} for m in METHODS}
-    for rate in flags.rates:
-        for method in METHODS:
-            name = f"{method}_{rate:g}"
-            trial = functools.partial(comparison.trial, method, rate)
-            trials[method][name] = comparison.stage(name, trial)["checks"]
+    tries = [(method, rate) for rate in flags.rates for method in METHODS]
+    with ProcessPoolExecutor(flags.at_once, multiprocessing.get_context("spawn")) as pool:
+        found = pool.map(comparison.checks, *zip(*tries, strict=True))
+        for (method, rate), checks in zip(tries, found, strict=True):
+            trials[method][f"{method}_{rate:g}"] = checks
     report(comparison, start, trials)
 
 

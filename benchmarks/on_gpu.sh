@@ -13,10 +13,10 @@ python -c 'import jax; print(jax.devices("gpu"), jax.__version__)'
 # A failure does not stop the rest, since the machine may not be had again.
 status=0
 for backend in torch jax; do
-  KERAS_BACKEND=$backend "${exact[@]}" python -m pytest --numprocesses=0 --quiet \
+  KERAS_BACKEND=$backend "${exact[@]}" python -m pytest --numprocesses=8 --quiet \
     tests/losses tests/metrics/test_keras_bleu.py || status=1
 done
-"${exact[@]}" python -m pytest --numprocesses=0 --quiet tests/hf || status=1
+"${exact[@]}" python -m pytest --numprocesses=8 --quiet tests/hf || status=1
 
 for backend in torch jax; do
   KERAS_BACKEND=$backend python benchmarks/loss_speed.py || status=1
