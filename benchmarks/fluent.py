@@ -1,10 +1,10 @@
 """Trains the fluent preset on Yelp, and writes the rewrites that `rating_sheet.py` compares.
 
-    python benchmarks/fluent.py --data=YELP [--parts=decoding,rounds,test]
+    python benchmarks/fluent.py --data=YELP [--parts=first,rounds,test]
 
-The preset's two phases are trained as two runs, so that variants can share the first. `decoding`
-and `rounds` rewrite dev sentences with each variant. `test` scores the preset, and times it on the
-first test sentences. What has been written is not made again.
+The preset's two phases are trained as two runs, so that variants can share the first. `first` and
+`rounds` rewrite dev sentences with each variant of that phase. `test` scores the preset, and times
+it on the first test sentences. What has been written is not made again.
 """
 
 import functools
@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from _runs import Runs, check_parts
-from _soft_terms import SoftTerms
+from _one_pass import with_debleu
+from _runs import check_parts
 from absl import app, flags
 
 import tf_debleu
@@ -25,40 +25,46 @@ from tf_debleu.metrics.scores import Scorer
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.files import read_lines, write_lines
 from tf_debleu.runs.folder import RunFolder
-from tf_debleu.tasks.fluent import generator as fluent
-from tf_debleu.tasks.fluent.ngram_counts import NgramPenalty
 
-_PARTS = ("decoding", "rounds", "test")
-_DEV_LINES, _TEST_LINES = 100, 200
-# Changes to the constants of the search.
-_DECODINGS: dict[str, dict[str, Any]] = {
-    "no_round": {},
-    "no_guide": {"_GUIDE": NgramPenalty(0.0, 0.0)},
-    "no_ranking": {"_WEIGHTS": dict.fromkeys(fluent._WEIGHTS, 0.0) | {"search": 1.0}},
-}
-# The terms that a round adds to the preset's.
-_ROUNDS: dict[str, dict[str, float]] = {
-    "round": {},
-    "round_critic": {"attribute": 0.1},
-    "round_critic_debleu": {"attribute": 0.1, "debleu": 0.1},
-}
+_PARTS = ("first", "rounds", "test")
+_DEV_LINES, _TEST_LINES = 150, 200
+_FLUENT = "tf_debleu.tasks.fluent"
 
 
-def rewrite(path: Path, lines: Sequence[Sequence[str]], prefix: Path) -> None:
-    """`lines` are the negative and the positive sentences."""
-    if Path(f"{prefix}.1").exists():
-        return
+def trained(name: str, **given: Any) -> Path:
+    """Its dev scores are not used, so they are kept short."""
+    run = RunFolder(Path(flags.FLAGS.folder, name))
+    given = {"preset": "fluent", "precision": flags.FLAGS.precision, "score_test": False} | given
+    if not run.results_file.exists() or (given["score_test"] and "test" not in run.results()):
+        with mock.patch.dict(f"{_FLUENT}.settings._FLUENT", dev_size=20):
+            tf_debleu.train("style_transfer", flags.FLAGS.data, run_dir=run.path, **given)
+    return run.path
+
+
+def after_round(name: str, start: Path, **given: Any) -> Path:
+    """Every round would make the same pairs, so they share them."""
+    shared = functools.partial(RunFolder.pairs_file, RunFolder(start.with_name("rounds")))
+    with mock.patch.object(RunFolder, "pairs_file", staticmethod(shared)):
+        return trained(name, init_from=start, **given)
+
+
+def rewrite(path: Path, lines: Sequence[Sequence[str]], split: str, name: str = "") -> None:
+    """With the beam and greedily. `lines` are the negative and the positive sentences."""
     run, styles = tf_debleu.load(path), RunConfig.read(RunFolder(path)).styles
-    run.rewrite(lines[0][:1], style=styles[1])  # Tracing is not timed.
-    start, outputs = time.perf_counter(), []
-    for old, part in enumerate(lines):
-        rewrites = run.rewrite(part, style=styles[1 - old])
-        write_lines(Path(f"{prefix}.confidence.{old}"), [str(r.confidence) for r in rewrites])
-        write_lines(Path(f"{prefix}.{old}"), [r.text for r in rewrites])
-        outputs += [r.text for r in rewrites]
-    rate = sum(map(len, lines)) / (time.perf_counter() - start)
-    kept = Scorer("none").bleu("bleu", outputs, [[line] for part in lines for line in part])["bleu"]
-    print(f"{prefix}: self-BLEU {kept:.1f}, {rate:.1f} sentences a second", flush=True)
+    for suffix, beam_size in (("", None), ("_greedy", 1)):
+        if Path(f"{(prefix := path.parent / split / (name or path.name))}{suffix}.1").exists():
+            continue
+        run.rewrite(lines[0][:1], style=styles[1])  # Tracing is not timed.
+        start, outputs = time.perf_counter(), []
+        for old, part in enumerate(lines):
+            rewrites = run.rewrite(part, beam_size, style=styles[1 - old])
+            confidences = [str(r.confidence) for r in rewrites]
+            write_lines(Path(f"{prefix}{suffix}.confidence.{old}"), confidences)
+            write_lines(Path(f"{prefix}{suffix}.{old}"), [r.text for r in rewrites])
+            outputs += [r.text for r in rewrites]
+        rate = len(outputs) / (time.perf_counter() - start)
+        kept = Scorer("none").bleu("bleu", outputs, [[x] for part in lines for x in part])["bleu"]
+        print(f"{prefix}{suffix}: self-BLEU {kept:.1f}, {rate:.1f} sentences a second", flush=True)
 
 
 def print_examples(run: RunFolder) -> None:
@@ -70,43 +76,32 @@ def print_examples(run: RunFolder) -> None:
             print(f"| {source} | {output} |")
 
 
-def after_round(name: str, start: Path, score_test: bool = False) -> Path:
-    """Every round would make the same pairs, so they share them. Its dev scores are not used."""
-    run = RunFolder(start.with_name(name))
-    if run.results_file.exists() and (not score_test or "test" in run.results()):
-        return run.path
-    shared = functools.partial(RunFolder.pairs_file, RunFolder(start.with_name("rounds")))
-    given = {"preset": "fluent", "rounds": 1, "init_from": start, "score_test": score_test}
-    with (
-        mock.patch.object(RunFolder, "pairs_file", staticmethod(shared)),
-        mock.patch.dict("tf_debleu.tasks.fluent.settings._FLUENT", dev_size=20),
-        mock.patch.dict("tf_debleu.tasks.fluent.task._TERMS", _ROUNDS[name]),
-        mock.patch("tf_debleu.tasks.fluent.task.FluentTerms", SoftTerms),
-    ):
-        return tf_debleu.train("style_transfer", flags.FLAGS.data, run_dir=run.path, **given).path
-
-
 def main(_: list[str]) -> None:
     parts, folder = flags.FLAGS.parts, Path(flags.FLAGS.folder)
     check_parts(parts, _PARTS)
-    runs = Runs("trainers.style_transfer", folder, data=flags.FLAGS.data, preset="fluent")
-    start, corpus = runs.train("yelp", False, rounds=0).path, load_labelled(flags.FLAGS.data)
+    start, corpus = trained("no_round", rounds=0), load_labelled(flags.FLAGS.data)
     dev = [random.Random(0).sample(list(corpus.dev[s]), _DEV_LINES) for s in corpus.styles]
     for style, lines in enumerate(dev):
         write_lines(folder / f"dev/sources.{style}", lines)
-    for name, changes in _DECODINGS.items() if "decoding" in parts else ():
-        with mock.patch.dict(vars(fluent), changes):
-            rewrite(start, dev, folder / "dev" / name)
-    for name in _ROUNDS if "rounds" in parts else ():
-        rewrite(after_round(name, start), dev, folder / "dev" / name)
+    if "first" in parts:
+        rewrite(start, dev, "dev")
+        with mock.patch(f"{_FLUENT}.ranking.totals", lambda features, *_: features["search"]):
+            rewrite(start, dev, "dev", "no_ranking")
+        with mock.patch(f"{_FLUENT}.synthetic_pairs._RETOLD", 0):
+            rewrite(trained("no_swaps", rounds=0), dev, "dev")
+    if "rounds" in parts:
+        rewrite(after_round("round", start), dev, "dev")
+        with with_debleu():
+            rewrite(after_round("round_debleu", start), dev, "dev")
     if "test" in parts:
         test = [corpus.test[style][:_TEST_LINES] for style in corpus.styles]
-        rewrite(path := after_round("round", start, score_test=True), test, folder / "test/ours")
+        rewrite(path := after_round("round", start, score_test=True), test, "test", "ours")
         print_examples(RunFolder(path))
 
 
 if __name__ == "__main__":
     flags.DEFINE_string("data", "yelp", "As for the trainer.")
     flags.DEFINE_list("parts", list(_PARTS), "Which to run.")
+    flags.DEFINE_string("precision", None, "As for the trainer.")
     flags.DEFINE_string("folder", "runs/fluent", "Where the runs and rewrites are kept.")
     app.run(main)

@@ -73,6 +73,15 @@ def test_it_learns_to_change_the_style_and_nothing_else_from_unpaired_text(run):
     assert "Least confident" in (run.path / "report.html").read_text()
 
 
+def test_a_round_trains_on_the_ranked_rewrites_of_real_sentences(run):
+    real = {row["text"] for row in ROWS if row["label"] == "icy"}
+    rows = json.loads((run.path / "pairs/round_1.0-1.0.json").read_text())
+    assert len(rows) == 10
+    for _, best, *targets in rows:
+        assert targets[0] == best and len({*targets}) == len(targets) <= 3
+    assert np.mean([best in real for _, best, *_ in rows]) > 0.8
+
+
 def test_raw_text_keeps_its_spelling_and_never_loses_a_name_or_a_number(run):
     lines = ["The soup by the FOX was cold.", "Beşiktaş's soup was cold at 10:45!"]
     first, second = run.generate(lines, style="hot")
@@ -119,9 +128,9 @@ def test_a_run_stopped_while_it_rewrites_ends_with_the_same_weights(tmp_path, mo
         tf_debleu.train("style_transfer", data, run_dir=tmp_path / name, **options)
         return read_arrays(RunFolder(tmp_path / name).checkpoint_files[0])
 
-    stopped = copying_at_call(3, FluentRewriter.rewrite, tmp_path / "whole", tmp_path / "broken")
+    stopped = copying_at_call(3, FluentRewriter.best_few, tmp_path / "whole", tmp_path / "broken")
     with monkeypatch.context() as patch:
-        patch.setattr(FluentRewriter, "rewrite", stopped)
+        patch.setattr(FluentRewriter, "best_few", stopped)
         expected = train("whole")
     assert len(list((tmp_path / "broken/pairs").glob("round_1.*"))) == 2
     found = train("broken")

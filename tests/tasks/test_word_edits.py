@@ -3,6 +3,7 @@ import itertools
 import numpy as np
 import pytest
 
+from tf_debleu.tasks.fluent.word_counts import CorpusWords
 from tf_debleu.tasks.fluent.word_edits import WordEditor
 
 OPPOSITES = {"soup": ("hot", "cold"), "staff": ("kind", "rude"), "bus": ("quick", "slow")}
@@ -25,14 +26,14 @@ def alike(words):
 
 @pytest.mark.parametrize(("old", "new"), [(0, 1), (1, 0)])
 def test_a_word_gives_way_to_its_own_opposite_and_a_spare_word_comes_and_goes(old, new):
-    editor = WordEditor([corpus(0), corpus(1)], alike)
+    editor = WordEditor(CorpusWords([corpus(0), corpus(1)], alike))
     edited = editor.edit(corpus(old), old, new, np.random.default_rng(0))
     # It draws among the edits that are nearly best, so a few are others.
     assert np.mean([e.text == line for e, line in zip(edited, corpus(new), strict=True)]) > 0.9
 
 
 def test_unknown_words_stay_and_a_line_that_nothing_suits_is_worth_least():
-    editor = WordEditor([corpus(0), corpus(1)], alike)
+    editor = WordEditor(CorpusWords([corpus(0), corpus(1)], alike))
     lines = ["zorro's soup was hot today .", "zorro zoomed"]
     changed, same = editor.edit(lines, 0, 1, np.random.default_rng(0))
     assert (changed.text, same.text) == ("zorro's soup was cold today .", lines[1])
@@ -40,5 +41,5 @@ def test_unknown_words_stay_and_a_line_that_nothing_suits_is_worth_least():
 
 
 def test_a_corpus_too_small_to_count_leaves_its_lines_alone():
-    editor = WordEditor([["good"], ["bad"]], alike)
+    editor = WordEditor(CorpusWords([["good"], ["bad"]], alike))
     assert editor.edit(["good"], 0, 1, np.random.default_rng(0))[0].text == "good"

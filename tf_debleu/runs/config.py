@@ -42,6 +42,7 @@ class RunConfig:
     model_commit: str | None = None  # of a model from the Hugging Face Hub
     vocabularies: Mapping[str, _Count] = _mapping()  # their sizes
     vocabulary_hashes: Mapping[str, str] = _mapping()
+    ranking_weights: Mapping[str, float] = _mapping()  # of the fluent preset's candidates
 
     # What dev decided.
     chosen_objective: str | None = None

@@ -80,6 +80,9 @@ _SETTINGS_ADDED_DURING_V2: dict[str, dict[str, Any]] = {
 
 # The style trainer once stored the settings of both its tasks in every run.
 _OF_FLUENT = "model rounds round_size twins"
+_FLUENT_RANKING = {
+    "search": 1.0, "guidance": -1.0, "style": 5.5, "fluency": 0.5, "lost": -0.3, "added": -0.3
+}  # fmt: skip
 _OF_THE_VAE = """embedding_size encoder_size hidden_size attention language_model bidirectional
     latent_size code_size classifier_size filters lambda_c lambda_d lambda_lm lambda_z lambda_u
     kl_weight kl_anneal_steps content_loss debleu_on word_noise rerank_fluency masks feed
@@ -152,6 +155,8 @@ def migrated(config: dict[str, Any], run: RunFolder) -> dict[str, Any]:
     config["phases"] = [_phase(dict(phase)) for phase in config["phases"]]
     if task == "translation":
         config |= _protection(config, run) | {"by_sentence": _goes_by_sentence(run)}
+    elif settings["preset"] == "fluent":
+        config["ranking_weights"] = _FLUENT_RANKING
     rules = config.pop("word_rules", 1)
     if not isinstance(rules, int):
         raise TypeError("word_rules is not a number")

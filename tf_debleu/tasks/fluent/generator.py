@@ -10,6 +10,7 @@ from tf_debleu.decoding.beam import IMPOSSIBLE, length_divisor
 from tf_debleu.inference.generator import FLOATS, LINES, StyleRequest, search_lines, traced
 from tf_debleu.inference.passages import cut_to_length, in_batches
 from tf_debleu.runs.config import RunConfig
+from tf_debleu.tasks.fluent import ranking
 from tf_debleu.tasks.fluent.model import FluentModel
 from tf_debleu.tasks.fluent.ngram_counts import NgramPenalty
 from tf_debleu.tasks.fluent.plain import plain
@@ -23,11 +24,8 @@ _MAX_TOKENS = 256
 _EXTRA_LENGTH = 8
 # A candidate that lost a name or a number is replaced by its source, and loses this many nats.
 _FALLBACK_PENALTY = 20.0
-# The weights of the ranking features, fitted to model-labelled rewrites of Yelp's dev sentences.
-# `--rerank` and `--strength` scale the weight of style. The n-gram guide finds good candidates but
-# ranks them poorly, so its penalty, which is negative, is taken out of the search score again.
-_WEIGHTS = {"search": 1.0, "guidance": -1.0, "style": 5.5, "fluency": 0.5, "distance": -0.3}
-_FEATURES = ("guidance", "style", "fluency", "distance", "content")
+_NEARLY_BEST = 2.0  # in nats
+_FEATURES = ("search", "guidance", "repeats", *ranking.MEASURES)
 _GUIDE = NgramPenalty(style=1.2, context=0.4)
 
 
@@ -36,6 +34,7 @@ class FluentRewriter(StyleGenerator):
         super().__init__(model, config)
         self.words, self._detached_clitics = model.words, config.detached_clitics
         self._max_tokens = min(model.max_positions or _MAX_TOKENS, _MAX_TOKENS)
+        self._ranking_weights = dict(config.ranking_weights or ranking.WEIGHTS)
         self.rank = traced(self._rank, *self.search.input_signature)
 
     def rewrite(
@@ -43,6 +42,18 @@ class FluentRewriter(StyleGenerator):
     ) -> list[Rewrite]:
         found = search_lines(self._best, lines, beam_size, label, strength)
         return [Rewrite(text.decode(), *scores) for text, *scores in found]
+
+    def best_few(self, lines: Sequence[str], beam_size: int, label: int) -> list[list[Rewrite]]:
+        """Each line's best rewrite, and the others that rank nearly as high."""
+
+        def search(*arguments: Any) -> tuple[tf.Tensor, ...]:
+            rewrites, totals = self.rank(*arguments)
+            return totals >= totals[:, :1] - _NEARLY_BEST, *rewrites
+
+        return [
+            [Rewrite(text.decode(), *rest) for kept, text, *rest in zip(*row, strict=True) if kept]
+            for row in search_lines(search, lines, beam_size, label, 1.0)
+        ]
 
     def signatures(self, beam_size: int) -> dict[str, Any]:
         def with_scores(
@@ -79,31 +90,21 @@ class FluentRewriter(StyleGenerator):
         line_ids = tf.gather(segments.lines, segment_of_passage)
         request, dtypes = (
             request.gather(line_ids),
-            dict.fromkeys(["search", *_FEATURES], tf.float32),
+            (tf.string, dict.fromkeys(_FEATURES, tf.float32)),
         )
-        texts, features = in_batches(
-            self.candidates, (tf.string, dtypes), words, request, beam_size
-        )
-        content = features.pop("content")
-        weights = _WEIGHTS | {
-            "style": _WEIGHTS["style"] * self._settings.rerank * request.strengths[:, None]
-        }
-        totals = tf.add_n([weights[name] * value for name, value in features.items()])
+        texts, features = in_batches(self.candidates, dtypes, words, request, beam_size)
+        style_scale = self._settings.rerank * request.strengths[:, None]
+        totals = ranking.totals(features, self._ranking_weights, style_scale)
         totals = tf.where(features["search"] > IMPOSSIBLE / 2, totals, IMPOSSIBLE)
         totals, order = tf.math.top_k(totals, beam_size)
-        texts, *measures = (
-            tf.gather(x, order, batch_dims=1)
-            for x in (texts, tf.exp(features["style"]), tf.exp(features["fluency"]), content)
-        )
+        probabilities = (tf.exp(features[name]) for name in ("style", "fluency"))
+        fields = Rewrite(texts, *probabilities, features["content"], ranking.confidences(features))
+        texts, *scores = (tf.gather(x, order, batch_dims=1) for x in fields)
         rows = tf.shape(text)[0]
         # A line of several passages gets the worst of their scores. A blank line gets 1.
-        style, fluency, content = (
-            tf.minimum(tf.math.unsorted_segment_min(x, line_ids, rows), 1.0) for x in measures
-        )
-        # The root softens fluency, in which good text often scores only 0.5.
-        confidence = style * tf.sqrt(fluency) * content
+        scores = [tf.minimum(tf.math.unsorted_segment_min(x, line_ids, rows), 1.0) for x in scores]
         texts = tf.strings.unsorted_segment_join(texts, segment_of_passage, segments.tokens.count)
-        rewrites = Rewrite(segments.joined(texts, rows), style, fluency, content, confidence)
+        rewrites = Rewrite(segments.joined(texts, rows), *scores)
         return rewrites, tf.math.unsorted_segment_sum(totals, line_ids, rows)
 
     def candidates(
@@ -116,12 +117,12 @@ class FluentRewriter(StyleGenerator):
         source_ids = special.as_sentences(pieces.ids(tokens))
         encoded = model.encode(source_ids, training=False)
         labels = self._names.whole_styles(request.labels, lambda: model.criticise(encoded).styles())
-        lengths = special.token_count(source_ids)
+        lengths, traits = special.token_count(source_ids), model.traits(labels)
         ids, scores = self.beam_search(
             model.in_style(encoded, labels, request.strengths),
             tf.minimum(lengths + lengths // 4 + _EXTRA_LENGTH, self._max_tokens),
             beam_size,
-            guide=functools.partial(self._guide, model.traits(labels), request.strengths),
+            guide=functools.partial(self._guide, traits, request.strengths),
         )
 
         texts = pieces.decode_copying_unknowns(tokens, source_ids, ids)
@@ -133,20 +134,27 @@ class FluentRewriter(StyleGenerator):
         source_text = tf.strings.reduce_join(sources, axis=1)
         usable &= keeps_verbatim(source_text, texts)
         texts = tf.where(usable, texts, source_text)
-        texts, usable = (tf.reshape(x, tf.shape(scores)) for x in (texts, usable))
+        repeats = tf.where(usable, ranking.new_repeats(self.words.spelling, sources, outputs), 0.0)
+        texts, usable, repeats = (tf.reshape(x, tf.shape(scores)) for x in (texts, usable, repeats))
         width = tf.maximum(tf.shape(ids)[2], tf.shape(source_ids)[1])
         ids, copies = special.widened(ids, width), special.widened(source_ids, width)
         ids = tf.where(usable[..., None], ids, copies[:, None])
 
-        # Score one beam at a time, so that memory does not grow with the beam size.
+        def measured(beam: tf.Tensor) -> dict[str, tf.Tensor]:
+            penalty = _guidance(model.ngrams.of_sentences(beam, traits), request.strengths)
+            guidance = penalty / length_divisor(special.token_count(beam), self.length_penalty)
+            return ranking.measures(model, copies, beam, labels) | {"guidance": guidance}
+
+        # One beam at a time, so that memory does not grow with the beam size.
         features = tf.map_fn(
-            lambda beam: self._features(source_ids, beam, labels, request.strengths),
+            measured,
             tf.transpose(ids, [1, 0, 2]),
-            fn_output_signature=dict.fromkeys(_FEATURES, tf.TensorSpec([None])),
+            fn_output_signature=dict.fromkeys([*ranking.MEASURES, "guidance"], FLOATS),
             parallel_iterations=1,
         )
-        search = {"search": scores - _FALLBACK_PENALTY * tf.cast(~usable, tf.float32)}
-        return texts, search | tf.nest.map_structure(tf.transpose, features)
+        scores -= _FALLBACK_PENALTY * tf.cast(~usable, tf.float32)
+        features = tf.nest.map_structure(tf.transpose, features)
+        return texts, features | {"search": scores, "repeats": repeats}
 
     def _guide(
         self,
@@ -165,29 +173,6 @@ class FluentRewriter(StyleGenerator):
             tokens, earlier[..., -1:], earlier[..., -2:-1], traits
         )
         return _guidance(penalty, strengths)
-
-    def _features(
-        self, source_ids: tf.Tensor, ids: tf.Tensor, labels: tf.Tensor, strengths: tf.Tensor
-    ) -> dict[str, tf.Tensor]:
-        """The ranking features `[B]` of one rewrite `[B, T]` of each source."""
-        model, special = self.model, self.source.special
-        ids = ids[:, : tf.maximum(tf.reduce_max(special.token_count(ids)), 1)]
-        verdict = model.criticise(model.encode(ids, training=False))
-        guidance = _guidance(model.ngrams.of_sentences(ids, model.traits(labels)), strengths)
-        # As in BERTScore, each token is matched to its most similar one in the other sentence.
-        # `distance` is the soft count of the tokens left unmatched.
-        similarity = tf.matmul(*map(model.token_vectors, (source_ids, ids)), transpose_b=True)
-        source_mask, mask = special.token_mask(source_ids), special.token_mask(ids)
-        similarity = tf.where(source_mask[..., None] & mask[:, None], tf.nn.relu(similarity), 0.0)
-        size = tf.cast(special.token_count(source_ids) + special.token_count(ids), tf.float32)
-        kept = tf.add_n([tf.reduce_sum(tf.reduce_max(similarity, axis), 1) for axis in (1, 2)])
-        return {
-            "style": tf.gather(verdict.styles(), labels, batch_dims=1),
-            "fluency": tf.math.log_sigmoid(verdict.naturalness),
-            "guidance": guidance / length_divisor(special.token_count(ids), self.length_penalty),
-            "distance": size - kept,
-            "content": kept / size,
-        }
 
 
 def _guidance(penalty: NgramPenalty, strengths: tf.Tensor) -> tf.Tensor:

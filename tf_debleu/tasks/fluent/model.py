@@ -36,8 +36,15 @@ class Verdict(NamedTuple):
 
     def styles(self) -> tf.Tensor:
         """`[B, styles]`, the mean over tokens. A sentence that mixes styles scores low in each."""
+        return self._mean(self.token_styles)
+
+    def style_odds(self) -> tf.Tensor:
+        """The same for the log-odds, which tell a strong style from a mild one."""
+        return self._mean(self.token_styles - tf.math.log(1e-6 - tf.math.expm1(self.token_styles)))
+
+    def _mean(self, values: tf.Tensor) -> tf.Tensor:
         weights = tf.cast(self.mask, tf.float32)[..., None]
-        return tf.reduce_sum(weights * self.token_styles, 1) / tf.reduce_sum(weights, 1)
+        return tf.reduce_sum(weights * values, 1) / tf.reduce_sum(weights, 1)
 
 
 class FluentModel(HasStyles):

@@ -10,7 +10,7 @@ class Rewrite(NamedTuple):
     style: float  # the probability that all of it has the wanted style
     fluency: float  # the probability that a person wrote it, against an edited or spliced sentence
     content: float  # how alike its words and the source's are
-    confidence: float  # style * sqrt(fluency) * content
+    confidence: float  # the probability that a reader would accept it
 
     def or_source(self, source: str, min_confidence: float) -> "Rewrite":
         """The source's text if the confidence is too low. The scores stay the rewrite's."""

@@ -21,8 +21,8 @@ _FLUENT: dict[str, Any] = {
     "warmup_steps": 60,
     "decay_to": 0.05,
     "finetune_batch_tokens": 600,
-    "finetune_steps": 150,
-    "eval_every": 150,
+    "finetune_steps": 300,
+    "eval_every": 300,
     "dev_size": 300,
     "rerank": 1.0,
     "beam_size": 8,
@@ -45,7 +45,7 @@ class FluentSettings(StyleSettings):
         1, "How often --preset=fluent trains on its own best rewrites.", at_least=0, below=101
     )
     round_size: int = option(
-        2000, "Sentences that it rewrites for each round.", "finetuning", at_least=1
+        4000, "Sentences that it rewrites for each round.", "finetuning", at_least=1
     )
     twins: bool = option(
         True, "Let --preset=fluent learn from sentences that say the same thing in two styles."

@@ -12,10 +12,12 @@ from tf_debleu.data.batching import Examples
 from tf_debleu.data.encoding import encode_lines
 from tf_debleu.runs.files import read_json, write_json
 from tf_debleu.runs.folder import RunFolder
+from tf_debleu.tasks.fluent.clause_swaps import ClauseSwapper
 from tf_debleu.tasks.fluent.mined_pairs import mine_pairs
 from tf_debleu.tasks.fluent.plain import spaced
 from tf_debleu.tasks.fluent.settings import FluentSettings
 from tf_debleu.tasks.fluent.terms import Writer
+from tf_debleu.tasks.fluent.word_counts import CorpusWords
 from tf_debleu.tasks.fluent.word_edits import WordEditor
 
 # Each style is paired with at most this many others. That is enough, since the decoder is told only
@@ -25,9 +27,11 @@ _KEPT_EDITS = 0.55  # the best share of the edited sentences
 # The share of sentences that are also paired with themselves, so that the model learns to leave
 # text alone if it has the wanted style.
 _UNCHANGED = 0.05
+# At most this share of the edited pairs have clauses swapped. So many sentences are tried for each.
+_RETOLD, _TRIES_TO_RETELL = 0.3, 7
 _MOST_PASSES = 3  # how often one sentence may be edited
 _KEPT_REWRITES = 0.5  # the most confident share of the model's rewrites
-_BEAM_SIZE = 4
+_BEAM_SIZE, _MOST_TARGETS = 8, 3  # of the rewrites of one sentence
 _REWRITES_IN_A_FILE = 500
 _CHUNK_LINES = 20_000
 _MOST_MINED = 30_000
@@ -64,7 +68,11 @@ class PairMaker:
         return [Pair(*row) for row in self._cached(f"{name}.edited", self._edit(name, count))]
 
     def rewritten(self, name: str, count: int) -> list[Pair]:
-        """Back-translation: the model's most confident rewrites of `count` sentences, both ways."""
+        """Pairs of `count` sentences and the best few of the model's ranked rewrites of each.
+
+        They teach greedy search to write what the ranked beam would. The most confident rewrites
+        are also used backwards, which is back-translation.
+        """
         pairs, random = [], self._random(name)
         for old, new in self._directions:
             lines = self._usable(old)
@@ -74,10 +82,11 @@ class PairMaker:
                 chunk = lines[start : start + _REWRITES_IN_A_FILE]
                 if not (path := self._run.pairs_file(f"{name}.{old}-{new}.{start}")).exists():
                     self._notify(f"Rewriting {start + len(chunk):,} of {len(lines):,} sentences.")
-                    rewrites = self._generator.rewrite(chunk, _BEAM_SIZE, new)
-                    write_json(path, [(r.confidence, r.text) for r in rewrites])
-                found += [(*row, line) for row, line in zip(read_json(path), chunk, strict=True)]
-            found = [row for row in sorted(found, reverse=True) if row[1] != row[2]]
+                    write_json(path, [*self._rewrite(chunk, new)])
+                for (confidence, best, *few), real in zip(read_json(path), chunk, strict=True):
+                    found += [(confidence, best, real)] * (best != real)
+                    pairs += [Pair(real, x, new, Writer.PERSON, Writer.MODEL) for x in few]
+            found.sort(reverse=True)
             for _, made, real in found[: math.ceil(_KEPT_REWRITES * len(lines))]:
                 pairs.append(Pair(made, real, old, Writer.MODEL, Writer.PERSON))
                 pairs.append(Pair(real, made, new, Writer.PERSON, Writer.MODEL))
@@ -96,6 +105,14 @@ class PairMaker:
             write_json(path, [*rows])
         return read_json(path)
 
+    def _rewrite(self, lines: Sequence[str], style: int) -> Iterator[list[Any]]:
+        """For each line: its best rewrite's confidence and text, then the texts to train on."""
+        for line, few in zip(
+            lines, self._generator.best_few(lines, _BEAM_SIZE, style), strict=True
+        ):
+            texts = [*dict.fromkeys(rewrite.text for rewrite in few if rewrite.text != line)]
+            yield [few[0].confidence, few[0].text, *texts[:_MOST_TARGETS]]
+
     def _mine(self) -> Iterator[Pair]:
         found, random = 0, self._random("twins")
         couples = sorted({tuple(sorted(styles)) for styles in self._directions})
@@ -110,11 +127,19 @@ class PairMaker:
 
     def _edit(self, name: str, count: int) -> Iterator[Pair]:
         self._notify("Editing sentences into other styles, so that the model can learn to undo it.")
-        editor = WordEditor(self._spaced, self._generator.model.word_vectors)
-        random, each = self._random(name), count / len(self._directions)
+        corpus = CorpusWords(self._spaced, self._generator.model.word_vectors)
+        editor, random, each = WordEditor(corpus), self._random(name), count / len(self._directions)
         for old, new in self._directions:
-            lines = self._usable(old)
-            wanted = min(math.ceil(each / _KEPT_EDITS), _MOST_PASSES * len(lines))
+            lines, most = self._usable(old), int(_RETOLD * each)
+            tried = [*dict.fromkeys(lines[row] for row in random.permutation(len(lines)))]
+            tried = tried[: _TRIES_TO_RETELL * most]
+            swapped = zip(ClauseSwapper(corpus, old, new).swap(tried), tried, strict=True)
+            retold = [Pair(a, b, old, Writer.RETELLER, Writer.PERSON) for a, b in swapped if a][
+                :most
+            ]
+            yield from retold
+
+            wanted = min(math.ceil((each - len(retold)) / _KEPT_EDITS), _MOST_PASSES * len(lines))
             chosen = [lines[row] for row in np.resize(random.permutation(len(lines)), wanted)]
             edited = editor.edit(chosen, old, new, random)
             best = sorted(zip(edited, chosen, strict=True), key=lambda pair: -pair[0].quality)

@@ -11,6 +11,7 @@ from tf_debleu.corpora import LabelledCorpus
 from tf_debleu.data.batching import Examples
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.folder import RunFolder
+from tf_debleu.tasks.fluent import ranking
 from tf_debleu.tasks.fluent.settings import FluentSettings
 from tf_debleu.tasks.fluent.synthetic_pairs import PairMaker
 from tf_debleu.tasks.fluent.terms import FluentTerms, Pool
@@ -38,6 +39,7 @@ class FluentTransfer(StyleTransfer):
         return dataclasses.replace(
             super().described(config, corpus, parent),
             detached_clitics=gaps.count(" ") > gaps.count(""),
+            ranking_weights=ranking.WEIGHTS,
             single_sentences=False,  # A pretrained model reads several as easily as one.
         )
 

@@ -5,23 +5,18 @@ Word counts choose the edits. A word is replaced by a similar one that the other
 undo the edits, so a clumsy edit only affects its input: its targets are always real sentences.
 """
 
-import collections
-import itertools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-_EDGE, _RARE = 0, 1  # the ids of a sentence boundary, and of any word outside the vocabulary
-_MOST_WORDS = 7000
-_MIN_COUNT = 4
+from tf_debleu.tasks.fluent.word_counts import EDGE, RARE, Bigrams, CorpusWords, log_odds
+
 _CONTEXT_WORDS = 600  # the commonest words, which serve as contexts in measuring similarity
 _NEIGHBOURS = 24  # candidate replacements for each word
 _INSERTED = 24  # candidate words to insert
 _MOST_EDITS = 4
 _CHUNK = 250
-# A bigram's own counts outweigh the log-odds of its two words once it has been seen this often.
-_PRIOR_COUNT = 5.0
 # A replacement must move the style's log-odds by this much, so that topic words are left alone.
 _LEAST_SHIFT = 0.7
 # The terms of an edit's gain, in nats. The main one is the evidence for the old style it removes.
@@ -42,68 +37,21 @@ class Edited(NamedTuple):
     quality: float  # higher where fewer and smaller edits gave more of the style
 
 
-class _Bigrams:
-    """A bigram language model of one style."""
-
-    def __init__(self, text: np.ndarray, size: int) -> None:
-        self.text = text
-        self.words = ((np.bincount(text, minlength=size) + 1) / len(text)).astype(np.float32)
-        self.pairs, self.counts = np.unique(text[:-1] * size + text[1:], return_counts=True)
-        first = self.pairs // size
-        totals = np.bincount(first, self.counts, size) + 1
-        kinds = np.bincount(first, minlength=size) + 1
-        probs = np.outer((kinds / totals).astype(np.float32), self.words)
-        # Subtract 1 from each count, so that a sentence's own bigrams do not make it look likely.
-        probs.ravel()[self.pairs] += (self.counts - 1) / totals[first]
-        self.log_probs = np.log(probs, out=probs)
-        self.seen = np.zeros([size, size], bool)
-        self.seen.ravel()[self.pairs] = self.counts > 1
-
-
-def _log_odds(old: _Bigrams, new: _Bigrams) -> np.ndarray:
-    """`[words, words]`: what a word (column) adds to the log-odds of `new` after another (row)."""
-    word_odds, size = np.log(new.words / old.words), len(new.words)
-    word_odds[[_EDGE, _RARE]] = 0
-    odds, pairs = np.tile(word_odds, [size, 1]), np.union1d(old.pairs, new.pairs)
-    first, second = np.divmod(pairs, size)
-    sizes = np.log(len(new.text) / len(old.text))
-    expected = 1 / (1 + np.exp(-(word_odds[first] + word_odds[second] + sizes)))
-    counts = _PRIOR_COUNT * np.stack([1 - expected, expected]).clip(1e-6)
-    for side, style in zip(counts, (old, new), strict=True):
-        side[np.searchsorted(pairs, style.pairs)] += style.counts
-    odds[first, second] = np.log(counts[1] / counts[0]) - sizes - word_odds[first]
-    return odds
-
-
 class WordEditor:
-    """`lines` has the sentences of each style, in lower case and with spaces between words.
-
-    `embed` gives a pretrained model's unit vectors `[N, D]` for N words.
-    """
-
-    def __init__(
-        self, lines: Sequence[Sequence[str]], embed: Callable[[Sequence[str]], np.ndarray]
-    ) -> None:
-        counts = collections.Counter(w for style in lines for line in style for w in line.split())
-        common = [w for w, count in counts.most_common(_MOST_WORDS) if count >= _MIN_COUNT]
-        self._words = ["", "", *common]
-        self._ids = {word: index for index, word in enumerate(common, 2)}
-        self._texts = [self._as_text(style) for style in lines]
-        usage = _usage_vectors(np.concatenate(self._texts), len(self._words))
-        meaning = np.pad(embed(common), [[2, 0], [0, 0]])
-        similarities = (usage @ usage.T + meaning @ meaning.T) / 2
+    def __init__(self, corpus: CorpusWords) -> None:
+        usage = _usage_vectors(np.concatenate(corpus.texts), len(corpus.words))
+        similarities = (usage @ usage.T + corpus.vectors @ corpus.vectors.T) / 2
         # Punctuation and numbers are never edited.
-        self._is_word = np.array([any(map(str.isalpha, word)) for word in self._words])
-        similarities[:, ~self._is_word] = similarities[~self._is_word] = -1
+        similarities[:, ~corpus.is_word] = similarities[~corpus.is_word] = -1
         np.fill_diagonal(similarities, -1)
-        self._similarities = similarities
+        self._corpus, self._similarities = corpus, similarities
 
     def edit(
         self, lines: Sequence[str], old: int, new: int, random: np.random.Generator
     ) -> list[Edited]:
         """`lines` of the style `old`, pushed towards `new`. Some may stay as they are."""
-        own, other = (_Bigrams(self._texts[style], len(self._words)) for style in (old, new))
-        search = _Search(own, other, self._similarities, self._is_word, random)
+        own, other = map(self._corpus.bigrams, (old, new))
+        search = _Search(own, other, self._similarities, self._corpus.is_word, random)
         sentences, qualities = [line.split() for line in lines], np.zeros(len(lines))
         by_length = np.argsort([len(words) for words in sentences], kind="stable")
         for start in range(0, len(lines), _CHUNK):
@@ -115,33 +63,23 @@ class WordEditor:
 
     def _edit_in_place(self, sentences: list[list[str]], search: "_Search") -> np.ndarray:
         costs, rows = np.full(len(sentences), np.inf), np.arange(len(sentences))
-        before = search.style(self._padded(sentences, rows))[1]
+        before = search.style(self._corpus.padded(sentences))[1]
         for turn in range(_MOST_EDITS):
             gains, spent, places, removed, words = search.best(
-                self._padded(sentences, rows), first_edit=not turn
+                self._corpus.padded([sentences[row] for row in rows]), first_edit=not turn
             )
             made = gains > -np.inf
             for index in np.flatnonzero(made):
-                added = [self._words[words[index]]] if words[index] else []
+                added = [self._corpus.words[words[index]]] if words[index] else []
                 sentences[rows[index]][places[index] : places[index] + removed[index]] = added
             if not (rows := rows[made]).size:
                 break
             costs[rows] = spent[made] + (costs[rows] if turn else 0)
         lengths = np.array([max(len(words), 1) for words in sentences])
-        style, left = search.style(self._padded(sentences, np.arange(len(sentences))))
+        style, left = search.style(self._corpus.padded(sentences))
         return (
             style + np.minimum(before - left, _STYLE_ENOUGH) - (3 * left + 2 * costs) / lengths**0.5
         )
-
-    def _padded(self, sentences: Sequence[Sequence[str]], rows: np.ndarray) -> np.ndarray:
-        ids = np.full([len(rows), max(len(sentences[row]) for row in rows) + 3], _EDGE)
-        for padded, row in zip(ids, rows, strict=True):
-            padded[1 : len(sentences[row]) + 1] = [self._ids.get(w, _RARE) for w in sentences[row]]
-        return ids
-
-    def _as_text(self, lines: Sequence[str]) -> np.ndarray:
-        sentences = ([*(self._ids.get(w, _RARE) for w in line.split()), _EDGE] for line in lines)
-        return np.fromiter(itertools.chain([_EDGE], *sentences), np.int64)
 
 
 class _Search:
@@ -149,13 +87,13 @@ class _Search:
 
     def __init__(
         self,
-        old: _Bigrams,
-        new: _Bigrams,
+        old: Bigrams,
+        new: Bigrams,
         similarities: np.ndarray,
         is_word: np.ndarray,
         random: np.random.Generator,
     ) -> None:
-        self._new, self._odds, self._random = new, _log_odds(old, new), random
+        self._new, self._odds, self._random = new, log_odds(old, new), random
         self._frequencies, word_odds = np.log(new.words), np.log(new.words / old.words)
         self._word_odds = word_odds
         lacking = np.where(word_odds > 1, new.words - old.words, 0)
@@ -175,7 +113,7 @@ class _Search:
     def style(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For sentences `[B, T]`: the new style's log-odds, and the evidence left for the old."""
         pairs = ids[:, :-1], ids[:, 1:]
-        odds = np.where(np.maximum(*pairs) > _EDGE, self._odds[pairs], 0)
+        odds = np.where(np.maximum(*pairs) > EDGE, self._odds[pairs], 0)
         left = np.maximum(-odds - _IGNORED_LOG_ODDS, 0).sum(axis=1)
         return np.minimum(odds.sum(axis=1), _STYLE_ENOUGH), left
 
@@ -201,9 +139,9 @@ class _Search:
         removes = (np.arange(words.shape[2]) <= swapped.shape[2]).astype(int)
         # Nothing is inserted into the padding, and a sentence's only word is never deleted.
         unseen = 2 - self._new.seen[left, added].astype(int) - self._new.seen[added, here]
-        has_room = (unseen < 2) & (np.maximum(left, here) > _EDGE)
+        has_room = (unseen < 2) & (np.maximum(left, here) > EDGE)
         add_costs = np.where(has_room, self._add_costs + _UNSEEN_PAIR * unseen, np.inf)
-        drop_costs = np.where(np.maximum(left, right) > _EDGE, self._drop_costs[here], np.inf)
+        drop_costs = np.where(np.maximum(left, right) > EDGE, self._drop_costs[here], np.inf)
         costs = np.concatenate([self._swap_costs[here[..., 0]], drop_costs, add_costs], axis=2)
         fit = changes(lambda first, second: self._new.log_probs[first, second])
         # Divide out the words' own frequencies, or the commonest words would always fit best.
@@ -228,11 +166,11 @@ class _Search:
 
     def _overuse(self) -> np.ndarray:
         """A penalty for each word. Without it a few strong words would be used in every edit."""
-        ratios = (self._uses + 1) / (self._due_shares * self._uses[_RARE:].sum() + 1)
+        ratios = (self._uses + 1) / (self._due_shares * self._uses[RARE:].sum() + 1)
         return np.where(self._due_shares > 0, np.log(ratios).clip(-1, 3), 0)
 
 
-def _deletion_cost(own: _Bigrams, other: _Bigrams) -> np.ndarray:
+def _deletion_cost(own: Bigrams, other: Bigrams) -> np.ndarray:
     """For each word: how much less likely the other style finds its neighbours without it."""
     left, word, right = own.text[:-2], own.text[1:-1], own.text[2:]
     ratios = np.exp(np.minimum(other.log_probs[left, right] - own.log_probs[word, right], 0))

@@ -1,0 +1,83 @@
+"""What the candidate rewrites of a sentence are ranked by."""
+
+from collections.abc import Mapping
+
+import tensorflow as tf
+
+from tf_debleu.tasks.fluent.model import FluentModel
+from tf_debleu.tasks.style.words import Spelling
+
+# Fitted to model-labelled rewrites of Yelp's dev sentences. A run stores the ones it began with.
+WEIGHTS = {
+    "search": 1.0,  # the beam's score, which includes the n-gram guide's penalty
+    "guidance": -0.7,  # That penalty finds good candidates but ranks them poorly.
+    "style_odds": 2.1,  # the critic's log-odds of the wanted style, averaged over tokens
+    "unchanged": -20.0,  # for a copy, the probability that it lacks that style
+    "lost": -4.0,  # the soft count of the source's tokens that are gone
+    "repeats": -7.0,  # as in "rude and rude"
+}
+MEASURES = ("style", "style_odds", "unchanged", "fluency", "lost", "added", "content")
+_OF_STYLE = ("style", "style_odds", "unchanged")
+# The log-odds that a rewrite is acceptable, as a line in its total under `WEIGHTS`.
+_SLOPE, _INTERCEPT = 0.17, 1.3
+_SHORTEST_REPEAT = 4  # in characters, since words like "the" may well come twice
+
+
+def totals(
+    features: Mapping[str, tf.Tensor], weights: Mapping[str, float], style_scale: tf.Tensor | float
+) -> tf.Tensor:
+    return tf.add_n(
+        [
+            weights.get(name, 0.0) * value * (style_scale if name in _OF_STYLE else 1.0)
+            for name, value in features.items()
+        ]
+    )
+
+
+def confidences(features: Mapping[str, tf.Tensor]) -> tf.Tensor:
+    return tf.sigmoid(_INTERCEPT + _SLOPE * totals(features, WEIGHTS, 1.0))
+
+
+def measures(
+    model: FluentModel, source_ids: tf.Tensor, ids: tf.Tensor, labels: tf.Tensor
+) -> dict[str, tf.Tensor]:
+    """The `MEASURES` `[B]` of one rewrite `[B, T]` of each source, which is as wide."""
+    special = model.source.special
+    is_copy = tf.reduce_all(tf.equal(source_ids, ids), axis=1)
+    source_ids, ids = (
+        x[:, : tf.maximum(tf.reduce_max(special.token_count(x)), 1)] for x in (source_ids, ids)
+    )
+    verdict = model.criticise(model.encode(ids, training=False))
+    style, odds = (
+        tf.gather(x, labels, batch_dims=1) for x in (verdict.styles(), verdict.style_odds())
+    )
+    # As in BERTScore, each token is matched to its most similar one in the other sentence.
+    similarity = tf.matmul(*map(model.token_vectors, (source_ids, ids)), transpose_b=True)
+    source_mask, mask = special.token_mask(source_ids), special.token_mask(ids)
+    similarity = tf.where(source_mask[..., None] & mask[:, None], tf.nn.relu(similarity), 0.0)
+    before, after = (tf.cast(special.token_count(x), tf.float32) for x in (source_ids, ids))
+    kept, matched = (tf.reduce_sum(tf.reduce_max(similarity, axis), 1) for axis in (2, 1))
+    return {
+        "style": style,
+        "style_odds": odds,
+        "unchanged": tf.where(is_copy, 1 - tf.exp(style), 0.0),
+        "fluency": tf.math.log_sigmoid(verdict.naturalness),
+        "lost": before - kept,
+        "added": after - matched,
+        "content": (kept + matched) / (before + after),
+    }
+
+
+def new_repeats(
+    spelling: Spelling, sources: tf.RaggedTensor, outputs: tf.RaggedTensor
+) -> tf.Tensor:
+    """`[B]`: how many more words each output repeats than its source does."""
+
+    def repeats(words: tf.RaggedTensor) -> tf.Tensor:
+        forms = spelling.lookup_form(words).to_tensor("")
+        places = tf.range(tf.shape(forms)[1])
+        seen = tf.reduce_any((forms[..., None] == forms[:, None]) & (places < places[:, None]), 2)
+        is_long = tf.strings.length(forms, "UTF8_CHAR") >= _SHORTEST_REPEAT
+        return tf.reduce_sum(tf.cast(seen & is_long, tf.float32), axis=1)
+
+    return tf.nn.relu(repeats(outputs) - repeats(sources))
