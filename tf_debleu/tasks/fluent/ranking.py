@@ -10,16 +10,17 @@ from tf_debleu.tasks.style.words import Spelling
 # Fitted to model-labelled rewrites of Yelp's dev sentences. A run stores the ones it began with.
 WEIGHTS = {
     "search": 1.0,  # the beam's score, which includes the n-gram guide's penalty
-    "guidance": -0.7,  # That penalty finds good candidates but ranks them poorly.
-    "style_odds": 2.1,  # the critic's log-odds of the wanted style, averaged over tokens
+    "guidance": -0.6,  # That penalty finds good candidates but ranks them poorly.
+    "style_odds": 2.0,  # the critic's log-odds of the wanted style, averaged over tokens
     "unchanged": -20.0,  # for a copy, the probability that it lacks that style
-    "lost": -4.0,  # the soft count of the source's tokens that are gone
+    "lost": -3.5,  # the soft count of the source's tokens that are gone
+    "added": 1.2,  # the same for new tokens, which the beam's score holds against a text too much
     "repeats": -7.0,  # as in "rude and rude"
 }
 MEASURES = ("style", "style_odds", "unchanged", "fluency", "lost", "added", "content")
 _OF_STYLE = ("style", "style_odds", "unchanged")
 # The log-odds that a rewrite is acceptable, as a line in its total under `WEIGHTS`.
-_SLOPE, _INTERCEPT = 0.17, 1.3
+_SLOPE, _INTERCEPT = 0.2, 1.2
 _SHORTEST_REPEAT = 4  # in characters, since words like "the" may well come twice
 
 
