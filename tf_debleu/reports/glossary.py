@@ -26,7 +26,7 @@ _PHASES = {
     r"reinforce_(\d+)": ("REINFORCE, stage {}", "sampled outputs are rewarded by their score"),
     r"mixer_(\d+)": ("MIXER, stage {}", "sampled endings of the reference are rewarded by score"),
     r"mrt_(\d+)": ("minimum risk, stage {}", "the best of several sampled outputs gets likelier"),
-    r"round_(\d+)": ("back-translation {}", "the model learns from its most confident rewrites"),
+    r"round_(\d+)": ("self-training {}", "the model learns from its own best-ranked rewrites"),
 }
 _BLEU_LOSSES = {"debleu", "lower_bound", "soft_bleu"}
 # In the order of a table's columns. Other scores follow, under their own names.

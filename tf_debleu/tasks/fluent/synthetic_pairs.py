@@ -130,15 +130,9 @@ class PairMaker:
         corpus = CorpusWords(self._spaced, self._generator.model.word_vectors)
         editor, random, each = WordEditor(corpus), self._random(name), count / len(self._directions)
         for old, new in self._directions:
-            lines, most = self._usable(old), int(_RETOLD * each)
-            tried = [*dict.fromkeys(lines[row] for row in random.permutation(len(lines)))]
-            tried = tried[: _TRIES_TO_RETELL * most]
-            swapped = zip(ClauseSwapper(corpus, old, new).swap(tried), tried, strict=True)
-            retold = [Pair(a, b, old, Writer.RETELLER, Writer.PERSON) for a, b in swapped if a][
-                :most
-            ]
+            lines = self._usable(old)
+            retold = self._retell(corpus, old, new, int(_RETOLD * each), random)
             yield from retold
-
             wanted = min(math.ceil((each - len(retold)) / _KEPT_EDITS), _MOST_PASSES * len(lines))
             chosen = [lines[row] for row in np.resize(random.permutation(len(lines)), wanted)]
             edited = editor.edit(chosen, old, new, random)
@@ -148,6 +142,18 @@ class PairMaker:
                     yield Pair(made, real, old, Writer.EDITOR, Writer.PERSON)
                 if made == real or random.random() < _UNCHANGED:
                     yield Pair(real, real, old, Writer.PERSON, Writer.PERSON)
+
+    def _retell(
+        self, corpus: CorpusWords, old: int, new: int, most: int, random: np.random.Generator
+    ) -> list[Pair]:
+        lines = self._usable(old)
+        distinct = dict.fromkeys(lines[row] for row in random.permutation(len(lines)))
+        tried = [*distinct][: _TRIES_TO_RETELL * most]
+        swapped = zip(ClauseSwapper(corpus, old, new).swap(tried), tried, strict=True)
+        pairs = [
+            Pair(made, real, old, Writer.RETELLER, Writer.PERSON) for made, real in swapped if made
+        ]
+        return pairs[:most]
 
     def _random(self, name: str) -> np.random.Generator:
         return np.random.default_rng([self._settings.seed, *name.encode()])

@@ -71,9 +71,9 @@ class FluentTransfer(StyleTransfer):
         own = [] if phase.pretraining else maker.rewritten(phase.name, self.settings.round_size)
         twins = maker.mined() if self.settings.twins else []
         # A quarter at least are edited pairs, which the critic learns from. Mined pairs are
-        # written by people on both sides, so each is used twice.
+        # written by people on both sides, so each is used twice, and they keep a quarter too.
         edited = max(count - len(own) - 2 * len(twins), count // 4, 1)
-        twins = spread(twins * 2, max(count - len(own) - edited, 0))
+        twins = spread(twins * 2, max(count - len(own) - edited, count // 4))
         return maker.as_examples(own + twins + maker.edited(phase.name, edited))
 
     def objective(self, model: Any, examples: Examples) -> Objective:
