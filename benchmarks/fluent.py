@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from _one_pass import with_debleu
+from _debleu_round import with_debleu
 from _runs import check_parts
 from absl import app, flags
 
@@ -87,7 +87,7 @@ def main(_: list[str]) -> None:
         rewrite(start, dev, "dev")
         with mock.patch(f"{_FLUENT}.ranking.totals", lambda features, *_: features["search"]):
             rewrite(start, dev, "dev", "no_ranking")
-        with mock.patch(f"{_FLUENT}.synthetic_pairs._RETOLD", 0):
+        with mock.patch(f"{_FLUENT}.synthetic_pairs._SWAPPED", 0):
             rewrite(trained("no_swaps", rounds=0), dev, "dev")
     if "rounds" in parts:
         rewrite(after_round("round", start), dev, "dev")

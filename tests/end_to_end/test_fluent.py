@@ -4,6 +4,7 @@ import itertools
 import json
 import random
 import shutil
+import signal
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from tf_debleu.runs.arrays import read_arrays
 from tf_debleu.runs.files import read_lines
 from tf_debleu.runs.folder import RunFolder
 from tf_debleu.tasks.fluent.generator import FluentRewriter
+from tf_debleu.tasks.fluent.synthetic_pairs import PairMaker
 
 pytestmark = pytest.mark.slow
 THINGS = ["soup", "bread", "river", "fox", "dog", "cat"]
@@ -138,6 +140,18 @@ def test_a_run_stopped_while_it_rewrites_ends_with_the_same_weights(tmp_path, mo
     assert json.loads(found.pop("progress").item())["step"] == 4
     np.testing.assert_equal(found, {name: expected[name] for name in found})
     assert len(tf_debleu.load(tmp_path / "broken").generate(["the fox"], style="hot")) == 1
+
+
+def test_a_signal_stops_a_run_at_once_while_it_makes_pairs(tmp_path, monkeypatch):
+    tiny_pretrained.write_model("bart", tmp_path / "model", layers=1)
+
+    def mined(_):
+        signal.raise_signal(signal.SIGTERM)
+        pytest.fail("The signal was put off.")
+
+    monkeypatch.setattr(PairMaker, "mined", mined)
+    with pytest.raises(KeyboardInterrupt):
+        tf_debleu.train("style_transfer", DATA, run_dir=tmp_path / "run", model=tmp_path / "model")
 
 
 def test_options_that_do_not_fit_get_one_line(run, tmp_path):

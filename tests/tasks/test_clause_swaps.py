@@ -47,5 +47,13 @@ def test_a_line_is_retold_whole_or_not_at_all():
     assert swapper(0, lines).swap(wanted) == [None] * 4
 
 
+@pytest.mark.parametrize(("theirs", "retold"), [(5, "our taxi 5 came at once"), (45, None)])
+def test_a_swap_never_changes_a_number(theirs, retold):
+    ours = "we waited for our taxi 5"
+    lines = [corpus(0) + [ours] * 40, corpus(1) + [f"our taxi {theirs} came at once"] * 40]
+    lines = [[x for x in side if "taxi" not in x or "5" in x] for side in lines]
+    assert swapper(0, lines).swap([ours]) == [retold]
+
+
 def test_a_corpus_too_small_to_count_retells_nothing():
     assert swapper(0, [["it was good"], ["it was bad"]]).swap(["it was good"]) == [None]

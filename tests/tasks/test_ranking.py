@@ -24,16 +24,21 @@ MODEL = types.SimpleNamespace(
 )
 
 
-def test_dropped_and_added_tokens_are_counted_apart_and_only_a_copy_is_unchanged():
+def test_dropped_and_added_tokens_are_counted_apart_and_only_a_copy_in_another_style_is_penalised():
     rewrites = [[10, 11, 12], [10], [10, 11, 12, 13, 14], [12, 11, 10], [10, 11, 12]]
     ids = LEARNED_IDS.as_sentences(tf.ragged.constant(rewrites))
     sources = tf.repeat(ids[:1], len(rewrites), axis=0)
 
-    found = ranking.measures(MODEL, sources, ids, tf.constant([1, 1, 1, 1, 0]))
+    labels, is_copy = (
+        tf.constant([1, 1, 1, 1, 0]),
+        tf.constant([x == rewrites[0] for x in rewrites]),
+    )
+
+    found = ranking.measures(MODEL, sources, ids, labels, is_copy)
 
     np.testing.assert_allclose(found["lost"], [0, 2, 0, 0, 0])
     np.testing.assert_allclose(found["added"], [0, 0, 2, 0, 0])
-    np.testing.assert_allclose(found["unchanged"], [0.8, 0, 0, 0, 0.2], atol=1e-6)
+    np.testing.assert_allclose(found["unchanged"], [0.6, 0, 0, 0, 0], atol=1e-6)
     np.testing.assert_allclose(found["style_odds"], np.log([0.25] * 4 + [4]), atol=1e-4)
 
 

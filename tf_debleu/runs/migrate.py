@@ -149,6 +149,8 @@ def migrated(config: dict[str, Any], run: RunFolder) -> dict[str, Any]:
         former["finetune_epochs"] = [None]
         if settings["model"] not in MODELS:
             former |= {"max_length": [256], "pretrain_epochs": [3], "pretrain_steps": [1500]}
+    elif settings["preset"] == "fluent":
+        former |= {"round_size": [2000], "finetune_steps": [150], "eval_every": [150]}
     flags = [name for name, value in settings.items() if value not in former.get(name, ())]
 
     config = config | {"settings": settings, "flags": flags, "keys": ""}

@@ -3,7 +3,7 @@
 import contextlib
 import signal
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 
 @contextlib.contextmanager
@@ -13,18 +13,28 @@ def deferred_interrupts() -> Iterator[threading.Event]:
     Only the main thread receives signals, so in any other the event is never set.
     """
     requested = threading.Event()
-    if threading.current_thread() is not threading.main_thread():
-        yield requested
-        return
 
     def note(*_: object) -> None:
         if requested.is_set():
             raise KeyboardInterrupt
         requested.set()
 
-    before = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
-    try:
+    with _handled_by(note):
         yield requested
+
+
+def immediate_interrupts() -> contextlib.AbstractContextManager[None]:
+    """Undoes `deferred_interrupts`, for long work that has nothing unsaved."""
+    return _handled_by(signal.default_int_handler)
+
+
+@contextlib.contextmanager
+def _handled_by(handler: Callable[..., object]) -> Iterator[None]:
+    is_main = threading.current_thread() is threading.main_thread()
+    numbers = (signal.SIGINT, signal.SIGTERM) if is_main else ()
+    before = {number: signal.signal(number, handler) for number in numbers}
+    try:
+        yield
     finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+        for number, earlier in before.items():
+            signal.signal(number, earlier)

@@ -11,10 +11,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from tf_debleu.tasks.fluent.word_counts import EDGE, RARE, CorpusWords, log_odds
+from tf_debleu.tasks.task import spread
 
-_MOST_CLAUSES = 100_000  # to choose from: the other style's commonest
+_MOST_LINES, _MOST_CLAUSES = 300_000, 100_000  # of the other style, to choose from
 _SHORTEST, _LONGEST = 3, 14  # a clause's words
-_JOINERS = 2
+_JOINERS, _COMMAS = 2, ",\uff0c\u3001\u060c"  # Latin, Chinese, Japanese and Arabic
 _MARKED = 1.5  # the log-odds from which a clause counts as being in a style
 _FADE = 0.25  # A word's weight is its rarity, times e to the minus this for each nat of log-odds.
 _LEAST_COSINE = 0.82  # Below this, most pairs are about different things.
@@ -37,7 +38,8 @@ class ClauseSwapper:
         joints = "|".join([r"[^\w\s'$-]+", *map(re.escape, _joiners(corpus))])
         self._joint = re.compile(rf"((?:(?:^| )(?:{joints})(?= |$))+ ?)")
 
-        found = collections.Counter(c for line in corpus.lines[new] for c in self._parts(line)[::2])
+        theirs = spread(corpus.lines[new], _MOST_LINES)
+        found = collections.Counter(c for line in theirs for c in self._parts(line)[::2])
         clauses = [clause for clause, _ in found.most_common() if self._fits(clause)]
         styles = np.array([self._style(clause) for clause in clauses], np.float32)
         kept = np.flatnonzero(styles > _MARKED)[:_MOST_CLAUSES]
@@ -63,7 +65,9 @@ class ClauseSwapper:
             rows = zip(chunk, vectors @ self._embedded.T, lengths, strict=True)
             for clause, cosines, length in rows:
                 best = np.argmax(cosines + self._gains - _LENGTH_COST * abs(self._lengths - length))
-                if cosines[best] > _LEAST_COSINE:
+                if cosines[best] > _LEAST_COSINE and _numbers(clause) == _numbers(
+                    self._clauses[best]
+                ):
                     found[clause] = self._clauses[best]
         return found
 
@@ -100,12 +104,16 @@ class ClauseSwapper:
         return vectors, np.array([len(clause.split()) for clause in clauses], np.float32)
 
 
+def _numbers(clause: str) -> list[str]:
+    return re.findall(r"\d+", clause)
+
+
 def _joiners(corpus: CorpusWords) -> list[str]:
     """The words that often follow a comma and seldom begin a sentence, such as "and" and "but"."""
     text, size = np.concatenate(corpus.texts), len(corpus.words)
     after_comma, first = (
-        np.bincount(text[1:][text[:-1] == before], minlength=size) * corpus.is_word
-        for before in (corpus.ids.get(",", -1), EDGE)
+        np.bincount(text[1:][np.isin(text[:-1], before)], minlength=size) * corpus.is_word
+        for before in ([corpus.ids.get(comma, -1) for comma in _COMMAS], [EDGE])
     )
     scores = after_comma**2 / (after_comma + first + 1)
     return [corpus.words[word] for word in np.argsort(-scores)[:_JOINERS] if scores[word]]

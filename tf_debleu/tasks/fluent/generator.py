@@ -135,20 +135,25 @@ class FluentRewriter(StyleGenerator):
         usable &= keeps_verbatim(source_text, texts)
         texts = tf.where(usable, texts, source_text)
         repeats = tf.where(usable, ranking.new_repeats(self.words.spelling, sources, outputs), 0.0)
-        texts, usable, repeats = (tf.reshape(x, tf.shape(scores)) for x in (texts, usable, repeats))
+        texts, usable, repeats, is_copy = (
+            tf.reshape(x, tf.shape(scores)) for x in (texts, usable, repeats, texts == source_text)
+        )
         width = tf.maximum(tf.shape(ids)[2], tf.shape(source_ids)[1])
         ids, copies = special.widened(ids, width), special.widened(source_ids, width)
         ids = tf.where(usable[..., None], ids, copies[:, None])
 
-        def measured(beam: tf.Tensor) -> dict[str, tf.Tensor]:
+        def measured(candidate: Sequence[tf.Tensor]) -> dict[str, tf.Tensor]:
+            beam, copied = candidate
             penalty = _guidance(model.ngrams.of_sentences(beam, traits), request.strengths)
             guidance = penalty / length_divisor(special.token_count(beam), self.length_penalty)
-            return ranking.measures(model, copies, beam, labels) | {"guidance": guidance}
+            return ranking.measures(model, source_ids, beam, labels, copied) | {
+                "guidance": guidance
+            }
 
         # One beam at a time, so that memory does not grow with the beam size.
         features = tf.map_fn(
             measured,
-            tf.transpose(ids, [1, 0, 2]),
+            (tf.transpose(ids, [1, 0, 2]), tf.transpose(is_copy)),
             fn_output_signature=dict.fromkeys([*ranking.MEASURES, "guidance"], FLOATS),
             parallel_iterations=1,
         )

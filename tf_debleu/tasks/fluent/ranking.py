@@ -12,7 +12,7 @@ WEIGHTS = {
     "search": 1.0,  # the beam's score, which includes the n-gram guide's penalty
     "guidance": -0.6,  # That penalty finds good candidates but ranks them poorly.
     "style_odds": 2.0,  # the critic's log-odds of the wanted style, averaged over tokens
-    "unchanged": -20.0,  # for a copy, the probability that it lacks that style
+    "unchanged": -20.0,  # for a copy, how much likelier another style is
     "lost": -3.5,  # the soft count of the source's tokens that are gone
     "added": 1.2,  # the same for new tokens, which the beam's score holds against a text too much
     "repeats": -7.0,  # as in "rude and rude"
@@ -40,18 +40,16 @@ def confidences(features: Mapping[str, tf.Tensor]) -> tf.Tensor:
 
 
 def measures(
-    model: FluentModel, source_ids: tf.Tensor, ids: tf.Tensor, labels: tf.Tensor
+    model: FluentModel, source_ids: tf.Tensor, ids: tf.Tensor, labels: tf.Tensor, is_copy: tf.Tensor
 ) -> dict[str, tf.Tensor]:
-    """The `MEASURES` `[B]` of one rewrite `[B, T]` of each source, which is as wide."""
+    """The `MEASURES` `[B]` of one rewrite `[B, T]` of each source."""
     special = model.source.special
-    is_copy = tf.reduce_all(tf.equal(source_ids, ids), axis=1)
-    source_ids, ids = (
-        x[:, : tf.maximum(tf.reduce_max(special.token_count(x)), 1)] for x in (source_ids, ids)
-    )
+    ids = ids[:, : tf.maximum(tf.reduce_max(special.token_count(ids)), 1)]
     verdict = model.criticise(model.encode(ids, training=False))
     style, odds = (
         tf.gather(x, labels, batch_dims=1) for x in (verdict.styles(), verdict.style_odds())
     )
+    likeliest = tf.reduce_max(verdict.styles(), axis=1)
     # As in BERTScore, each token is matched to its most similar one in the other sentence.
     similarity = tf.matmul(*map(model.token_vectors, (source_ids, ids)), transpose_b=True)
     source_mask, mask = special.token_mask(source_ids), special.token_mask(ids)
@@ -61,7 +59,7 @@ def measures(
     return {
         "style": style,
         "style_odds": odds,
-        "unchanged": tf.where(is_copy, 1 - tf.exp(style), 0.0),
+        "unchanged": tf.where(is_copy, tf.exp(likeliest) - tf.exp(style), 0.0),
         "fluency": tf.math.log_sigmoid(verdict.naturalness),
         "lost": before - kept,
         "added": after - matched,

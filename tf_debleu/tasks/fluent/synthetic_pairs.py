@@ -28,7 +28,7 @@ _KEPT_EDITS = 0.55  # the best share of the edited sentences
 # text alone if it has the wanted style.
 _UNCHANGED = 0.05
 # At most this share of the edited pairs have clauses swapped. So many sentences are tried for each.
-_RETOLD, _TRIES_TO_RETELL = 0.3, 7
+_SWAPPED, _TRIES_PER_SWAP = 0.3, 7
 _MOST_PASSES = 3  # how often one sentence may be edited
 _KEPT_REWRITES = 0.5  # the most confident share of the model's rewrites
 _BEAM_SIZE, _MOST_TARGETS = 8, 3  # of the rewrites of one sentence
@@ -131,9 +131,9 @@ class PairMaker:
         editor, random, each = WordEditor(corpus), self._random(name), count / len(self._directions)
         for old, new in self._directions:
             lines = self._usable(old)
-            retold = self._retell(corpus, old, new, int(_RETOLD * each), random)
-            yield from retold
-            wanted = min(math.ceil((each - len(retold)) / _KEPT_EDITS), _MOST_PASSES * len(lines))
+            swapped = self._swap_clauses(corpus, old, new, int(_SWAPPED * each), random)
+            yield from swapped
+            wanted = min(math.ceil((each - len(swapped)) / _KEPT_EDITS), _MOST_PASSES * len(lines))
             chosen = [lines[row] for row in np.resize(random.permutation(len(lines)), wanted)]
             edited = editor.edit(chosen, old, new, random)
             best = sorted(zip(edited, chosen, strict=True), key=lambda pair: -pair[0].quality)
@@ -143,15 +143,17 @@ class PairMaker:
                 if made == real or random.random() < _UNCHANGED:
                     yield Pair(real, real, old, Writer.PERSON, Writer.PERSON)
 
-    def _retell(
+    def _swap_clauses(
         self, corpus: CorpusWords, old: int, new: int, most: int, random: np.random.Generator
     ) -> list[Pair]:
         lines = self._usable(old)
         distinct = dict.fromkeys(lines[row] for row in random.permutation(len(lines)))
-        tried = [*distinct][: _TRIES_TO_RETELL * most]
+        tried = [*distinct][: _TRIES_PER_SWAP * most]
         swapped = zip(ClauseSwapper(corpus, old, new).swap(tried), tried, strict=True)
         pairs = [
-            Pair(made, real, old, Writer.RETELLER, Writer.PERSON) for made, real in swapped if made
+            Pair(made, real, old, Writer.CLAUSE_SWAP, Writer.PERSON)
+            for made, real in swapped
+            if made
         ]
         return pairs[:most]
 

@@ -19,6 +19,7 @@ from tf_debleu.tasks.sizing import longest_example
 from tf_debleu.tasks.style.scores import Transfer
 from tf_debleu.tasks.style.task import JUDGE_UPDATE, StyleTransfer, training_lines
 from tf_debleu.tasks.task import REPORT_SAMPLES, Outcome, spread
+from tf_debleu.training.interrupts import immediate_interrupts
 from tf_debleu.training.trainer import Objective
 
 _TERMS = {"rewrite": 1.0, "style": 0.3, "naturalness": 0.3}
@@ -68,13 +69,16 @@ class FluentTransfer(StyleTransfer):
         lines = [self.corpus.train[style] for style in self.corpus.styles]
         maker = PairMaker(lines, self.settings, generator, run, notify)
         count = round(phase.steps * phase.batch_tokens / self._mean_length)
-        own = [] if phase.pretraining else maker.rewritten(phase.name, self.settings.round_size)
-        twins = maker.mined() if self.settings.twins else []
-        # A quarter at least are edited pairs, which the critic learns from. Mined pairs are
-        # written by people on both sides, so each is used twice, and they keep a quarter too.
-        edited = max(count - len(own) - 2 * len(twins), count // 4, 1)
-        twins = spread(twins * 2, max(count - len(own) - edited, count // 4))
-        return maker.as_examples(own + twins + maker.edited(phase.name, edited))
+        with immediate_interrupts():  # This takes minutes, and stores the pairs as it goes.
+            size = self.settings.round_size
+            own = [] if phase.pretraining else maker.rewritten(phase.name, size)
+            twins = maker.mined() if self.settings.twins else []
+            # Edited pairs, which the critic learns from, and mined ones each keep about a quarter.
+            # Mined pairs are written by people on both sides, so each is used twice.
+            least = max(count // 4, len(own) // 4, 1)
+            edited = max(count - len(own) - 2 * len(twins), least)
+            twins = spread(twins * 2, max(count - len(own) - edited, least))
+            return maker.as_examples(own + twins + maker.edited(phase.name, edited))
 
     def objective(self, model: Any, examples: Examples) -> Objective:
         longest = longest_example(self.settings.max_length, model.max_positions)
