@@ -15,7 +15,6 @@ from pathlib import Path
 from typing import Any
 from unittest import mock
 
-from _debleu_round import with_debleu
 from _runs import check_parts
 from absl import app, flags
 
@@ -25,6 +24,7 @@ from tf_debleu.metrics.scores import Scorer
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.files import read_lines, write_lines
 from tf_debleu.runs.folder import RunFolder
+from tf_debleu.tasks.fluent import task
 
 _PARTS = ("first", "rounds", "test")
 _DEV_LINES, _TEST_LINES = 150, 200
@@ -91,8 +91,8 @@ def main(_: list[str]) -> None:
             rewrite(trained("no_swaps", rounds=0), dev, "dev")
     if "rounds" in parts:
         rewrite(after_round("round", start), dev, "dev")
-        with with_debleu():
-            rewrite(after_round("round_debleu", start), dev, "dev")
+        with mock.patch.object(task, "_ROUND_TERMS", task._FIRST_TERMS):
+            rewrite(after_round("round_ce", start), dev, "dev")
     if "test" in parts:
         test = [corpus.test[style][:_TEST_LINES] for style in corpus.styles]
         rewrite(path := after_round("round", start, score_test=True), test, "test", "ours")

@@ -13,6 +13,7 @@ from tests.formats.copies import copy_of
 from tf_debleu.api.planning import plan_run
 from tf_debleu.errors import InputError
 from tf_debleu.runs.claim import claim_run
+from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.files import read_json, write_json, write_lines
 from tf_debleu.tasks.translation import presets
 from tf_debleu.tasks.translation.settings import TranslationSettings
@@ -120,6 +121,15 @@ def test_an_earlier_releases_default_folder_is_found_too(name, tmp_path):
 
     assert found.run.path == folder and found.config.settings.finetune_steps == 90
     assert plan(None, **given | {"max_steps": None}).is_new
+
+
+def test_the_fluent_presets_old_round_does_not_count_as_asked_for(tmp_path):
+    run = copy_of("v2/fluent", tmp_path)
+    config = read_json(run.config_file)
+    old = {"round_size": 2000, "finetune_steps": 150, "eval_every": 150}
+    write_json(run.config_file, config | {"settings": config["settings"] | old})
+
+    assert not old.keys() & set(RunConfig.read(run).flags)
 
 
 def test_the_changelogs_flags_give_the_schedule_that_the_first_presets_had(tmp_path):

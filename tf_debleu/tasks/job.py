@@ -246,7 +246,7 @@ class Job:
             return {(u.group, term) for phase in phases for u in phase.updates for term in u.terms}
 
         stored = terms([phase for phase in self.task.config.phases if not phase.trial])
-        if not stored or not stored <= terms(self._new_phases(lambda *_: 1)):
+        if not stored or not stored <= terms(self.task.phases(lambda *_: 1)):
             raise damaged(self.run.config_file, "its phases do not fit its settings")
 
     def _prepare_folder(self, resumes: bool, model: Any, assets: Assets) -> None:

@@ -14,13 +14,12 @@ WEIGHTS = {
     "style_odds": 2.0,  # the critic's log-odds of the wanted style, averaged over tokens
     "unchanged": -20.0,  # for a copy, how much likelier another style is
     "lost": -3.5,  # the soft count of the source's tokens that are gone
-    "added": 1.2,  # the same for new tokens, which the beam's score holds against a text too much
     "repeats": -7.0,  # as in "rude and rude"
 }
 MEASURES = ("style", "style_odds", "unchanged", "fluency", "lost", "added", "content")
 _OF_STYLE = ("style", "style_odds", "unchanged")
 # The log-odds that a rewrite is acceptable, as a line in its total under `WEIGHTS`.
-_SLOPE, _INTERCEPT = 0.2, 1.2
+_SLOPE, _INTERCEPT = 0.18, 1.3
 _SHORTEST_REPEAT = 4  # in characters, since words like "the" may well come twice
 
 

@@ -10,6 +10,7 @@ import tensorflow as tf
 
 from tf_debleu.data.batching import Examples
 from tf_debleu.data.encoding import encode_lines
+from tf_debleu.data.references import other_rows
 from tf_debleu.runs.files import read_json, write_json
 from tf_debleu.runs.folder import RunFolder
 from tf_debleu.tasks.fluent.clause_swaps import ClauseSwapper
@@ -97,7 +98,10 @@ class PairMaker:
         sources = encode_lines(tokenizer, [pair.source for pair in pairs])
         targets = encode_lines(tokenizer, [pair.target for pair in pairs])
         labels = tf.constant([pair[2:] for pair in pairs], tf.int32)
-        return Examples(sources, targets, labels, tokenizer.special)
+        asked = [f"{pair.style} {pair.source}" for pair in pairs]
+        usable = targets.row_lengths().numpy() <= self._settings.max_length
+        others = other_rows(asked, [pair.target for pair in pairs], usable)
+        return Examples(sources, targets, labels, tokenizer.special, others)
 
     def _cached(self, name: str, rows: Iterable[Any]) -> list[Any]:
         """The rows stored under `name`. The generator `rows` runs only if there are none yet."""

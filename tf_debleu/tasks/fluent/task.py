@@ -22,7 +22,9 @@ from tf_debleu.tasks.task import REPORT_SAMPLES, Outcome, spread
 from tf_debleu.training.interrupts import immediate_interrupts
 from tf_debleu.training.trainer import Objective
 
-_TERMS = {"rewrite": 1.0, "style": 0.3, "naturalness": 0.3}
+_CRITIC_TERMS = {"style": 0.3, "naturalness": 0.3}
+_FIRST_TERMS = {"rewrite": 1.0} | _CRITIC_TERMS
+_ROUND_TERMS = {"debleu_forced": 1.0} | _CRITIC_TERMS
 _CLITIC = re.compile(r"\w( ?)(?:n't|'(?:s|m|ll|re|ve))\b")
 _SAMPLED_LINES = 5000
 
@@ -54,12 +56,12 @@ class FluentTransfer(StyleTransfer):
     def phases(self, steps_per_epoch: Callable[[int], int]) -> list[Phase]:
         s = self.settings
         steps = s.pretrain_length(steps_per_epoch(s.batch_tokens))
-        update = Update("generator", _TERMS, s.learning_rate, s.warmup_steps, s.decay_to)
+        update = Update("generator", _FIRST_TERMS, s.learning_rate, s.warmup_steps, s.decay_to)
         schedule = (s.capped(steps), s.batch_tokens, s.pretrain_eval_every)
         phases = [Phase("pretrain", [update, JUDGE_UPDATE], *schedule, pretraining=True)]
         tokens, rate = s.finetune_batch_tokens, s.finetune_learning_rate
         steps = s.capped(s.finetune_length(steps_per_epoch(tokens)))
-        update = Update("generator", _TERMS, rate, s.warmup_steps // 4, s.decay_to)
+        update = Update("generator", _ROUND_TERMS, rate, s.warmup_steps // 4, s.decay_to)
         names = [f"round_{number + 1}" for number in range(s.rounds)]
         return phases + [Phase(name, [update], steps, tokens, s.eval_every) for name in names]
 

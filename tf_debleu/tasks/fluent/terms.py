@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from tf_debleu.config.soft_decode import SoftDecodeConfig
 from tf_debleu.data.batching import Examples
 from tf_debleu.decoding import feeds
 from tf_debleu.decoding.contracts import Batch, Encoded, ScheduleValues
 from tf_debleu.decoding.unroll import token_log_probs
+from tf_debleu.objectives.one_pass import forced_debleu
 from tf_debleu.objectives.shares import share_of_mean
 from tf_debleu.tasks.fluent.model import FluentModel, Verdict
 from tf_debleu.tasks.style.logit_adjustment import logit_adjustment
@@ -80,14 +82,23 @@ class FluentTerms:
     def rewrite(self) -> tf.Tensor:
         """Cross-entropy. An edited source counts less if the edits left its style as it was."""
         ids, rows = self._batch.target_ids, tf.size(self._labels)
-        sources = Encoded(*(part[:rows] for part in self._encoded))
-        encoded = self._model.in_style(sources, self._labels)
-        log_probs = token_log_probs(self._model.decoder, encoded, ids, training=True)
+        log_probs = token_log_probs(self._model.decoder, self._sources(), ids, training=True)
         unchanged = tf.exp(tf.gather(self._verdict.styles()[:rows], self._labels, batch_dims=1))
         writers = self._source_writers
         edited = tf.equal(writers, Writer.EDITOR) | tf.equal(writers, Writer.CLAUSE_SWAP)
         weights = tf.stop_gradient(tf.where(edited, 1 - unchanged, 1.0))
         return share_of_mean(-weights[:, None] * log_probs, self._special.token_mask(ids))
+
+    def debleu_forced(self) -> tf.Tensor:
+        """A source's best few rewrites are its references. The settings are translation's."""
+        return forced_debleu(
+            self._model.decoder,
+            self._sources(),
+            self._batch,
+            temperature=0.5,
+            order_weights=SoftDecodeConfig.order_weights,
+            cross_entropy_weight=0.3,
+        )
 
     def style(self) -> tf.Tensor:
         labels, verdict = self._critic_batch.token_labels, self._verdict
@@ -105,6 +116,11 @@ class FluentTerms:
         logits = self._model.by_style(self._model.judge(ids))
         logits += logit_adjustment(self._pool.labels, self._model.styles)
         return share_of_mean(tf.nn.sparse_softmax_cross_entropy_with_logits(labels, logits))
+
+    def _sources(self) -> Encoded:
+        """What the decoder reads. The sources come first among the critic's sentences."""
+        sources = Encoded(*(part[: tf.size(self._labels)] for part in self._encoded))
+        return self._model.in_style(sources, self._labels)
 
     def _seed(self, purpose: int) -> tf.Tensor:
         return feeds.derive_seed(self._batch.seed, purpose)

@@ -13,6 +13,7 @@ from tf_debleu.corpora import ParallelCorpus
 from tf_debleu.corpora.references import Segments
 from tf_debleu.data.batching import Examples
 from tf_debleu.data.encoding import encode_lines
+from tf_debleu.data.references import other_rows
 from tf_debleu.decoding.contracts import TextModel
 from tf_debleu.metrics.scores import References, Scorer, bleu_tokenizer, one_each, prefixed
 from tf_debleu.metrics.significance import BleuCounter, Gain, mean_gain
@@ -29,7 +30,6 @@ from tf_debleu.tasks.translation.generator import TextTranslator, usual_limit
 from tf_debleu.tasks.translation.masking import masked_pairs
 from tf_debleu.tasks.translation.noisy_targets import with_noise
 from tf_debleu.tasks.translation.phases import finetuning, plan_phases
-from tf_debleu.tasks.translation.references import other_rows
 from tf_debleu.tasks.translation.search_tuning import best_length_penalty, best_word_reward
 from tf_debleu.tasks.translation.settings import TranslationSettings
 from tf_debleu.tasks.translation.terms import TranslationTerms

@@ -8,13 +8,10 @@ import tensorflow as tf
 
 from tf_debleu import registry
 from tf_debleu.decoding.contracts import Batch, ScheduleValues, TextModel
-from tf_debleu.decoding.unroll import forced_features
-from tf_debleu.losses import ngrams
-from tf_debleu.losses.bleu import debleu
-from tf_debleu.losses.pooling import replica_share
-from tf_debleu.losses.soft_decode import SoftDecodeRecipe, fixed_length_targets
+from tf_debleu.losses.soft_decode import SoftDecodeRecipe
 from tf_debleu.objectives import policy_gradient
-from tf_debleu.objectives.shares import cross_entropy, share_of_mean
+from tf_debleu.objectives.one_pass import all_references, forced_debleu
+from tf_debleu.objectives.shares import cross_entropy
 from tf_debleu.objectives.soft_decode import soft_decode
 from tf_debleu.objectives.text_rewards import find_reward
 from tf_debleu.tasks.translation.settings import TranslationSettings
@@ -42,12 +39,7 @@ class TranslationTerms:
         return registry.imported(objective.function)(self)
 
     def reference_ids(self) -> tf.Tensor:
-        """`[B, R, J]`: each row's own target, then the other references of its source."""
-        parts = [self.batch.target_ids[:, None], self.batch.other_target_ids]
-        if parts[1].shape[1] == 0:
-            return parts[0]
-        width = tf.maximum(*(tf.shape(part)[2] for part in parts))
-        return tf.concat([self.model.target.special.widened(p, width) for p in parts], axis=1)
+        return all_references(self.batch, self.model.target.special)
 
     def sampler(self) -> policy_gradient.Sampler:
         score = self.reward or find_reward(self.settings.reward)[0]
@@ -91,24 +83,15 @@ def cross_entropy_term(terms: TranslationTerms) -> tf.Tensor:
 
 
 def forced_debleu_term(terms: TranslationTerms) -> tf.Tensor:
-    """DEBLEU and cross-entropy from the same logits, of one teacher-forced pass with dropout.
-
-        L = -sum_n w_n log p_n(softmax(logits / temperature)) + cross_entropy_weight * CE(logits)
-
-    The output has the target's length, so the end token counts as a word and there is no brevity
-    penalty. The precisions `p_n` are pooled over the global batch, against all references.
-    """
-    decoder, settings, target_ids = terms.model.decoder, terms.settings, terms.batch.target_ids
-    special, mask = decoder.special, decoder.special.token_mask(target_ids)
-    features = forced_features(decoder, terms.encode(training=True), target_ids, training=True)
-    targets = fixed_length_targets(terms.reference_ids(), features, special.pad, special.end)
-    ids = ngrams.ids_to_score(targets, None)  # [B, R J], beginning with the target.
-    log_probs = decoder.head.log_probs_at(features, ids, mask, settings.temperature)
-    loss = debleu(ngrams.compare(targets, log_probs.sharpened, None), settings.order_weights)
-    costs = -tf.linalg.diag_part(log_probs.plain)  # [B, T]
-    if smoothing := settings.label_smoothing:
-        costs = (1 - smoothing) * costs - smoothing * log_probs.mean
-    return replica_share(loss) + settings.cross_entropy_weight * share_of_mean(costs, mask)
+    return forced_debleu(
+        terms.model.decoder,
+        terms.encode(training=True),
+        terms.batch,
+        temperature=terms.settings.temperature,
+        order_weights=terms.settings.order_weights,
+        cross_entropy_weight=terms.settings.cross_entropy_weight,
+        smoothing=terms.settings.label_smoothing,
+    )
 
 
 def reinforce_term(terms: TranslationTerms) -> tf.Tensor:

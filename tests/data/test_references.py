@@ -5,7 +5,7 @@ import pytest
 import tensorflow as tf
 
 from tf_debleu.data.batching import Batches, Examples
-from tf_debleu.tasks.translation.references import MOST_REFERENCES, other_rows
+from tf_debleu.data.references import MOST_REFERENCES, other_rows
 from tf_debleu.tensors.special_ids import SpecialIds
 
 
