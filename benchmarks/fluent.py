@@ -88,7 +88,8 @@ def main(_: list[str]) -> None:
         with mock.patch(f"{_FLUENT}.ranking.totals", lambda features, *_: features["search"]):
             rewrite(start, dev, "dev", "no_ranking")
         with mock.patch(f"{_FLUENT}.synthetic_pairs._SWAPPED", 0):
-            rewrite(trained("no_swaps", rounds=0), dev, "dev")
+            rewrite(no_swaps := trained("no_swaps", rounds=0), dev, "dev")
+            rewrite(trained("round_no_swaps", init_from=no_swaps), dev, "dev")
     if "rounds" in parts:
         rewrite(after_round("round", start), dev, "dev")
         with mock.patch.object(task, "_ROUND_TERMS", task._FIRST_TERMS):

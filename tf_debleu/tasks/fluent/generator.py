@@ -97,8 +97,8 @@ class FluentRewriter(StyleGenerator):
         totals = ranking.totals(features, self._ranking_weights, style_scale)
         totals = tf.where(features["search"] > IMPOSSIBLE / 2, totals, IMPOSSIBLE)
         totals, order = tf.math.top_k(totals, beam_size)
-        probabilities = (tf.exp(features[name]) for name in ("style", "fluency"))
-        fields = Rewrite(texts, *probabilities, features["content"], ranking.confidences(features))
+        style, fluency = (tf.exp(features[name]) for name in ("style", "fluency"))
+        fields = Rewrite(texts, style, fluency, features["content"], ranking.confidences(features))
         texts, *scores = (tf.gather(x, order, batch_dims=1) for x in fields)
         rows = tf.shape(text)[0]
         # A line of several passages gets the worst of their scores. A blank line gets 1.
