@@ -373,7 +373,6 @@ py_library(
         ":losses",
         ":metrics",
         ":models",
-        ":objectives",
         ":reports",
         ":runs",
         ":tasks",
@@ -465,6 +464,7 @@ py_library(
         ":corpora",
         ":data",
         ":tasks/style",
+        ":tensors",
         ":text",
     ],
 )
@@ -668,7 +668,6 @@ py_library(
         ":tasks/style",
         ":tasks/style_vae",
         ":tasks/translation",
-        ":tensors",
         ":tests/reports",
         ":tests/tiny",
         ":text",
