@@ -68,11 +68,7 @@ class Transformer:
             is_source = tf.pad(mask, [[0, 0], [0, 1]])
             source_ids = tf.where(is_source, tf.pad(source_ids, [[0, 0], [0, 1]]), self.tail_id)
             mask = tf.pad(mask, [[0, 0], [1, 0]], constant_values=True)
-        return self.encode_tokens(source_ids, mask, training=training)
-
-    def encode_tokens(self, tokens: Any, mask: tf.Tensor, *, training: bool) -> Encoded:
-        """Reads ids `[B, S]`, or probabilities over the vocabulary `[B, S, V]`."""
-        inputs = self.encoder.embed(tokens)
+        inputs = self.encoder.embed(source_ids)
         if self.lead_ids:
             inputs = tf.concat([self.encoder.embed(tile_to_batch(self.lead_ids, mask)), inputs], 1)
             mask = tf.pad(mask, [[0, 0], [len(self.lead_ids), 0]], constant_values=True)

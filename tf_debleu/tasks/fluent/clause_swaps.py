@@ -65,10 +65,9 @@ class ClauseSwapper:
             rows = zip(chunk, vectors @ self._embedded.T, lengths, strict=True)
             for clause, cosines, length in rows:
                 best = np.argmax(cosines + self._gains - _LENGTH_COST * abs(self._lengths - length))
-                if cosines[best] > _LEAST_COSINE and _numbers(clause) == _numbers(
-                    self._clauses[best]
-                ):
-                    found[clause] = self._clauses[best]
+                near = self._clauses[best]
+                if cosines[best] > _LEAST_COSINE and _numbers(clause) == _numbers(near):
+                    found[clause] = near
         return found
 
     def _parts(self, line: str) -> list[str]:

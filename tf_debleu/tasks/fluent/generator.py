@@ -88,10 +88,8 @@ class FluentRewriter(StyleGenerator):
         words = self.tokenize(segments.sentences())
         words, segment_of_passage = cut_to_length(words, self._longest_input)
         line_ids = tf.gather(segments.lines, segment_of_passage)
-        request, dtypes = (
-            request.gather(line_ids),
-            (tf.string, dict.fromkeys(_FEATURES, tf.float32)),
-        )
+        request = request.gather(line_ids)
+        dtypes = tf.string, dict.fromkeys(_FEATURES, tf.float32)
         texts, features = in_batches(self.candidates, dtypes, words, request, beam_size)
         style_scale = self._settings.rerank * request.strengths[:, None]
         totals = ranking.totals(features, self._ranking_weights, style_scale)

@@ -45,10 +45,9 @@ def measures(
     special = model.source.special
     ids = ids[:, : tf.maximum(tf.reduce_max(special.token_count(ids)), 1)]
     verdict = model.criticise(model.encode(ids, training=False))
-    style, odds = (
-        tf.gather(x, labels, batch_dims=1) for x in (verdict.styles(), verdict.style_odds())
-    )
-    likeliest = tf.reduce_max(verdict.styles(), axis=1)
+    styles = verdict.styles()
+    style, odds = (tf.gather(x, labels, batch_dims=1) for x in (styles, verdict.style_odds()))
+    likeliest = tf.reduce_max(styles, axis=1)
     # As in BERTScore, each token is matched to its most similar one in the other sentence.
     similarity = tf.matmul(*map(model.token_vectors, (source_ids, ids)), transpose_b=True)
     source_mask, mask = special.token_mask(source_ids), special.token_mask(ids)

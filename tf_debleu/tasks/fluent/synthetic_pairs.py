@@ -85,7 +85,8 @@ class PairMaker:
                     self._notify(f"Rewriting {start + len(chunk):,} of {len(lines):,} sentences.")
                     write_json(path, [*self._rewrite(chunk, new)])
                 for (confidence, best, *few), real in zip(read_json(path), chunk, strict=True):
-                    found += [(confidence, best, real)] * (best != real)
+                    if best != real:
+                        found.append((confidence, best, real))
                     pairs += [Pair(real, x, new, Writer.PERSON, Writer.MODEL) for x in few]
             found.sort(reverse=True)
             for _, made, real in found[: math.ceil(_KEPT_REWRITES * len(lines))]:
@@ -153,6 +154,8 @@ class PairMaker:
         lines = self._usable(old)
         distinct = dict.fromkeys(lines[row] for row in random.permutation(len(lines)))
         tried = [*distinct][: _TRIES_PER_SWAP * most]
+        if not tried:  # A swapper reads the whole of the other style.
+            return []
         swapped = zip(ClauseSwapper(corpus, old, new).swap(tried), tried, strict=True)
         pairs = [
             Pair(made, real, old, Writer.CLAUSE_SWAP, Writer.PERSON)
