@@ -40,7 +40,7 @@ METHODS = ("supervised", "debleu", "grpo")
 ON_GPU = torch.cuda.is_available()
 CLOCK = time.perf_counter if ON_GPU else time.process_time
 MOST_TOKENS, SAMPLES = 80, 8  # Of an output; and of GRPO, for each prompt.
-DECODED = 512 if ON_GPU else 32  # inputs at a time
+DECODED = 1000 if ON_GPU else 32  # inputs at a time
 Split = dict[str, list[str]]  # Each input's references.
 
 
@@ -108,6 +108,17 @@ class Comparison:
         by_input = dict(zip(inputs, outputs, strict=True))
         return [by_input[facts].strip() for facts in split]
 
+    def tokenised(self) -> list[dict[str, list[int]]]:
+        """A row for each reference. Tokenising in each step would cost a GPU more than the step."""
+        prompts = self.tokenizer.apply_chat_template(
+            list(map(prompt_of, self.train)), add_generation_prompt=True
+        )
+        rows = []
+        for prompt, texts in zip(prompts["input_ids"], self.train.values(), strict=True):
+            for ids in self.tokenizer([x + self.tokenizer.eos_token for x in texts])["input_ids"]:
+                rows.append({"input_ids": prompt + ids, "labels": [-100] * len(prompt) + ids})
+        return rows
+
     def trainer(self, method: str, model: peft.PeftModel, folder: Path, **changes) -> hf.Trainer:
         settings = {"per_device_train_batch_size": self.flags.batch_size, "bf16": self.flags.bf16}
         settings |= {"use_cpu": not ON_GPU, "activation_checkpointing": False, "disable_tqdm": True}
@@ -126,20 +137,13 @@ class Comparison:
             return trl.GRPOTrainer(
                 reward_funcs=bleu_reward, args=config, train_dataset=dataset, **shared
             )
-        dataset = datasets.Dataset.from_list(
-            [
-                {"prompt": prompt_of(facts), "completion": [{"role": "assistant", "content": text}]}
-                for facts, references in self.train.items()
-                for text in references
-            ]
-        )
         ours = {"average_weights": False, "decode_rows": 0}  # `Checks` does both, for every method.
         if method == "supervised":  # On a CPU, TRL's trainer is slower: it scores the prompts too.
             ours |= {"weights": [0], "cross_entropy_weight": 1, "max_references": 1}
         else:
             ours |= self.flags.debleu
         arguments = hf.TrainingArguments(**settings)
-        return DEBLEUTrainer(args=arguments, train_dataset=dataset, **shared, **ours)
+        return DEBLEUTrainer(args=arguments, train_dataset=self.tokenised(), **shared, **ours)
 
     def start(self, folder: Path) -> dict:
         model, flags = self.load(None), self.flags
@@ -160,10 +164,9 @@ class Comparison:
         trainer.train()
         return {"checks": checks.scores}
 
-    def checks(self, method: str, rate: float) -> list[dict]:
-        return self.stage(f"{method}_{rate:g}", functools.partial(self.trial, method, rate))[
-            "checks"
-        ]
+    def checks(self, method: str, rate: float) -> tuple[str, list[dict]]:
+        name = f"{method}_{rate:g}"
+        return name, self.stage(name, functools.partial(self.trial, method, rate))["checks"]
 
     def tested(self, name: str) -> list[str]:
         def decode(_: Path) -> dict:
@@ -252,15 +255,16 @@ def main() -> None:
         parser.error(f"--batch_size must be a multiple of GRPO's {SAMPLES} samples.")
 
     comparison = Comparison(flags)
-    settings = {k: v for k, v in vars(flags).items() if k not in ("data", "output", "rates")}
+    free = ("data", "output", "rates", *([] if ON_GPU else ["at_once"]))  # Sharing slows a trial.
+    settings = {name: value for name, value in vars(flags).items() if name not in free}
     if (stored := comparison.stage("settings", lambda _: settings)) != settings:
         parser.error(f"{flags.output} was begun with {stored}. Give those, or another --output.")
     start, trials = comparison.stage("start", comparison.start), {m: {} for m in METHODS}
     tries = [(method, rate) for rate in flags.rates for method in METHODS]
     with ProcessPoolExecutor(flags.at_once, multiprocessing.get_context("spawn")) as pool:
         found = pool.map(comparison.checks, *zip(*tries, strict=True))
-        for (method, rate), checks in zip(tries, found, strict=True):
-            trials[method][f"{method}_{rate:g}"] = checks
+        for (method, _), (name, checks) in zip(tries, found, strict=True):
+            trials[method][name] = checks
     report(comparison, start, trials)
 
 
