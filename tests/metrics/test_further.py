@@ -3,7 +3,8 @@
 import pytest
 
 from tf_debleu.metrics.edits import gleu, sari
-from tf_debleu.metrics.further import FurtherScorer
+from tf_debleu.metrics.further import further_scores
+from tf_debleu.metrics.scores import Scorer
 
 
 def score(metric, source, output, *references):
@@ -37,7 +38,9 @@ def test_a_reference_that_comes_three_times_of_four_is_drawn_as_often():
     ],
 )
 def test_any_script_is_scored_by_its_own_words(tokenize, source, reference):
-    scorer = FurtherScorer(tokenize, {"ter", "rouge", "sari", "gleu"})
-    perfect, copied = (scorer.further([source], [x], [[reference]]) for x in (reference, source))
+    scorer = Scorer(tokenize, {"ter", "rouge", "sari", "gleu"})
+    perfect, copied = (
+        further_scores(scorer, [source], [x], [[reference]]) for x in (reference, source)
+    )
     assert perfect.pop("ter") == 0 and perfect == pytest.approx(dict.fromkeys(perfect, 100))
     assert all(0 < copied[name] < 100 for name in ("ter", "rouge_1", "rouge_2", "rouge_l", "sari"))

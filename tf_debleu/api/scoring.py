@@ -8,8 +8,8 @@ from tf_debleu.corpora.files import Notify, Reader
 from tf_debleu.corpora.line_files import read_scored
 from tf_debleu.corpora.references import group_by_source
 from tf_debleu.errors import InputError
-from tf_debleu.metrics.further import NEED_SOURCES, FurtherScorer, checked_names
-from tf_debleu.metrics.scores import prefixed, script_tokenizer
+from tf_debleu.metrics.further import NEED_SOURCES, checked_names, further_scores
+from tf_debleu.metrics.scores import Scorer, prefixed, script_tokenizer
 
 
 def score_files(
@@ -30,9 +30,9 @@ def score_files(
     if not any(map(any, pools)):
         raise InputError(f"{references[0]} has no text. Give a reference on each line.")
     # As sacrebleu's command would: the outputs may not be tokenised as the references are.
-    scorer = FurtherScorer(bleu_tokenize or script_tokenizer([pool[0] for pool in pools]), names)
+    scorer = Scorer(bleu_tokenize or script_tokenizer([pool[0] for pool in pools]), names)
     if not sources:
-        scores = scorer.translation(lines, pools) | scorer.further([], lines, pools)
+        scores = scorer.translation(lines, pools) | further_scores(scorer, [], lines, pools)
         return Scored("outputs", scores, scorer.signatures)
     segments = group_by_source(source_lines, pools)
     distinct = dict.fromkeys(zip(segments.of_rows, lines, strict=True))
@@ -49,7 +49,9 @@ def score_files(
             [side[number] for number in numbers]
             for side in (segments.references, segments.with_repeats)
         )
-        return scorer.translation(texts, unique) | scorer.further(own_sources, texts, repeated)
+        return scorer.translation(texts, unique) | further_scores(
+            scorer, own_sources, texts, repeated
+        )
 
     copying = prefixed("copy", scores_of(enumerate(segments.sources)))
     return Scored("outputs", scores_of(distinct) | copying, scorer.signatures)

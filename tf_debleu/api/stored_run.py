@@ -136,7 +136,8 @@ class StoredRun:
     def evaluate(
         self, data: Any, split: str | None, options: Mapping[str, Any], notify: Notify
     ) -> Scored:
-        from tf_debleu.metrics.further import FurtherScorer, checked_names
+        from tf_debleu.metrics.further import checked_names
+        from tf_debleu.metrics.scores import Scorer
 
         stored, options = self.config.settings, {**options}
         metrics = checked_names(options.pop("metrics", None))
@@ -159,7 +160,7 @@ class StoredRun:
         if chosen == "train" and not split:
             notify("The data marks no rows as test or dev, so all of it is scored.")
         generator, base_file = self.generator, self.folder.base_model_file
-        scorer = FurtherScorer(settings.bleu_tokenize or self.config.bleu_tokenize, metrics)
+        scorer = Scorer(settings.bleu_tokenize or self.config.bleu_tokenize, metrics)
         task = registry.imported(settings.entry.task)
         config = dataclasses.replace(self.config, settings=settings)
         base = self._load(base_file) if task.SCORES_BASE_MODEL and base_file.exists() else None

@@ -2,7 +2,7 @@
 
 import itertools
 import statistics
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import regex
@@ -59,11 +59,12 @@ def bleu_options(tokenize: str, references: References) -> dict[str, Any]:
 class Scorer:
     """Computes corpus scores, and records sacrebleu's signature for each.
 
-    `references` has a list for each output, and the lists may differ in length.
+    `references` has a list for each output, and the lists may differ in length. `further` names
+    the scores that were asked for beside BLEU and chrF.
     """
 
-    def __init__(self, tokenize: str) -> None:
-        self.tokenize = tokenize
+    def __init__(self, tokenize: str, further: Collection[str] = ()) -> None:
+        self.tokenize, self.further = tokenize, further
         self.signatures: dict[str, str] = {}
 
     def bleu(self, name: str, outputs: Sequence[str], references: References) -> dict[str, float]:
@@ -81,12 +82,6 @@ class Scorer:
             **self.chrf(outputs, references),
             "length_ratio": sum(map(len, outputs)) / max(1, expected),
         }
-
-    def further(
-        self, sources: Sequence[str], outputs: Sequence[str], references: References
-    ) -> dict[str, float]:
-        """Scores that were asked for besides. A reference that is repeated counts each time."""
-        return {}
 
     def with_sacrebleu(
         self,

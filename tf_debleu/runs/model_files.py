@@ -202,8 +202,9 @@ class ModelFiles:
             found = [key for key in (*_UNSUPPORTED_KEYS, "separate_vocabs") if settings.get(key)]
         if not self.architecture.byte_level:
             described = self.json(TOKENIZER_FILE)
-            steps = _step_types([described.get(part) for part in ("normalizer", "pre_tokenizer")])
-            found += [f"the tokenizer step {x}" for x in steps if x not in _SENTENCE_PIECE_STEPS]
+            steps = tokenizer_steps([described.get("normalizer"), described.get("pre_tokenizer")])
+            types = [str(step.get("type")) for step in steps]
+            found += [f"the tokenizer step {x}" for x in types if x not in _SENTENCE_PIECE_STEPS]
         if found:
             raise InputError(
                 f"{self.name} uses {found[0]}, which is not supported. Choose another model."
@@ -219,12 +220,12 @@ def folder_hash(name: str) -> dict[str, str]:
     return {"model": digest.hexdigest()[:16]} if paths else {}
 
 
-def _step_types(steps: Any) -> list[str]:
-    """Of a tokenizer.json's normalisers and pre-tokenisers, which may stand in sequences."""
+def tokenizer_steps(steps: Any) -> list[dict[str, Any]]:
+    """Flattens a tokenizer.json's normalisers or pre-tokenisers, which may stand in sequences."""
     if isinstance(steps, dict):
         inner = steps.get("normalizers", steps.get("pretokenizers"))
-        return [str(steps.get("type"))] if inner is None else _step_types(inner)
-    return [x for step in steps for x in _step_types(step)] if isinstance(steps, list) else []
+        return [steps] if inner is None else tokenizer_steps(inner)
+    return [x for step in steps for x in tokenizer_steps(step)] if isinstance(steps, list) else []
 
 
 def _parsed(content: bytes, path: object) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from tf_debleu.runs.model_files import (
     TOKENIZER_CONFIG_FILE,
     TOKENIZER_FILE,
     ModelFiles,
+    tokenizer_steps,
 )
 
 ModelProto: Any = sentencepiece_model_pb2.ModelProto  # type: ignore[attr-defined]
@@ -105,8 +106,7 @@ def read_tokenizer(files: ModelFiles) -> TokenizerFiles:
 
 def normalizer_steps(described: dict[str, Any]) -> list[dict[str, Any]]:
     """Those in a tokenizer.json that hold SentencePiece's rules."""
-    normalizer = described["normalizer"] or {}
-    return [x for x in normalizer.get("normalizers", [normalizer]) if x.get("precompiled_charsmap")]
+    return [x for x in tokenizer_steps(described["normalizer"]) if x.get("precompiled_charsmap")]
 
 
 def _pieces(

@@ -15,6 +15,7 @@ from tf_debleu.data.batching import Examples
 from tf_debleu.data.encoding import encode_lines
 from tf_debleu.data.references import other_rows
 from tf_debleu.decoding.contracts import TextModel
+from tf_debleu.metrics.further import further_scores
 from tf_debleu.metrics.scores import References, Scorer, bleu_tokenizer, one_each, prefixed
 from tf_debleu.metrics.significance import BleuCounter, Gain, mean_gain
 from tf_debleu.models.text_model import Vocabularies
@@ -246,7 +247,7 @@ def _scored(
         return (
             scorer.translation(outputs, references)
             | scorer.bleu("greedy_bleu", greedy, references)
-            | scorer.further(sources, outputs, segments.with_repeats)
+            | further_scores(scorer, sources, outputs, segments.with_repeats)
         )
 
     def decoded(model: Any) -> tuple[dict[str, float], list[str]]:
