@@ -2,9 +2,9 @@
 
     python benchmarks/fluent.py --data=YELP [--parts=first,rounds,test]
 
-The preset's two phases are trained as two runs, so that variants can share the first. `first` and
-`rounds` rewrite dev sentences with each variant of that phase. `test` scores the preset, and times
-it on the first test sentences. What has been written is not made again.
+`first` rewrites dev sentences with the weights from before the round, and with parts of the search
+taken away. `rounds` does so with the preset, and after a round of cross-entropy in place of DEBLEU.
+`test` scores the preset, and times it on the first test sentences. Nothing is made twice.
 """
 
 import functools
@@ -25,6 +25,7 @@ from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.files import read_lines, write_lines
 from tf_debleu.runs.folder import RunFolder
 from tf_debleu.tasks.fluent import task
+from tf_debleu.tasks.fluent.ngram_counts import NgramPenalty
 
 _PARTS = ("first", "rounds", "test")
 _DEV_LINES, _TEST_LINES = 150, 200
@@ -32,20 +33,22 @@ _FLUENT = "tf_debleu.tasks.fluent"
 
 
 def trained(name: str, **given: Any) -> Path:
-    """Its dev scores are not used, so they are kept short."""
     run = RunFolder(Path(flags.FLAGS.folder, name))
     given = {"preset": "fluent", "precision": flags.FLAGS.precision, "score_test": False} | given
     if not run.results_file.exists() or (given["score_test"] and "test" not in run.results()):
-        with mock.patch.dict(f"{_FLUENT}.settings._FLUENT", dev_size=20):
-            tf_debleu.train("style_transfer", flags.FLAGS.data, run_dir=run.path, **given)
+        tf_debleu.train("style_transfer", flags.FLAGS.data, run_dir=run.path, **given)
     return run.path
 
 
-def after_round(name: str, start: Path, **given: Any) -> Path:
-    """Every round would make the same pairs, so they share them."""
-    shared = functools.partial(RunFolder.pairs_file, RunFolder(start.with_name("rounds")))
-    with mock.patch.object(RunFolder, "pairs_file", staticmethod(shared)):
-        return trained(name, init_from=start, **given)
+def with_cross_entropy_round(preset: Path) -> Path:
+    """It starts from the preset's first phase, and reads the pairs of the preset's round."""
+    shared = functools.partial(RunFolder.pairs_file, RunFolder(preset))
+    with (
+        mock.patch.object(RunFolder, "pairs_file", staticmethod(shared)),
+        mock.patch.object(task, "_ROUND_TERMS", task._FIRST_TERMS),
+        mock.patch.dict(f"{_FLUENT}.settings._FLUENT", dev_size=20),  # Those scores are not used.
+    ):
+        return trained("round_ce", init_from=preset, init_weights="pretrained")
 
 
 def rewrite(path: Path, lines: Sequence[Sequence[str]], split: str, name: str = "") -> None:
@@ -79,25 +82,24 @@ def print_examples(run: RunFolder) -> None:
 def main(_: list[str]) -> None:
     parts, folder = flags.FLAGS.parts, Path(flags.FLAGS.folder)
     check_parts(parts, _PARTS)
-    start, corpus = trained("no_round", rounds=0), load_labelled(flags.FLAGS.data)
+    preset, corpus = trained("preset"), load_labelled(flags.FLAGS.data)
     dev = [random.Random(0).sample(list(corpus.dev[s]), _DEV_LINES) for s in corpus.styles]
     for style, lines in enumerate(dev):
         write_lines(folder / f"dev/sources.{style}", lines)
     if "first" in parts:
-        rewrite(start, dev, "dev")
-        with mock.patch(f"{_FLUENT}.ranking.totals", lambda features, *_: features["search"]):
-            rewrite(start, dev, "dev", "no_ranking")
-        with mock.patch(f"{_FLUENT}.synthetic_pairs._SWAPPED", 0):
-            rewrite(no_swaps := trained("no_swaps", rounds=0), dev, "dev")
-            rewrite(trained("round_no_swaps", init_from=no_swaps), dev, "dev")
+        with mock.patch.object(RunFolder, "weights_file", RunFolder(preset).pretrained_file):
+            rewrite(preset, dev, "dev", "no_round")
+            with mock.patch(f"{_FLUENT}.ranking.totals", lambda features, *_: features["search"]):
+                rewrite(preset, dev, "dev", "no_ranking")
+            with mock.patch(f"{_FLUENT}.generator._GUIDE", NgramPenalty(style=0.0, context=0.0)):
+                rewrite(preset, dev, "dev", "no_guide")
     if "rounds" in parts:
-        rewrite(after_round("round", start), dev, "dev")
-        with mock.patch.object(task, "_ROUND_TERMS", task._FIRST_TERMS):
-            rewrite(after_round("round_ce", start), dev, "dev")
+        rewrite(preset, dev, "dev")
+        rewrite(with_cross_entropy_round(preset), dev, "dev")
     if "test" in parts:
         test = [corpus.test[style][:_TEST_LINES] for style in corpus.styles]
-        rewrite(path := after_round("round", start, score_test=True), test, "test", "ours")
-        print_examples(RunFolder(path))
+        rewrite(trained("preset", score_test=True), test, "test", "ours")
+        print_examples(RunFolder(preset))
 
 
 if __name__ == "__main__":

@@ -13,7 +13,6 @@ from tf_debleu.data.encoding import encode_lines
 from tf_debleu.data.references import other_rows
 from tf_debleu.runs.files import read_json, write_json
 from tf_debleu.runs.folder import RunFolder
-from tf_debleu.tasks.fluent.clause_swaps import ClauseSwapper
 from tf_debleu.tasks.fluent.mined_pairs import mine_pairs
 from tf_debleu.tasks.fluent.plain import spaced
 from tf_debleu.tasks.fluent.settings import FluentSettings
@@ -28,8 +27,6 @@ _KEPT_EDITS = 0.55  # the best share of the edited sentences
 # The share of sentences that are also paired with themselves, so that the model learns to leave
 # text alone if it has the wanted style.
 _UNCHANGED = 0.05
-# At most this share of the edited pairs have clauses swapped. So many sentences are tried for each.
-_SWAPPED, _TRIES_PER_SWAP = 0.3, 7
 _MOST_PASSES = 3  # how often one sentence may be edited
 _KEPT_REWRITES = 0.5  # the most confident share of the model's rewrites
 _BEAM_SIZE, _MOST_TARGETS = 8, 3  # of the rewrites of one sentence
@@ -132,13 +129,11 @@ class PairMaker:
 
     def _edit(self, name: str, count: int) -> Iterator[Pair]:
         self._notify("Editing sentences into other styles, so that the model can learn to undo it.")
-        corpus = CorpusWords(self._spaced, self._generator.model.word_vectors)
-        editor, random, each = WordEditor(corpus), self._random(name), count / len(self._directions)
+        editor = WordEditor(CorpusWords(self._spaced, self._generator.model.word_vectors))
+        random, each = self._random(name), count / len(self._directions)
         for old, new in self._directions:
             lines = self._usable(old)
-            swapped = self._swap_clauses(corpus, old, new, int(_SWAPPED * each), random)
-            yield from swapped
-            wanted = min(math.ceil((each - len(swapped)) / _KEPT_EDITS), _MOST_PASSES * len(lines))
+            wanted = min(math.ceil(each / _KEPT_EDITS), _MOST_PASSES * len(lines))
             chosen = [lines[row] for row in np.resize(random.permutation(len(lines)), wanted)]
             edited = editor.edit(chosen, old, new, random)
             best = sorted(zip(edited, chosen, strict=True), key=lambda pair: -pair[0].quality)
@@ -147,22 +142,6 @@ class PairMaker:
                     yield Pair(made, real, old, Writer.EDITOR, Writer.PERSON)
                 if made == real or random.random() < _UNCHANGED:
                     yield Pair(real, real, old, Writer.PERSON, Writer.PERSON)
-
-    def _swap_clauses(
-        self, corpus: CorpusWords, old: int, new: int, most: int, random: np.random.Generator
-    ) -> list[Pair]:
-        lines = self._usable(old)
-        distinct = dict.fromkeys(lines[row] for row in random.permutation(len(lines)))
-        tried = [*distinct][: _TRIES_PER_SWAP * most]
-        if not tried:  # A swapper reads the whole of the other style.
-            return []
-        swapped = zip(ClauseSwapper(corpus, old, new).swap(tried), tried, strict=True)
-        pairs = [
-            Pair(made, real, old, Writer.CLAUSE_SWAP, Writer.PERSON)
-            for made, real in swapped
-            if made
-        ]
-        return pairs[:most]
 
     def _random(self, name: str) -> np.random.Generator:
         return np.random.default_rng([self._settings.seed, *name.encode()])

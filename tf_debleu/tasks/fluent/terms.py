@@ -30,7 +30,6 @@ class Writer(enum.IntEnum):
     PERSON = 0
     EDITOR = 1  # Our word edits or splices, applied to a person's sentence.
     MODEL = 2
-    CLAUSE_SWAP = 3  # It often makes a sentence that a person wrote too.
 
 
 class Pool:
@@ -84,8 +83,7 @@ class FluentTerms:
         ids, rows = self._batch.target_ids, tf.size(self._labels)
         log_probs = token_log_probs(self._model.decoder, self._sources(), ids, training=True)
         unchanged = tf.exp(tf.gather(self._verdict.styles()[:rows], self._labels, batch_dims=1))
-        writers = self._source_writers
-        edited = tf.equal(writers, Writer.EDITOR) | tf.equal(writers, Writer.CLAUSE_SWAP)
+        edited = tf.equal(self._source_writers, Writer.EDITOR)
         weights = tf.stop_gradient(tf.where(edited, 1 - unchanged, 1.0))
         return share_of_mean(-weights[:, None] * log_probs, self._special.token_mask(ids))
 

@@ -24,7 +24,7 @@ class CorpusWords:
     ) -> None:
         counts = collections.Counter(w for style in lines for line in style for w in line.split())
         common = [w for w, count in counts.most_common(_MOST_WORDS) if count >= _MIN_COUNT]
-        self.lines, self.words = lines, ["", "", *common]
+        self.words = ["", "", *common]
         self.ids = {word: index for index, word in enumerate(common, 2)}
         self.texts = [self._as_text(style) for style in lines]  # Each style's ids, end to end.
         self.vectors = np.pad(embed(common), [[2, 0], [0, 0]])
