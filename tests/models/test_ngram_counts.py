@@ -42,6 +42,13 @@ def test_a_word_speaks_against_a_style_unless_its_context_turns_it():
     assert max(*liked[2:], *disliked[:2]) < -2
 
 
+def test_only_the_style_with_the_shorter_sentences_has_a_shortening():
+    corpus = [("tea was good", LIKED)] * 30 + [("the soup was not not good", DISLIKED)] * 7
+    found = counted([2], corpus).shortening(tf.constant([LIKED, DISLIKED]))
+    # A sentence's start and end count as tokens.
+    np.testing.assert_allclose(found, [1 - 5 / 8, 0])
+
+
 def test_words_out_of_order_do_not_fit_their_context_and_padding_counts_for_nothing():
     lines, counts = ["the tea was good", "was the good tea", "tea"], counted([2], CORPUS)
 

@@ -16,6 +16,8 @@ MODEL = types.SimpleNamespace(
     source=types.SimpleNamespace(special=LEARNED_IDS),
     token_vectors=lambda ids: tf.one_hot(ids, 20),
     encode=lambda ids, training: ids,
+    traits=lambda labels: tf.one_hot(labels, 2),
+    ngrams=types.SimpleNamespace(shortening=lambda traits: 0.25 * traits[:, 1]),
     criticise=lambda ids: Verdict(
         tf.broadcast_to(tf.math.log([FIRST_STYLE, 1 - FIRST_STYLE]), [*ids.shape, 2]),
         LEARNED_IDS.token_mask(ids),
@@ -40,6 +42,17 @@ def test_dropped_and_added_tokens_are_counted_apart_and_only_a_copy_in_another_s
     np.testing.assert_allclose(found["added"], [0, 0, 2, 0, 0])
     np.testing.assert_allclose(found["unchanged"], [0.6, 0, 0, 0, 0], atol=1e-6)
     np.testing.assert_allclose(found["style_odds"], np.log([0.25] * 4 + [4]), atol=1e-4)
+
+
+def test_a_shorter_style_may_drop_its_share_of_the_tokens_though_confidence_still_falls():
+    ids = LEARNED_IDS.as_sentences(tf.ragged.constant([[10, 11, 12], [10, 11], [10]] * 2))
+    sources, labels = tf.repeat(ids[:1], 6, axis=0), tf.constant([0, 0, 0, 1, 1, 1])
+
+    found = ranking.measures(MODEL, sources, ids, labels, tf.zeros(6, tf.bool))
+
+    # The second style is a quarter shorter, and the source has four tokens with its end.
+    np.testing.assert_allclose(found["dropped"], [0, 1, 2, 0, 0, 1])
+    assert (np.diff(ranking.confidences(found)[3:]) < 0).all()
 
 
 def test_only_a_long_word_that_the_source_did_not_repeat_counts():

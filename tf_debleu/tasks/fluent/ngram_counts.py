@@ -87,6 +87,15 @@ class NgramCounts:
         fit = tf.math.log(probability / frequency)[..., 0]
         return NgramPenalty(tf.minimum(log_odds + _IGNORED_LOG_ODDS, 0), tf.minimum(fit, 0))
 
+    def shortening(self, traits: tf.Tensor) -> tf.Tensor:
+        """`[B]`: by what share the wanted style's sentences are shorter than the others', or 0."""
+        tokens, ends = self._counts([tf.constant(self._special.end)])
+        own, others = (
+            tf.math.divide_no_nan(*(tf.reduce_sum(share * x, -1) for x in (tokens, ends)))
+            for share in (traits, 1 - traits)
+        )
+        return tf.nn.relu(tf.math.divide_no_nan(others - own, others))
+
     def _counts(self, backwards: Sequence[tf.Tensor]) -> list[tf.Tensor]:
         return [tf.gather(self.table.value, buckets) for buckets in self._buckets(backwards)]
 

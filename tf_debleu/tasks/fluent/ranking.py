@@ -13,13 +13,13 @@ WEIGHTS = {
     "guidance": -0.6,  # That penalty finds good candidates but ranks them poorly.
     "style_odds": 2.0,  # the critic's log-odds of the wanted style, averaged over tokens
     "unchanged": -20.0,  # for a copy, how much likelier another style is
-    "lost": -3.5,  # the soft count of the source's tokens that are gone
+    "dropped": -3.5,  # the source's tokens that are `lost`, beyond what a shorter style must lose
     "repeats": -7.0,  # as in "rude and rude"
 }
-MEASURES = ("style", "style_odds", "unchanged", "fluency", "lost", "added", "content")
+MEASURES = ("style", "style_odds", "unchanged", "fluency", "lost", "dropped", "added", "content")
 _OF_STYLE = ("style", "style_odds", "unchanged")
-# The log-odds that a rewrite is acceptable, as a line in its total under `WEIGHTS`.
-_SLOPE, _INTERCEPT = 0.18, 1.3
+# The log-odds that a rewrite is acceptable are a line in its total under these weights.
+_OF_CONFIDENCE, _SLOPE, _INTERCEPT = WEIGHTS | {"dropped": 0.0, "lost": -1.0}, 0.29, 0.75
 _SHORTEST_REPEAT = 4  # in characters, since words like "the" may well come twice
 
 
@@ -35,7 +35,7 @@ def totals(
 
 
 def confidences(features: Mapping[str, tf.Tensor]) -> tf.Tensor:
-    return tf.sigmoid(_INTERCEPT + _SLOPE * totals(features, WEIGHTS, 1.0))
+    return tf.sigmoid(_INTERCEPT + _SLOPE * totals(features, _OF_CONFIDENCE, 1.0))
 
 
 def measures(
@@ -59,7 +59,8 @@ def measures(
         "style_odds": odds,
         "unchanged": tf.where(is_copy, tf.exp(likeliest) - tf.exp(style), 0.0),
         "fluency": tf.math.log_sigmoid(verdict.naturalness),
-        "lost": before - kept,
+        "lost": before - kept,  # a soft count
+        "dropped": tf.nn.relu(before * (1 - model.ngrams.shortening(model.traits(labels))) - kept),
         "added": after - matched,
         "content": (kept + matched) / (before + after),
     }
