@@ -33,6 +33,7 @@ from _e2e_facts import facts_said
 
 from tf_debleu.hf import DEBLEUTrainer, bleu_reward
 from tf_debleu.hf.averaging import WeightAverage
+from tf_debleu.hf.rows import RowEncoder
 from tf_debleu.metrics.scores import Scorer
 from tf_debleu.metrics.significance import BleuCounter
 
@@ -108,16 +109,14 @@ class Comparison:
         by_input = dict(zip(inputs, outputs, strict=True))
         return [by_input[facts].strip() for facts in split]
 
-    def tokenised(self) -> list[dict[str, list[int]]]:
-        """A row for each reference. Tokenising in each step would cost a GPU more than the step."""
-        prompts = self.tokenizer.apply_chat_template(
-            list(map(prompt_of, self.train)), add_generation_prompt=True
-        )
-        rows = []
-        for prompt, texts in zip(prompts["input_ids"], self.train.values(), strict=True):
-            for ids in self.tokenizer([x + self.tokenizer.eos_token for x in texts])["input_ids"]:
-                rows.append({"input_ids": prompt + ids, "labels": [-100] * len(prompt) + ids})
-        return rows
+    def tokenised(self, model: peft.PeftModel) -> list[dict[str, list[int]]]:
+        """A row for each reference, made now so that the timed steps do not tokenise."""
+        encode = RowEncoder.of(model, self.tokenizer)
+        return [
+            encode({"prompt": prompt_of(x), "completion": [{"role": "assistant", "content": y}]})
+            for x, references in self.train.items()
+            for y in references
+        ]
 
     def trainer(self, method: str, model: peft.PeftModel, folder: Path, **changes) -> hf.Trainer:
         settings = {"per_device_train_batch_size": self.flags.batch_size, "bf16": self.flags.bf16}
@@ -143,7 +142,7 @@ class Comparison:
         else:
             ours |= self.flags.debleu
         arguments = hf.TrainingArguments(**settings)
-        return DEBLEUTrainer(args=arguments, train_dataset=self.tokenised(), **shared, **ours)
+        return DEBLEUTrainer(args=arguments, train_dataset=self.tokenised(model), **shared, **ours)
 
     def start(self, folder: Path) -> dict:
         model, flags = self.load(None), self.flags
