@@ -122,6 +122,11 @@ def test_no_tensor_has_the_size_of_the_logits_or_of_a_packed_row_squared(monkeyp
     assert max(sizes) < 3 * 1024 * 300 / 8
 
 
+def test_a_small_batch_does_not_read_a_large_matrix_once_for_every_few_tokens():
+    hidden, weight = torch.empty(200, 896, device="meta"), torch.empty(152_000, 896, device="meta")
+    assert [len(logits) for _, logits, _ in chunks._chunks(hidden, weight, None, 0)] == [200]
+
+
 def test_one_compiled_graph_serves_every_length_and_reads_no_value():
     graphs = []
 

@@ -79,7 +79,9 @@ def _chunks(
 ) -> Iterator[tuple[slice, Tensor, Tensor]]:
     """Yields each chunk's rows, its float32 logits and a spare buffer. Both may be overwritten."""
     tokens, words = len(hidden), hidden.shape[1] if weight is None else len(weight)
-    size = min(max(tokens * words // _CHUNKS, _FEWEST_LOGITS), _MOST_LOGITS) // words + 1
+    # Each chunk reads the whole matrix, and for a few tokens that takes longer than the product.
+    fewest = _FEWEST_LOGITS if weight is None else max(_FEWEST_LOGITS, weight.numel() // 4)
+    size = min(max(tokens * words // _CHUNKS, fewest), _MOST_LOGITS) // words + 1
     buffers = hidden.new_empty((2, min(size, tokens), words), dtype=torch.float32)
     for start in range(0, tokens, size):
         rows = slice(start, start + size)
