@@ -7,7 +7,7 @@ model is SmolLM2-135M-Instruct with LoRA. Each method tries each learning rate f
 time, which on a CPU is the process's own. All use a constant rate and averaged weights, and are
 scored on dev at the same times. Each method's best is then scored on test. Decoding is greedy, and
 every reference counts. So small a model leaves a GPU mostly idle, and `--at_once` trials can share
-it.
+it. `--frozen_layers` of the lowest keep the start's weights, which makes a step on a CPU cheaper.
 
 Run it again after an interruption: it repeats only the trial that was under way. It writes
 `results.md`, and `outputs.md` with fifty outputs of each method to read.
@@ -86,6 +86,10 @@ class Comparison:
         model = hf.AutoModelForCausalLM.from_pretrained(self.flags.model, dtype=dtype)
         if adapter:
             model = peft.PeftModel.from_pretrained(model, adapter, is_trainable=True)
+            for layer in model.get_decoder().layers[: self.flags.frozen_layers]:
+                for module in layer.requires_grad_(False).modules():
+                    if isinstance(module, peft.tuners.lora.LoraLayer):
+                        module.merge()
         else:
             lora = {"r": 16, "lora_alpha": 32, "target_modules": "all-linear"}
             model = peft.get_peft_model(model, peft.LoraConfig(task_type="CAUSAL_LM", **lora))
@@ -246,7 +250,7 @@ def main() -> None:
     parser.add_argument("--bf16", action="store_true")
     parser.add_argument("--debleu", type=json.loads, default={}, help="its keywords, as JSON")
     counts = {"at_once": 1, "start_steps": 1000, "checks": 6, "batch_size": 16, "seed": 0}
-    counts |= {"train_inputs": None, "dev_inputs": 300, "test_inputs": None}
+    counts |= {"train_inputs": None, "dev_inputs": 300, "test_inputs": None, "frozen_layers": 0}
     for name, default in counts.items():
         parser.add_argument(f"--{name}", type=int, default=default)
     flags = parser.parse_args()
