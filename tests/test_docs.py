@@ -86,8 +86,7 @@ def test_the_pages_on_the_library_run():
     t5 = keras_nlp.models.T5Backbone(9, 1, 1, 4, 4)
     pieces = ["[PAD]", "[UNK]", *"abcdefg"]
     tokenizer = keras_nlp.tokenizers.WordPieceTokenizer(pieces)
-    names = {name: getattr(tf_debleu, name) for name in tf_debleu.__all__}
-    names |= {"keras": keras, "model": model, "t5": t5, "t5_tokenizer": tokenizer, "START_ID": 2}
+    names = {"model": model, "t5": t5, "t5_tokenizer": tokenizer, "START_ID": 2}
     names |= {"embedding": embedding, "encoder": encoder, "decoder": decoder, "project": project}
     names |= dict.fromkeys(["inputs", "source_ids", "target_ids"], ids)
     on_tensorflow = [x for x in blocks(ROOT / "docs/library.md", "python") if "jax." not in x]
@@ -101,7 +100,7 @@ def test_the_pages_on_the_library_run():
 
 def test_the_page_on_the_loss_prints_what_it_says(capsys):
     (code,) = blocks(ROOT / "docs/loss.md", "python")
-    exec(code, {"keras": keras, "DEBLEULoss": tf_debleu.DEBLEULoss})
+    exec(code, {})
     bleu = f"{sacrebleu.sentence_bleu('5 6 7 8 9', ['5 6 7 8 10']).score:.2f}"
     assert bleu in code and bleu in capsys.readouterr().out
 
