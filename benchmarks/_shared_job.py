@@ -38,7 +38,7 @@ def prepare(data: str, model: str, turn: int, folder: Path) -> tuple[Split, Spli
     from tf_debleu.training.optimizer import WarmupCosine
 
     settings = TranslationSettings.resolve(
-        data=data, source="de", target="en", model=model, objective="ce"
+        data=data, source="de", target="en", model=model, objective="ce", length_penalty=1.0
     )
     changes = {"pretrain_eval_every": turn} | (LSTM_SIZES if model == "lstm" else {})
     settings = dataclasses.replace(settings, **changes)

@@ -34,7 +34,7 @@ BLEU = flags.DEFINE_float("bleu", 25, "The greedy dev BLEU to train to.", lower_
 
 MODEL, PREFIX = "hf://google-t5/t5-small", "translate English to German:"
 PEERS = ["torch==2.13.0", "transformers==5.27.1", "accelerate==1.16.0", "ctranslate2==4.9.5"]
-STEPS_TURN, TIMED_TURNS, BLEU_TURN, MOST_STEPS = 5, 3, 20, 400
+STEPS_TURN, TIMED_TURNS, BLEU_TURN, MOST_STEPS, SCHEDULE_STEPS = 5, 3, 20, 400, 1500
 DEV_SIZE, DECODED, DECODE_ROUNDS = 192, 128, 2
 
 
@@ -159,6 +159,8 @@ def main(_: list[str]) -> None:
     import_tensorflow()
     files = ModelFiles.find(MODEL)
     given = {"data": DATA.value, "source": "en", "target": "de", "objective": "ce"}
+    # The peers need these as numbers, where a default run would choose them on dev.
+    given |= {"pretrain_steps": SCHEDULE_STEPS, "length_penalty": 1.0}
     settings = TranslationSettings.resolve(files.architecture, model=MODEL, prefix=PREFIX, **given)
     settings = dataclasses.replace(settings, pretrain_eval_every=BLEU_TURN)
     corpus = load_parallel(DATA.value, "en", "de")

@@ -1,5 +1,6 @@
 """tf-debleu's translation run, which ends a turn where it would score dev."""
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,9 @@ def main(turns: Turns) -> None:
             turns.wait(generator.generate, lambda: generator.export(export, settings.beam_size))
             return Evaluation({"bleu": 0.0}, [])
 
-    settings = msgspec.convert(turns.settings, TranslationSettings)
+    # The race decides when training ends, so the constant dev score must not.
+    given = turns.settings | {"pretrain_patience": sys.maxsize}
+    settings = msgspec.convert(given, TranslationSettings)
     corpus = load_parallel(settings.data, settings.source, settings.target)
     run = RunFolder(Path(turns.folder, "run"))
     files = ModelFiles.find(settings.model) if settings.pretrained_model else None
