@@ -86,7 +86,9 @@ def test_capitals_that_could_be_confused_come_together_and_a_rare_one_learns_slo
     np.testing.assert_allclose(gains.numpy()[:, 0] / gains.numpy().max(), [1, 0, 0.05], rtol=1e-5)
 
 
-def test_the_new_rows_and_the_bias_act_as_one_plain_table_would():
+@pytest.mark.parametrize("most_columns", [0, 64])
+def test_the_new_rows_and_the_bias_act_as_one_plain_table_would(most_columns, monkeypatch):
+    monkeypatch.setattr("tf_debleu.layers.adjusted_head._MOST_COLUMNS", most_columns)
     model, _ = tiny.translator("grown", freeze="embeddings")
     weights, new, head = model.weights, model.spec.new_ids, model.decoder.head
     changes, gains = (weights[f"shared.embeddings.{part}"].value for part in ("changes", "gains"))
@@ -96,6 +98,7 @@ def test_the_new_rows_and_the_bias_act_as_one_plain_table_would():
     soft_tokens = [ids, probs, Shortlist(ids, probs[:, :3])]
 
     with tf.GradientTape(persistent=True) as tape:
+        tape.watch(features)
         around = [[new.start, head.vocabulary_size - new.stop], [0, 0]]
         table = weights["shared.embeddings"].value + tf.pad(changes * gains, around)
         logits = TableHead(table, "float32").logits(features) + weights["shared.output_bias"].value
@@ -116,6 +119,8 @@ def test_the_new_rows_and_the_bias_act_as_one_plain_table_would():
         found, expected = (tf.convert_to_tensor(tape.gradient(x, changes)) for x in pair)
         np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-3)
         assert np.any(expected)
+    for pair in pairs[:4]:
+        np.testing.assert_allclose(*(tape.gradient(x, features) for x in pair), atol=1e-3)
     trained = {weight.name for weight in model.variable_groups()["generator"]}
     assert {name for name in trained if name.startswith("shared")} == {"shared.embeddings.changes"}
 

@@ -9,6 +9,9 @@ from tf_debleu.layers.new_rows import NewRows
 from tf_debleu.layers.tied_log_probs import LogProbs
 from tf_debleu.tensors.shortlist import Shortlist
 
+# A whole script of new letters would widen the products by more than the gradient costs.
+_MOST_COLUMNS = 64
+
 
 class AdjustedHead(TableHead):
     """`bias` is `[1, V]`. A decoding step adds to the logits, since copying the table is slow."""
@@ -43,10 +46,21 @@ class AdjustedHead(TableHead):
         return head.cross_entropy(features, *args, **kwargs)
 
     def _as_plain(self, features: tf.Tensor) -> tuple[TableHead, tf.Tensor]:
-        """For the fused losses, which take one table. The bias is a column, whose feature is 1."""
-        table = self._new_rows.added_to(self._table) if self._new_rows else self._table
+        """For the fused losses, which take one table. The bias is a column, whose feature is 1.
+
+        Each of a few new rows is a one-hot column too, whose feature is what it adds to its logit.
+        Adding them to a frozen table would cost the gradient of that whole table.
+        """
+        table, new, columns = self._table, self._new_rows, []
+        if new and len(new.ids) > _MOST_COLUMNS:
+            table = new.added_to(table)
+        elif new:
+            marks = tf.one_hot(tf.range(self.vocabulary_size) - new.ids.start, len(new.ids))
+            columns.append((marks, TableHead(new.offsets(), self._dtype).logits(features)))
         if self._bias is not None:
-            table, bias = (tf.cast(x, tf.float32) for x in (table, self._bias))
-            table = tf.concat([table, tf.transpose(bias)], axis=1)
-            features = tf.concat([features, tf.ones_like(features[..., :1])], axis=-1)
+            columns.append((tf.transpose(self._bias), tf.ones_like(features[..., :1])))
+        if columns:
+            of_table, of_features = zip(*columns, strict=True)
+            table = tf.concat([tf.cast(x, tf.float32) for x in (table, *of_table)], axis=1)
+            features = tf.concat([features, *(tf.cast(x, features.dtype) for x in of_features)], -1)
         return TableHead(table, self._dtype), features
