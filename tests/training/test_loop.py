@@ -340,3 +340,24 @@ def test_the_price_on_length_rises_while_outputs_are_short_also_across_a_stop(tm
     train(tmp_path, bowl, objective, phases, lambda: 0)
     prices = [m.value for m in RunFolder(tmp_path).metrics() if m.name == "train/price"]
     np.testing.assert_allclose(prices, [0, 0.1, 0.2, 0.3, 0.4], atol=1e-6)
+
+
+def test_a_graph_that_outlives_its_phase_keeps_no_optimizer_state(tmp_path, monkeypatch):
+    bowl, handles, begin = Bowl(), [], loop_module.Trainer.begin
+    bowl.weights = bowl.variables = [keras.Variable(np.zeros(50, "float32"), name="bowl")]
+
+    def objective(*arguments):
+        term = bowl.objective(*arguments)
+        return lambda name: tf.reduce_sum(term(name))
+
+    def capture(trainer, *arguments):
+        handles.extend(v.value.handle for v in trainer.optimizer_variables if len(v.shape))
+        begin(trainer, *arguments)
+
+    monkeypatch.setattr(loop_module.Trainer, "begin", capture)
+    phases = [phase("first", 2), phase("second", 2, "other", averaged=True)]
+    train(tmp_path, bowl, objective, phases, lambda: 1.0)
+
+    left = [tf.raw_ops.ReadVariableOp(resource=x, dtype=tf.float32).numpy().size for x in handles]
+    assert left == [0] * 5  # Adam's two moments in each phase, and the average.
+    assert np.count_nonzero(bowl.weights[0].numpy()) == 50

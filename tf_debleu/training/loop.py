@@ -99,8 +99,9 @@ class Loop:
         return self._trainer
 
     def _drop_trainer(self) -> None:
-        """Frees its optimizers, which are twice the model's size and lie in reference cycles."""
+        """Frees its optimizers, which are twice the model's size."""
         if self._trainer:
+            self._trainer.release()
             self._trainer = None
             gc.collect()
 

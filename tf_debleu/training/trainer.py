@@ -108,6 +108,20 @@ class Trainer(keras.Model):
         """Gives the model the weights to evaluate."""
         return self._plan.average.in_place() if self._plan.average else contextlib.nullcontext()
 
+    def release(self) -> None:
+        """Frees the optimizers' state, after which this trainer cannot be used.
+
+        Deleting it is not enough: TensorFlow never frees a graph that has a custom gradient, nor
+        the variables that the graph reads.
+        """
+        plan = self._plan
+        totals = [total for of_step in plan.totals for total in of_step]
+        for variable in [v.value for v in plan.state if len(v.shape)] + totals:
+            for copy in self.distribute_strategy.experimental_local_results(variable):
+                with tf.device(copy.device):
+                    empty = tf.zeros([0], copy.dtype)
+                    tf.raw_ops.AssignVariableOp(resource=copy.handle, value=empty)
+
     def is_reusable_for(self, phase: Phase) -> bool:
         return _traced(phase) == self._plan.traced
 
