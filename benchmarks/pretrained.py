@@ -4,7 +4,7 @@
     python benchmarks/pretrained.py --webnlg=runs/pretrained/webnlg --bcontrast=FOLDER
 
 Give either corpus, or both. BConTrasT's folder holds {train,valid,test}.{en,de}. A stopped run
-resumes, and a finished one is only scored. It ends by asking the WebNLG model's export.
+resumes, and a finished one is only scored. It ends by asking the first WebNLG model's export.
 """
 
 import json
@@ -105,8 +105,8 @@ def webnlg(data: str) -> None:
     compare("WebNLG", corpus, runs, subsets)
     sources = corpus.test.sources[::400]
     print("\n".join(["\nThe export is asked:", *sources, "\nIt answers:"]), flush=True)
-    ask = [sys.executable, "-c", _ASK_EXPORT, runs["t5-small"].export_dir, *sources]
-    subprocess.run(ask, check=True)
+    export = runs[flags.FLAGS.models[0]].export_dir
+    subprocess.run([sys.executable, "-c", _ASK_EXPORT, export, *sources], check=True)
 
 
 def bcontrast(data: str) -> None:
