@@ -5,8 +5,6 @@
 Runs that have finished are skipped and others resume, so the script can be stopped at any time.
 """
 
-import dataclasses
-import functools
 import statistics
 import subprocess
 from collections.abc import Sequence
@@ -17,8 +15,6 @@ import tense
 from _runs import Flags, Runs, check_parts, command, score_table
 from absl import app, flags
 
-from tf_debleu.api.environment import import_tensorflow
-from tf_debleu.corpora import load_labelled
 from tf_debleu.reports.comparison import compare
 from tf_debleu.runs.config import RunConfig
 from tf_debleu.runs.files import read_lines
@@ -39,8 +35,6 @@ CONTENT_TERMS: dict[str, Flags] = {
 # Without DEBLEU, these trace the trade of accuracy for self-BLEU that the others have to beat.
 OTHER_LAMBDA_C = (0.03, 0.1, 0.4)
 ABLATIONS = ("lambda_d", "lambda_lm", "lambda_c")
-# Ways to decode the best run: reranking's weights of style and of fluency, and the strength.
-DECODINGS = ((0, 0, 1), (1, 0, 1), (1, 1, 0), (1, 1, 0.3), (1, 1, 1), (1, 1, 2))
 HU_ET_AL: Flags = {
     "attention": "none",
     "word_noise": 0,
@@ -114,31 +108,8 @@ def best(runs: Runs) -> None:
     whole = runs.train("best", preset="best")
     print(score_table(whole))
     show_paper_sentences(whole)
-    show_decodings(whole)
     ablated = [runs.train(f"no-{flag}", False, preset="best", **{flag: 0}) for flag in ABLATIONS]
     print(compare([whole, *ablated], runs.folder / "ablations.html"), flush=True)
-
-
-def show_decodings(run: RunFolder) -> None:
-    """Scores on a quarter of dev."""
-    import_tensorflow()
-    from tf_debleu.inference.loading import load_generator, make_generator
-    from tf_debleu.tasks.style_vae.task import VAETransfer
-
-    config, corpus = RunConfig.read(run), load_labelled(DATA.value)
-    model = load_generator(run, config).model
-    corpus = dataclasses.replace(corpus, dev={s: lines[::4] for s, lines in corpus.dev.items()})
-    task = VAETransfer(config, corpus)
-    for rerank, fluency, strength in DECODINGS:
-        settings = dataclasses.replace(config.settings, rerank=rerank, rerank_fluency=fluency)
-        generator = make_generator(model, dataclasses.replace(config, settings=settings))
-        generator.n_best = functools.partial(generator.n_best, strength=strength)
-        scores = task.outcome(generator, "dev").scores
-        print(
-            f"{rerank=} {fluency=} {strength=}",
-            {n: round(s, 1) for n, s in scores.items()},
-            flush=True,
-        )
 
 
 def sentiment_and_tense(folder: Path) -> None:
