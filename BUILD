@@ -377,7 +377,6 @@ py_library(
         ":runs",
         ":tasks",
         ":tasks/fluent",
-        ":tasks/style_vae",
         ":tasks/translation",
         ":text",
         ":tf_debleu",
